@@ -1,0 +1,27 @@
+"""ion's engine. The names in `__all__` are the public API; each loads its module on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ion_engine.base import BaseTokenizer as BaseTokenizer
+    from ion_engine.building import build as build
+    from ion_engine.errors import Cancelled as Cancelled
+    from ion_engine.errors import IonError as IonError
+    from ion_engine.tokenizer import Tokenizer as Tokenizer
+
+_MODULES = {
+    "BaseTokenizer": "base",
+    "Cancelled": "errors",
+    "IonError": "errors",
+    "Tokenizer": "tokenizer",
+    "build": "building",
+}
+
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
