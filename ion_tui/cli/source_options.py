@@ -1,0 +1,46 @@
+"""The options of every command that reads a corpus."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ion_engine.corpus import Corpus
+
+OpenCorpus = Callable[..., "Corpus"]
+
+_COUNT = {"type": click.IntRange(min=1), "metavar": "N"}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "text_field": {"metavar": "NAME", "help": "The field of a record that holds its text.  [default: text]"},
+    "encoding": {"metavar": "NAME", "help": "The encoding of the files.  [default: UTF-8]"},
+    "max_samples": {**_COUNT, "help": "Read only the first N records, or lines of plain text."},
+    "max_sentences": {**_COUNT, "help": "Read only the first N sentences."},
+    "hf_config": {"metavar": "NAME", "help": "A Hugging Face data set's configuration."},
+    "hf_split": {"metavar": "NAME", "help": "A data set's split.  [default: train]"},
+    "hf_text_field": {"metavar": "NAME", "help": "A data set's text column.  [default: --text-field]"},
+}
+
+
+def source_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options, and pass `open_corpus(sources, **overrides)`, which applies them, in their place.
+
+    The corpus prints its notices on stderr, unless the overrides name another `progress`.
+    """
+
+    @wraps(function)
+    def with_opener(*args: Any, **arguments: Any) -> Any:
+        options = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+
+        def open_corpus(sources: Sequence[str] | str, **overrides: Any) -> "Corpus":
+            from ion_engine.corpus import Corpus
+            from ion_tui.cli.progress import show_notice
+
+            return Corpus(sources, **{"progress": show_notice, **options, **overrides})
+
+        return function(*args, open_corpus=open_corpus, **arguments)
+
+    for name, attributes in reversed(_OPTIONS.items()):
+        with_opener = click.option("--" + name.replace("_", "-"), **attributes)(with_opener)
+    return with_opener
