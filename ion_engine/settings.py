@@ -1,10 +1,11 @@
 """The settings of a build, validated in one place for the API, the commands and the app."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_type_hints
 
 from ion_engine.errors import IonError
+from ion_engine.units.rule import Rules
+from ion_engine.vocabulary.names import is_raw
 
 DEFAULT_SPECIALS = ("<pad>", "<unk>", "<bos>", "<eos>")
 MAX_LAYERS = 6
@@ -80,18 +81,16 @@ class Settings:
         return tuple(dict.fromkeys(DEFAULT_SPECIALS + self.special_tokens))
 
     @property
-    def alphabet(self) -> list[bytes]:
-        """The 256 bytes and, with no fragments to carry a word's space, the characters that start one."""
-        starters = range(0x21, 0x7F) if self.fallback == "characters" else ()
-        return [bytes([byte]) for byte in range(256)] + [bytes([0x20, byte]) for byte in starters]
+    def rules(self) -> Rules:
+        return Rules(self.lowercase, self.whitespace, self.fallback)
 
     @property
     def min_vocab(self) -> int:
-        return len(self.specials) + len(self.alphabet)
+        return len(self.specials) + len(self.rules.alphabet)
 
 
 def _check_special(token: str) -> None:
     if not token.strip() or len(token) > MAX_SPECIAL_LENGTH or not token.isprintable():
         raise IonError(f"A special token is 1 to {MAX_SPECIAL_LENGTH} printable characters, not {token!r}.")
-    if re.fullmatch("(?:<0x[0-9A-F]{2}>)+", token):
+    if is_raw(token):
         raise IonError(f"{token!r} is how ion writes raw bytes, so it cannot be a special token.")

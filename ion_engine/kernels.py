@@ -1,0 +1,57 @@
+"""What every Numba kernel shares: how it is compiled, how that is announced, and the cores it runs on."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numba
+from numba.core import event
+
+from ion_engine.errors import IonError
+from ion_engine.events import Compiling, Job
+
+# A kernel allocates nothing: its caller passes every array. That lets it do without Numba's reference
+# counts, whose atomic operations would cost more than the small helpers that they surround.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls, and keep the machine code between runs."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+    except RuntimeError:  # neither the install nor the user's cache folder is writable
+        return numba.njit(**_OPTIONS)(function)  # type: ignore[call-overload]
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call. It becomes part of them."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+
+
+class _Announcer(event.Listener):
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def on_start(self, started: event.Event) -> None:
+        function = started.data["dispatcher"].py_func
+        if self.job.progress and function.__module__.startswith("ion_engine"):
+            self.job.progress(Compiling(function.__name__))
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def announcing(job: Job) -> Iterator[None]:
+    """Emit a `Compiling` event for each kernel that is compiled, rather than loaded, inside the block."""
+    with event.install_listener("numba:compile", _Announcer(job)):
+        yield
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise IonError(f"The number of threads must be at least 1, not {threads}.")
+    return threads

@@ -1,0 +1,1 @@
+"""Text to units: `rule` states how, and `kernels` does the same at speed."""

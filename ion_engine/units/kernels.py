@@ -1,0 +1,170 @@
+"""The rules of `rule.py` over UTF-8, 64 bytes at a time. Every text array ends in `PADDING` spare bytes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import uint64
+
+from ion_engine.kernels import helper
+from ion_engine.units.machine import (
+    WINDOW,
+    bytes_between,
+    copy_window,
+    count_bits,
+    eight_bytes,
+    lowest_bit,
+)
+from ion_engine.units.rule import MAX_DIGITS, MAX_RUN
+
+PADDING = 2 * WINDOW
+KEY_BYTES = 15
+LETTER, DIGIT, PUNCTUATION, WHITE = range(4)
+SPACE, NEWLINE, APOSTROPHE = b" \n'"
+
+_SPARE = bytes(PADDING)
+_ONE = np.uint64(1)
+
+# The kind of a character, by its first byte.
+_KINDS = np.full(256, PUNCTUATION, np.uint8)
+_KINDS[[*range(65, 91), *range(97, 123), *range(0xC3, 0xE2), *range(0xE3, 0xEE)]] = LETTER
+_KINDS[48:58] = DIGIT
+_KINDS[[*range(9, 14), SPACE]] = WHITE
+
+_LOW_MASKS = np.array([2 ** (8 * min(length, 8)) - 1 for length in range(KEY_BYTES + 1)], np.uint64)
+_HIGH_MASKS = np.array([2 ** (8 * max(length - 8, 0)) - 1 for length in range(KEY_BYTES + 1)], np.uint64)
+
+
+def padded(parts: Sequence[bytes]) -> np.ndarray:
+    return np.frombuffer(b"".join([*parts, _SPARE]), np.uint8)
+
+
+def marked_size(size: int) -> int:
+    """Room for the marked form of `size` bytes: at most every second one gains a space."""
+    return size + size // 2 + 1 + PADDING
+
+
+@helper
+def _equal(text: np.ndarray, at: int, byte: int) -> np.uint64:
+    return bytes_between(text, at, byte, byte)
+
+
+@helper
+def _possible_marks(text: np.ndarray, at: int) -> np.uint64:
+    """The last bytes of line breaks, apostrophes and openers; a ruler of dashes is left out early."""
+    marks = bytes_between(text, at, 0x27, 0x28) | bytes_between(text, at, 0x5F, 0x60)  # ' ( _ `
+    for byte in (0x22, 0x2A, 0x2D, 0x2F, 0x5B, 0x94, 0x98, 0x9C):  # " * - / [ and the ends of — ‘ “
+        marks |= _equal(text, at, byte)
+    marks &= ~(bytes_between(text, at + 1, 0x21, 0x40) | bytes_between(text, at + 1, 0x5B, 0x60))
+    return marks | _equal(text, at, NEWLINE)
+
+
+@helper
+def _is_boundary(text: np.ndarray, start: int, at: int, end: int) -> bool:
+    """Whether a space goes in before `at`, which follows a possible mark."""
+    mark = text[at - 1]
+    if mark >= 0x80 and (at - start < 3 or text[at - 3] != 0xE2 or text[at - 2] != 0x80):
+        return False
+    if mark == APOSTROPHE and at - start > 1 and _KINDS[text[at - 2]] != WHITE:
+        return False
+    while at < end and text[at] == SPACE:
+        at += 1
+    kind = _KINDS[text[at]]
+    return at < end and (kind == LETTER or (mark == NEWLINE and kind != WHITE))
+
+
+@helper
+def mark(text: np.ndarray, start: int, end: int, marked: np.ndarray) -> int:
+    """Write the marked form of `text[start:end]`, then line breaks as padding. Returns its length."""
+    marked[0] = SPACE
+    length = 1 if end > start else 0
+    at = start
+    while at < end:
+        copy_window(text, at, marked, length)
+        first = lowest_bit(_possible_marks(text, at))
+        step = min(first + 1, WINDOW, end - at)
+        at += step
+        length += step
+        if step > first and _is_boundary(text, start, at, end):
+            marked[length] = SPACE
+            length += 1
+    for spare in range(PADDING):
+        marked[uint64(length + spare)] = NEWLINE
+    return length
+
+
+@helper
+def _unit_starts(marked: np.ndarray, at: int) -> np.uint64:
+    """Where units start among bytes 1 to 62 of a window that begins with one."""
+    two, three = bytes_between(marked, at, 0xC3, 0xDF), bytes_between(marked, at, 0xE0, 0xED)
+    three &= ~_equal(marked, at, 0xE2)
+    letter = bytes_between(marked, at, 65, 90) | bytes_between(marked, at, 97, 122)
+    letter |= two | two << 1 | three | three << 1 | three << 2
+    digit = bytes_between(marked, at, 48, 57)
+    space = _equal(marked, at, SPACE)
+    white = space | bytes_between(marked, at, 9, 13)
+    punctuation = ~(letter | digit | white)
+    leading = space & (~white >> 1)
+    trailing = space & ~leading & punctuation << 1
+    blank = white & ~leading & ~trailing
+    runs = letter & letter << 1 | digit & digit << 1 | punctuation & punctuation << 1 | blank & blank << 1
+    starts = ~(runs | leading << 1 | trailing)
+    group = digit & ~(digit << 1)
+    while group:
+        group = group << MAX_DIGITS & digit & digit << 1 & digit << 2
+        starts |= group
+    return starts & uint64(2**63 - 2)
+
+
+@helper
+def _long_unit_end(marked: np.ndarray, at: int, end: int) -> int:
+    """The end of a unit that fills its window, found a character at a time."""
+    if marked[at] == SPACE and _KINDS[marked[at + 1]] != WHITE:
+        at += 1
+    kind = _KINDS[marked[at]]
+    for _ in range(MAX_RUN):
+        byte = marked[at]
+        if at == end or _KINDS[byte] != kind or (byte == SPACE and _KINDS[marked[at + 1]] != WHITE):
+            break
+        at += 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
+    return at + (kind == PUNCTUATION and marked[at] == SPACE and _KINDS[marked[at + 1]] == WHITE)
+
+
+@helper
+def split(marked: np.ndarray, at: int, end: int, edges: np.ndarray) -> int:
+    """Cut units from `at` until `edges` is nearly full. Unit `i` is `edges[i]:edges[i + 1]`."""
+    edges[0] = at
+    count = 0
+    while at < end and count + WINDOW < len(edges):
+        starts = _unit_starts(marked, at)
+        if end - at < WINDOW - 1:
+            last = _ONE << (end - at)
+            starts = starts & (last - _ONE) | last
+        if starts:
+            found = count_bits(starts)
+            for first in range(count + 1, count + 1 + found, 16):
+                # Writing past the last start is harmless, and cheaper than a mispredicted exit.
+                for index in range(16):
+                    edges[uint64(first + index)] = at + lowest_bit(starts)
+                    starts &= starts - _ONE
+            count += found
+        else:
+            count += 1
+            edges[count] = _long_unit_end(marked, at, end)
+        at = edges[count]
+    return count
+
+
+@helper
+def key_of(text: np.ndarray, at: int, length: int) -> tuple[np.uint64, np.uint64]:
+    """Up to `KEY_BYTES` bytes and their length, as two numbers that no other bytes give."""
+    size = uint64(length)
+    return eight_bytes(text, at) & _LOW_MASKS[size], eight_bytes(text, at + 8) & _HIGH_MASKS[
+        size
+    ] | size << 56
+
+
+@helper
+def mix(low: np.uint64, high: np.uint64) -> np.uint64:
+    """A hash whose upper bits depend on every bit of both numbers."""
+    low *= uint64(0x9E3779B97F4A7C15)
+    return (high + (low ^ low >> 32)) * uint64(0xD6E8FEB86659FD93)

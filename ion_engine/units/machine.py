@@ -1,0 +1,95 @@
+"""The few machine operations that Numba lacks, as portable LLVM. None of them checks its bounds."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+WINDOW = 64
+_WORD = ir.IntType(64)
+_BYTES = ir.VectorType(ir.IntType(8), WINDOW)
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any, to: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), to.as_pointer())
+
+
+@intrinsic
+def bytes_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
+    """A mask whose bit `i` says whether `low <= text[at + i] <= high`, for 64 bytes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, offset, first, last = arguments
+
+        def repeated(value: Any) -> Any:
+            index = ir.IntType(32)
+            one = builder.insert_element(_BYTES(None), builder.trunc(value, ir.IntType(8)), index(0))
+            return builder.shuffle_vector(one, one, ir.VectorType(index, WINDOW)(None))
+
+        window = builder.load(_pointer(context, builder, text, array, offset, _BYTES), align=1)
+        above = builder.sub(window, repeated(first))
+        return builder.bitcast(builder.icmp_unsigned("<=", above, repeated(builder.sub(last, first))), _WORD)
+
+    return types.uint64(text, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def copy_window(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
+    """`target[to : to + 64] = source[at : at + 64]`"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        window = builder.load(_pointer(context, builder, source, *arguments[:2], _BYTES), align=1)
+        builder.store(window, _pointer(context, builder, target, *arguments[2:], _BYTES), align=1)
+        return context.get_dummy_value()
+
+    return types.void(source, types.int64, target, types.int64), generate
+
+
+@intrinsic
+def eight_bytes(_: Any, text: Any, at: Any) -> Any:
+    """`text[at : at + 8]` as one little-endian number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, text, *arguments, _WORD), align=1)
+
+    return types.uint64(text, types.int64), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The index of the lowest set bit, or 64 if there is none."""
+    return types.int64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def count_bits(_: Any, mask: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` without a branch, for conditions that no predictor can guess."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start fetching `array[at]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _pointer(context, builder, array, *arguments, ir.IntType(8))
+        number = ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], function_type)
+        builder.call(function, [address, number(0), number(3), number(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate

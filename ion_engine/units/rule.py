@@ -1,0 +1,118 @@
+"""The boundary rule and the unit rule. Saved tokenizers depend on both, so neither may change.
+
+*Marked* text has one more space at its start and wherever `BOUNDARY` matches, which makes a word look
+the same after a space, a line break or an opening mark. Marked text is cut into units by `UNIT`. Any run
+of whole units splits the same way on its own as in its context, so a token is fully described by its text.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+# Fixed ranges, not Unicode properties, which differ between versions. They follow UTF-8's lead bytes:
+# Latin-1 marks, U+2000 to U+2FFF and everything from U+E000 (emoji included) count as punctuation.
+LETTERS = r"A-Za-z\u00c0-\u1fff\u3000-\udfff"
+SPACES = r"\t\n\x0b\x0c\r "
+OPENERS = '(["“‘—-/_`*'
+MAX_RUN = 64
+MAX_DIGITS = 3
+
+LETTER = f"[{LETTERS}]"
+PUNCTUATION = f"[^{LETTERS}0-9{SPACES}]"
+LOOSE_SPACE = f" (?![^{SPACES}])"  # a space that does not lead into a word, a number or punctuation
+BLANK = rf"(?:[\t\n\x0b\x0c\r]|{LOOSE_SPACE})"
+
+UNIT = (
+    f" ?{LETTER}{{1,{MAX_RUN}}}"
+    f"| ?[0-9]{{1,{MAX_DIGITS}}}"
+    f"| ?{PUNCTUATION}{{1,{MAX_RUN}}}(?:{LOOSE_SPACE})?"
+    f"|{BLANK}{{1,{MAX_RUN}}}"
+)
+
+_OPENER = f"[{re.escape(OPENERS)}]"
+BOUNDARY = rf"(?:(?<=\n)(?= *[^{SPACES}])|(?<={_OPENER})(?= *{LETTER})|(?<=[{SPACES}]')(?= *{LETTER}))"
+
+# Starting with a character class lets `re` skip ahead instead of trying the look-behinds everywhere.
+_MARK = rf"[\n'{re.escape(OPENERS)}]{BOUNDARY}"
+_before_boundary = re.compile(_MARK)
+_with_boundary = re.compile(f"({_MARK}) ")
+_white_space = re.compile(f"[{SPACES}]+")
+_line_start = re.compile(rf"\n(?=[^{SPACES}])")
+
+split_units = re.compile(UNIT).findall
+
+
+def mark(text: str) -> str:
+    return _before_boundary.sub(lambda match: match[0] + " ", " " + text) if text else ""
+
+
+def unmark(marked: str) -> str:
+    return "".join(_with_boundary.split(marked)).removeprefix(" ")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def to_text(data: bytes) -> str:
+    """The inverse of `to_bytes`. Bytes that no text gives, as a model may emit, become U+FFFD."""
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:
+        return data.decode("utf-8", "replace")
+
+
+def cut_at_lines(text: str, size: int) -> Iterator[str]:
+    """Parts of at least `size` characters whose ids, joined, are the ids of the whole text."""
+    start = 0
+    while match := _line_start.search(text, start + size):
+        yield text[start : match.end()]
+        start = match.end()
+    yield text[start:]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The settings that encoding must know."""
+
+    lowercase: bool = False
+    whitespace: Literal["keep", "drop"] = "keep"
+    fallback: Literal["fragments", "characters"] = "fragments"
+
+    @property
+    def lossless(self) -> bool:
+        return not self.lowercase and self.whitespace == "keep"
+
+    @property
+    def alphabet(self) -> list[bytes]:
+        """The 256 bytes and, with no fragments to carry a word's space, the characters that start one."""
+        starters = range(0x21, 0x7F) if self.fallback == "characters" else ()
+        return [bytes([byte]) for byte in range(256)] + [bytes([0x20, byte]) for byte in starters]
+
+    def prepare(self, text: str) -> str:
+        """Apply the lossy rules, which come before marking."""
+        if self.lowercase:
+            text = lower(text)
+        if self.whitespace == "drop":
+            text = _white_space.sub(" ", text).strip(" ")
+        return text
+
+    def origins(self, text: str) -> list[int]:
+        """For each character of `prepare(text)`, the index of the one in `text` that it came from."""
+        dropped: set[int] = set()
+        if self.whitespace == "drop":
+            for run in _white_space.finditer(text):
+                inside = run.start() > 0 and run.end() < len(text)
+                dropped.update(range(run.start() + inside, run.end()))
+        return [
+            index
+            for index, character in enumerate(text)
+            if index not in dropped
+            for _ in (lower(character) if self.lowercase else character)
+        ]
+
+
+def lower(text: str) -> str:
+    """Lower case a character at a time: `str.lower` alone would spell a sigma by its context."""
+    return text.replace("Σ", "σ").lower()

@@ -1,0 +1,1 @@
+"""The tokens of a tokenizer (`table`), their written names (`names`) and the file (`file`)."""

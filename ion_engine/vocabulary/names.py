@@ -1,0 +1,47 @@
+"""How a token's bytes are written as its name, one to one.
+
+| bytes        | name          | why                                                     |
+|--------------|---------------|---------------------------------------------------------|
+| ` going to`  | `going to`    | it starts a word                                        |
+| `ing`        | `##ing`       | it attaches to what is before it                        |
+| 0x41         | `<0x41>`      | one byte of the alphabet, or bytes that are not UTF-8   |
+| ` <pad>`     | ` <pad>`      | the space stays where the bare name would mean another  |
+"""
+
+import re
+from collections.abc import Container
+
+ATTACHED = "##"
+_raw = re.compile("(?:<0x[0-9A-F]{2}>)+")
+
+
+def name_of(piece: bytes, specials: Container[str], *, alphabet: bool = False) -> str:
+    try:
+        text = piece.decode()
+    except UnicodeDecodeError:
+        return _hexadecimal(piece)
+    if alphabet and len(piece) == 1:
+        return _hexadecimal(piece)
+    if not text.startswith(" "):
+        name = ATTACHED + text
+    else:
+        name = text[1:]
+        if not name or name[0].isspace() or name.startswith(ATTACHED) or is_raw(name) or name in specials:
+            name = text
+    return _hexadecimal(piece) if name in specials else name
+
+
+def piece_of(name: str) -> bytes:
+    if name.startswith(ATTACHED):
+        return name[len(ATTACHED) :].encode()
+    if is_raw(name):
+        return bytes.fromhex(name.replace("<0x", "").replace(">", ""))
+    return name.encode() if name.startswith(" ") else b" " + name.encode()
+
+
+def is_raw(name: str) -> bool:
+    return _raw.fullmatch(name) is not None
+
+
+def _hexadecimal(piece: bytes) -> str:
+    return "".join(f"<0x{byte:02X}>" for byte in piece)

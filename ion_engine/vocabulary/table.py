@@ -1,0 +1,59 @@
+"""The tokens of a tokenizer, by id."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ion_engine.base import TokenClass
+from ion_engine.units.rule import Rules
+from ion_engine.vocabulary.names import name_of
+
+Entry = tuple[bytes, TokenClass]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Parallel lists by id. A piece is a token's bytes of marked text, and empty for a special token."""
+
+    names: list[str]
+    pieces: list[bytes]
+    classes: list[TokenClass]
+    rules: Rules
+    take_needed: bool = False
+
+    @classmethod
+    def of(
+        cls, specials: Sequence[str], entries: Iterable[Entry], rules: Rules, take_needed: bool = False
+    ) -> "Vocabulary":
+        start = cls(list(specials), [b""] * len(specials), ["special"] * len(specials), rules, take_needed)
+        return start.with_entries(enumerate(entries, len(specials)))
+
+    def with_entries(self, entries: Iterable[tuple[int, Entry]]) -> "Vocabulary":
+        """A copy with each entry at its id, which is either taken already or the next one."""
+        names, pieces, classes = list(self.names), list(self.pieces), list(self.classes)
+        for id, (piece, token_class) in entries:
+            names[id : id + 1] = [name_of(piece, self.specials, alphabet=token_class == "fallback")]
+            pieces[id : id + 1] = [piece]
+            classes[id : id + 1] = [token_class]
+        return replace(self, names=names, pieces=pieces, classes=classes)
+
+    def prefix(self, size: int) -> "Vocabulary":
+        take_needed = self.take_needed and size >= len(self)
+        return Vocabulary(self.names[:size], self.pieces[:size], self.classes[:size], self.rules, take_needed)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {name: id for id, name in enumerate(self.names)}
+
+    @cached_property
+    def specials(self) -> dict[str, int]:
+        return {self.names[id]: id for id, kind in enumerate(self.classes) if kind == "special"}
+
+    @cached_property
+    def fixed(self) -> int:
+        """How many ids at the start cannot go: up to the last special token or letter of the alphabet."""
+        alphabet = set(self.rules.alphabet)
+        return 1 + max(id for id, piece in enumerate(self.pieces) if not piece or piece in alphabet)
