@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ion_engine.base import BaseTokenizer as BaseTokenizer
     from ion_engine.building import build as build
+    from ion_engine.corpus import Corpus as Corpus
     from ion_engine.errors import Cancelled as Cancelled
     from ion_engine.errors import IonError as IonError
     from ion_engine.tokenizer import Tokenizer as Tokenizer
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "BaseTokenizer": "base",
     "Cancelled": "errors",
+    "Corpus": "corpus",
     "IonError": "errors",
     "Tokenizer": "tokenizer",
     "build": "building",

@@ -1,4 +1,4 @@
-"""The engine's events, drawn on stderr: live bars on a terminal, and a line for each finished step in a log."""
+"""The engine's events, drawn on stderr: live bars on a terminal, and a line for each finished step."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

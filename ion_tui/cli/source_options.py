@@ -1,7 +1,7 @@
 """The options of every command that reads a corpus."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,23 +23,24 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+def _open_corpus(sources: Sequence[str] | str, **options: Any) -> "Corpus":
+    from ion_engine.corpus import Corpus
+    from ion_tui.cli.progress import show_notice
+
+    return Corpus(sources, **{"progress": show_notice, **options})
+
+
 def source_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options, and pass `open_corpus(sources, **overrides)`, which applies them, in their place.
 
     The corpus prints its notices on stderr, unless the overrides name another `progress`.
+    `open_corpus.keywords` holds the options that were given.
     """
 
     @wraps(function)
     def with_opener(*args: Any, **arguments: Any) -> Any:
         options = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
-
-        def open_corpus(sources: Sequence[str] | str, **overrides: Any) -> "Corpus":
-            from ion_engine.corpus import Corpus
-            from ion_tui.cli.progress import show_notice
-
-            return Corpus(sources, **{"progress": show_notice, **options, **overrides})
-
-        return function(*args, open_corpus=open_corpus, **arguments)
+        return function(*args, open_corpus=partial(_open_corpus, **options), **arguments)
 
     for name, attributes in reversed(_OPTIONS.items()):
         with_opener = click.option("--" + name.replace("_", "-"), **attributes)(with_opener)

@@ -1,0 +1,6 @@
+"""One reader for every source of text."""
+
+from ion_engine.corpus.pieces import Continuation
+from ion_engine.corpus.reader import Corpus, Peek
+
+__all__ = ["Continuation", "Corpus", "Peek"]

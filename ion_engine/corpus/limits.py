@@ -1,0 +1,62 @@
+"""`--max-samples` and `--max-sentences`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from ion_engine.corpus.local import File
+from ion_engine.corpus.parts import Part
+from ion_engine.corpus.pieces import head
+from ion_engine.corpus.replay import Replay
+
+_TITLES = "".join(
+    rf"(?<!\b{title}\.)" for title in ("Mr", "Mrs", "Ms", "Dr", "St", "[A-Z]", r"e\.g", r"i\.e")
+)
+_SENTENCE_END = re.compile(rf"""[.!?…]{_TITLES}["'”’)\]]{{0,4}}(?=\s)|[。！？]""")
+_LINE = re.compile(r"\S[^\r\n]*(?:\r\n?|\n)?")
+
+
+def line_ends(text: str) -> Iterator[int]:
+    """Where each line that is not blank ends, its line break included."""
+    return (line.end() for line in _LINE.finditer(text))
+
+
+def sentence_ends(text: str) -> Iterator[int]:
+    """Where each sentence ends: after its closing mark, or with its line."""
+    for line in _LINE.finditer(text):
+        last = line.start() + len(line[0].rstrip())
+        yield from (mark.end() for mark in _SENTENCE_END.finditer(text, line.start(), last - 1))
+        yield line.end()
+
+
+@dataclass(frozen=True)
+class Limited(Part):
+    """The start of `members`. It is one part because where it ends depends on all that comes before."""
+
+    members: tuple[Part, ...]
+    max_samples: int | None
+    max_sentences: int | None
+
+    def __iter__(self) -> Iterator[str]:
+        return limited(self.members, self.max_samples, self.max_sentences)
+
+
+def limited(members: Iterable[Part], samples: int | None, sentences: int | None) -> Iterator[str]:
+    for member in members:
+        file = member.file if isinstance(member, Replay) else member
+        by_line = isinstance(file, File) and file.format == "text"
+        for text in member:
+            if samples is not None:
+                text, samples = _take(text, line_ends(text) if by_line else iter([len(text)]), samples)
+            if sentences is not None:
+                text, sentences = _take(text, sentence_ends(text), sentences)
+            yield text
+            if samples == 0 or sentences == 0:
+                return
+
+
+def _take(text: str, ends: Iterator[int], wanted: int) -> tuple[str, int]:
+    """`text` as far as the `wanted`-th of its `ends`, and how many more are wanted after it."""
+    found = list(islice(ends, wanted))
+    return (head(text, found[-1]), 0) if len(found) == wanted else (text, wanted - len(found))

@@ -1,0 +1,72 @@
+"""Telling a data set's name from a mistyped path, without the network."""
+
+import os
+import re
+from difflib import get_close_matches
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from ion_engine.corpus.opening import COMPRESSIONS, FORMATS
+from ion_engine.corpus.parts import Options
+from ion_engine.errors import IonError
+
+# Data sets that are still known by the names they had before every data set had an owner.
+SHORT_NAMES = {
+    "ag_news": "fancyzhx/ag_news",
+    "c4": "allenai/c4",
+    "cnn_dailymail": "abisee/cnn_dailymail",
+    "imdb": "stanfordnlp/imdb",
+    "openwebtext": "Skylion007/openwebtext",
+    "squad": "rajpurkar/squad",
+    "wikitext": "Salesforce/wikitext",
+}
+_HOSTS = ("huggingface.co", "www.huggingface.co", "hf.co")
+_FILE_SUFFIXES = tuple(f".{suffix}" for suffix in (*FORMATS, *COMPRESSIONS, "md", "rst", "html", "text"))
+_ID = re.compile(r"[A-Za-z0-9][\w.-]*(?:/\w[\w.-]*)?", re.ASCII)
+_PAGE = re.compile(
+    rf"/datasets/(?P<id>{_ID.pattern}?)"
+    r"(?:/tree/(?P<revision>[^/]+)|/viewer(?:/(?P<config>[^/]+)(?:/(?P<split>[^/]+))?)?)?/?",
+    re.ASCII,
+)
+
+
+class HubName(NamedTuple):
+    id: str
+    revision: str | None = None
+    config: str | None = None
+    split: str | None = None
+
+
+def hub_name(source: str, options: Options) -> HubName:
+    """The data set that `source`, which is no existing path, names; or the error for a missing file."""
+    if "://" in source or source.startswith(tuple(f"{host}/" for host in _HOSTS)):
+        return _from_address(source)
+    if source in SHORT_NAMES:
+        return HubName(SHORT_NAMES[source])
+    folder, name = os.path.split(source.rstrip("/"))
+    asked_for = bool(options.hf_config or options.hf_split or options.hf_text_field)
+    could_be_id = _ID.fullmatch(source) and not source.lower().endswith(_FILE_SUFFIXES)
+    if could_be_id and (asked_for or (folder and not os.path.isdir(folder))):
+        return HubName(source)
+    message = f"There is no file or directory {source or repr(source)}."
+    if os.access(folder or ".", os.R_OK) and os.path.isdir(folder or "."):
+        message += "".join(
+            f" Did you mean {os.path.join(folder, close)}?"
+            for close in get_close_matches(name, os.listdir(folder or "."), n=1, cutoff=0.8)
+        )
+    if could_be_id:
+        message += f" For a data set, write https://huggingface.co/datasets/{source}"
+    raise IonError(message)
+
+
+def _from_address(address: str) -> HubName:
+    full = address.replace("hf://", "https://hf.co/", 1) if "://" in address else f"https://{address}"
+    host, _, path = full.partition("://")[2].partition("/")
+    page = _PAGE.fullmatch(urlsplit(f"/{path.lstrip('/')}").path)
+    if host.lower() not in _HOSTS or page is None:
+        raise IonError(
+            f"{address} is not a data set's page, such as https://huggingface.co/datasets/org/name. "
+            "Download a single file first."
+        )
+    id, *details = (value and unquote(value) for value in page.group(*HubName._fields))
+    return HubName(SHORT_NAMES.get(id, id), *details)

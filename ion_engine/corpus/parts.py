@@ -1,0 +1,69 @@
+"""Parts: the stretches of a corpus that workers read on their own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+PART_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read. `None` means that the user did not say."""
+
+    text_field: str | None = None
+    encoding: str | None = None
+    hf_config: str | None = None
+    hf_split: str | None = None
+    hf_text_field: str | None = None
+    verbatim: bool = False
+
+    @property
+    def field(self) -> str:
+        return self.text_field or "text"
+
+    def kept(self, texts: Iterable[str]) -> Iterable[str]:
+        return texts if self.verbatim else filter(None, texts)
+
+
+@dataclass(frozen=True)
+class Part(ABC):
+    """A picklable iterable of texts.
+
+    `size` estimates their bytes. `stamp` changes when the source does; it is empty for a pipe, which
+    only this process can read, and which may give other text next time.
+    """
+
+    size: int
+    stamp: str
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[str]: ...
+
+
+@dataclass(frozen=True)
+class Group(Part):
+    members: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, members: Sequence[Part]) -> Part:
+        if len(members) == 1:
+            return members[0]
+        stamps = [member.stamp for member in members]
+        return cls(sum(member.size for member in members), "\n".join(stamps) * all(stamps), tuple(members))
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self.members)
+
+
+def runs(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Consecutive ranges of indexes, each as long as its sizes fit in `PART_BYTES`, and never empty."""
+    start = total = 0
+    for index, size in enumerate(sizes):
+        if index > start and total + size > PART_BYTES:
+            yield start, index
+            start, total = index, 0
+        total += size
+    if sizes:
+        yield start, len(sizes)

@@ -1,0 +1,53 @@
+"""Reading a pipe more than once."""
+
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from ion_engine.corpus.local import File
+from ion_engine.corpus.parts import Part
+from ion_engine.errors import IonError
+
+MAX_KEPT_BYTES = 2**29
+
+
+class Replay(Part):
+    """A pipe's texts, copied to a nameless temporary file as they pass, up to `MAX_KEPT_BYTES`."""
+
+    def __init__(self, file: File) -> None:
+        super().__init__(size=0, stamp="")
+        self.file = file
+        self._unread = iter(file)
+        self._count = 0
+        self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._copy.close)
+
+    def __iter__(self) -> Iterator[str]:
+        count = position = 0
+        while True:
+            if count < self._count:
+                if self._copy.closed:
+                    raise IonError(
+                        f"This command reads {self.file.name} twice, but it is too large: use a file."
+                    )
+                self._copy.seek(position)
+                text = pickle.load(self._copy)
+            elif (text := next(self._unread, None)) is None:
+                return
+            else:
+                self._keep(text, position)
+            count += 1
+            position = 0 if self._copy.closed else self._copy.tell()
+            yield text
+
+    def _keep(self, text: str, position: int) -> None:
+        self._count += 1
+        if position > MAX_KEPT_BYTES:
+            self._copy.close()
+        if not self._copy.closed:
+            pickle.dump(text, self._copy)
+
+    def __reduce__(self) -> Any:
+        raise IonError(f"Other processes cannot read {self.file.name}: save it to a file first.")

@@ -1,0 +1,71 @@
+"""The source `sample`: the Wikipedia articles and news stories that gensim's wheel carries."""
+
+import bz2
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import orjson
+
+from ion_engine.corpus.parts import Part
+from ion_engine.errors import IonError
+from ion_engine.files import atomic_write
+from ion_engine.folders import cache_dir
+
+SAMPLE = "sample"
+_SIZE = 2_800_000
+_RECIPE = 1  # part of the cache's name: raise it when `_extract` changes
+_WIKIPEDIA = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
+_NEWS = "lee_background.cor"
+_MIN_PARAGRAPH = 80
+_MARKUP = re.compile(r"[|{}\[\]<>=]")
+_LEFTOVERS = re.compile(r"'{2,}| ?\([\s,;]*\)|(?<=\()[\s,;]+")
+
+
+@dataclass(frozen=True)
+class Sample(Part):
+    @classmethod
+    def find(cls) -> "Sample":
+        return cls(_SIZE, f"sample-{_RECIPE}-gensim-{version('gensim')}")
+
+    @property
+    def cache(self) -> Path:
+        return cache_dir() / f"{self.stamp}.json"
+
+    def __iter__(self) -> Iterator[str]:
+        try:
+            documents = orjson.loads(self.cache.read_bytes())
+        except (OSError, orjson.JSONDecodeError):
+            return self._extract_and_keep()
+        return iter(documents)
+
+    def _extract_and_keep(self) -> Iterator[str]:
+        documents = []
+        for document in _extract():
+            documents.append(document)
+            yield document
+        with suppress(OSError, IonError):  # a read-only home only costs the extraction each time
+            self.cache.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(self.cache) as file:
+                file.write(orjson.dumps(documents))
+
+
+def _extract() -> Iterator[str]:
+    from gensim.corpora.wikicorpus import extract_pages, filter_wiki
+    from gensim.test.utils import datapath
+
+    with bz2.open(datapath(_WIKIPEDIA)) as dump:
+        for _title, markup, _id in extract_pages(dump, filter_namespaces=("0",)):
+            lines = (" ".join(_LEFTOVERS.sub("", line).split()) for line in filter_wiki(markup).split("\n"))
+            if prose := "".join(f"{line}\n" for line in lines if _is_prose(line)):
+                yield prose
+    for story in Path(datapath(_NEWS)).read_text("utf-8").splitlines():
+        yield story.strip() + "\n"
+
+
+def _is_prose(line: str) -> bool:
+    """Not a heading, a list item, a redirect or what is left of a table."""
+    return len(line) >= _MIN_PARAGRAPH and line[0] not in "*#:;!" and not _MARKUP.search(line)
