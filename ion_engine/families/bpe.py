@@ -1,0 +1,226 @@
+"""The textbook BPE, whole, in plain Python: small enough to read, slow enough to watch."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from ion_engine import pretrained
+from ion_engine.base import BaseTokenizer, Step, Token, TokenClass
+from ion_engine.errors import IonError
+from ion_engine.events import CancelCheck, Job, Progress
+from ion_engine.families import vocabulary_files
+from ion_engine.families.fast import encodable
+from ion_engine.families.merging import MergeLearner
+from ion_engine.families.reference import BPE
+from ion_engine.families.spelling import Marks, class_of
+from ion_engine.families.vocabulary_files import MERGES_FILE, VOCAB_FILE
+from ion_engine.files import StrPath, atomic_write
+
+FORMAT_VERSION = 1
+_ROLES = ("pad_token", "unk_token", "bos_token", "eos_token")
+_OPTIONS = (*_ROLES, "lowercase", "clean_text", "end_of_word_suffix")
+# Spelling a word takes time quadratic in its length, so a longer one counts as several.
+_WORDS = re.compile(r"\w{1,256}|\S")
+
+
+class BPETokenizer(BaseTokenizer):
+    """BPE over characters, with a suffix on the last symbol of each word.
+
+    Give `vocab` and `merges`, or `vocab_file` and `merges_file`, or nothing and train it.
+    `clean_text` drops control and format characters.
+    """
+
+    name = "BPETokenizer"
+
+    def __init__(
+        self,
+        vocab: Mapping[str, int] | None = None,
+        merges: Iterable[str | Sequence[str]] | None = None,
+        *,
+        vocab_file: StrPath | None = None,
+        merges_file: StrPath | None = None,
+        unk_token: str = "<unk>",
+        pad_token: str | None = "<pad>",
+        bos_token: str | None = "<bos>",
+        eos_token: str | None = "<eos>",
+        lowercase: bool = True,
+        clean_text: bool = True,
+        end_of_word_suffix: str = "</w>",
+    ) -> None:
+        for name, value, file in (("vocab", vocab, vocab_file), ("merges", merges, merges_file)):
+            if value is not None and file is not None:
+                raise IonError(f"Give {name} or {name}_file, not both.")
+        if not unk_token or not isinstance(end_of_word_suffix, str):
+            raise IonError("BPETokenizer needs an unk_token, and a string as its end_of_word_suffix.")
+        self.unk_token, self.pad_token = unk_token, pad_token
+        self.bos_token, self.eos_token = bos_token, eos_token
+        self.lowercase, self.clean_text = lowercase, clean_text
+        self.end_of_word_suffix = end_of_word_suffix
+        self._adopt(
+            (vocab or {}) if vocab_file is None else vocabulary_files.read_json(vocab_file),
+            (merges or ()) if merges_file is None else vocabulary_files.read_merges(merges_file),
+        )
+
+    def _adopt(self, vocab: Mapping[str, int], merges: Iterable[str | Sequence[str]]) -> None:
+        self.merges = vocabulary_files.checked_merges(vocab, merges)
+        self._ids = dict(vocab)
+        specials = [token for role in _ROLES if (token := getattr(self, role))]
+        for token in specials:
+            self._ids.setdefault(token, max(self._ids.values(), default=-1) + 1)
+        self._specials = {token: self._ids[token] for token in specials}
+        self._tokens = {id: token for token, id in self._ids.items()}
+        self._size = max(self._tokens) + 1
+        self._model = BPE(
+            vocabulary=self._ids,
+            unknown=self.unk_token,
+            ranks={pair: rank for rank, pair in reversed(list(enumerate(self.merges)))},
+            end_of_word=self.end_of_word_suffix,
+        )
+
+    def train_from_iterator(
+        self,
+        texts: Iterable[str],
+        vocab_size: int = 20_000,
+        min_frequency: int = 2,
+        *,
+        progress: Progress | None = None,
+        cancel: CancelCheck | None = None,
+    ) -> None:
+        """Replace the vocabulary with one learnt from `texts`. `progress` gets each `MergeLearnt`."""
+        if isinstance(texts, str):
+            raise IonError("texts takes a list of documents, not one string.")
+        job = Job(progress, cancel)
+        words: Counter[str] = Counter()
+        for text in texts:
+            job.check()
+            words.update(_WORDS.findall(self._normalised(text)))
+        if not words:
+            raise IonError("The corpus is empty: there is no text to train on.")
+        letters = sorted(set("".join(words)))
+        tokens = dict.fromkeys(
+            [*self._specials, *letters, *(one + self.end_of_word_suffix for one in letters)]
+        )
+        if vocab_size < len(tokens):
+            raise IonError(f"The special tokens and this corpus's characters need {len(tokens):,} tokens.")
+        merges = []
+        for merge in MergeLearner(words, self.end_of_word_suffix).merges(min_frequency):
+            if len(tokens) == vocab_size:
+                break
+            job.emit(merge)
+            merges.append((merge.left, merge.right))
+            tokens[merge.left + merge.right] = None
+        self._adopt({token: id for id, token in enumerate(tokens)}, merges)
+
+    def _forms(self, text: str) -> dict[str, str]:
+        """What each distinct character of `text` becomes."""
+        forms = {character: encodable(character) for character in set(text)}
+        for character, form in forms.items():
+            if self.clean_text and unicodedata.category(character) in ("Cc", "Cf", "Cs"):
+                forms[character] = " " if character.isspace() else ""
+            elif self.lowercase:
+                forms[character] = form.lower()
+        return forms
+
+    def _normalised(self, text: str) -> str:
+        return text.translate(str.maketrans(self._forms(text)))
+
+    def _encode(self, text: str) -> list[int]:
+        words = _WORDS.findall(self._normalised(text))
+        pieces = {word: self._model.pieces(word) for word in set(words)}
+        return [self._ids[piece] for word in words for piece in pieces[word]]
+
+    def _decode(self, ids: list[int]) -> str:
+        suffix = self.end_of_word_suffix
+        # A special token is a word of its own, except the unknown one, which stands for a character.
+        apart = set(self._specials) - {self._model.unknown}
+        parts = [
+            token.removesuffix(suffix) + " " * (token in apart or bool(suffix and token.endswith(suffix)))
+            for token in map(self.id_to_token, ids)
+        ]
+        return "".join(parts).removesuffix(" ")
+
+    def tokens(self, text: str) -> list[Token]:
+        forms = self._forms(text)
+        origins = [index for index, character in enumerate(text) for _ in forms[character]]
+        found = []
+        for word in _WORDS.finditer(self._normalised(text)):
+            start = word.start()
+            for piece in self._model.pieces(word[0]):
+                end = min(start + (1 if piece == self._model.unknown else len(piece)), word.end())
+                id = self._ids[piece]
+                found.append(Token(id, piece, origins[start], origins[end - 1] + 1, self.token_class(id)))
+                start = end
+        return found
+
+    def steps(self, text: str) -> Iterator[Step]:
+        return self._model.steps(_WORDS.findall(self._normalised(text)))
+
+    @property
+    def vocab_size(self) -> int:
+        return self._size
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return self._specials
+
+    def get_vocab(self) -> dict[str, int]:
+        return dict(self._ids)
+
+    def token_to_id(self, token: str) -> int | None:
+        return self._ids.get(token)
+
+    def id_to_token(self, id: int) -> str:
+        self._check_id(id)
+        return self._tokens.get(id, "")
+
+    def spelled(self, id: int) -> bytes:
+        """The text that a token stands for, without the suffix."""
+        return Marks(end_of_word=self.end_of_word_suffix).spelled(self.id_to_token(id))
+
+    def token_class(self, id: int) -> TokenClass:
+        return "special" if self.id_to_token(id) in self._specials else class_of(self.spelled(id))
+
+    def _config(self) -> dict[str, Any]:
+        preferences = {name: getattr(self, name) for name in (*pretrained.PREFERENCES, *_OPTIONS)}
+        return {"tokenizer_class": "BPETokenizer", "version": FORMAT_VERSION, **preferences}
+
+    def save(self, path: StrPath) -> None:
+        """Write one file, which `load` reads."""
+        with atomic_write(path) as file:
+            file.write(orjson.dumps(self._config() | {"vocab": self._ids, "merges": self.merges}))
+
+    def save_pretrained(self, directory: StrPath) -> None:
+        """Write vocab.json, merges.txt and tokenizer_config.json."""
+        with pretrained.atomic_folder(directory) as draft:
+            vocabulary_files.write(draft, self._ids, self.merges)
+            pretrained.write_config(draft, self._config())
+
+    @classmethod
+    def from_pretrained(cls, source: StrPath, **options: Any) -> BPETokenizer:
+        """Load a folder, its vocab.json, or a file that `save` wrote. `options` override the saved ones."""
+        if unknown := set(options) - {*_OPTIONS, *pretrained.PREFERENCES}:
+            raise IonError(f"from_pretrained has no option {min(unknown)}.")
+        vocab_file = Path(source, VOCAB_FILE) if Path(source).is_dir() else Path(source)
+        content = vocabulary_files.read_json(vocab_file)
+        if content.get("tokenizer_class") != "BPETokenizer":
+            merges = vocabulary_files.read_merges(vocab_file.with_name(MERGES_FILE))
+            content = pretrained.read_config(vocab_file.parent) | {"vocab": content, "merges": merges}
+        return cls._from_saved(content | options)
+
+    @classmethod
+    def _from_saved(cls, saved: dict[str, Any]) -> BPETokenizer:
+        if saved.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise IonError(f"This BPETokenizer has format {saved['version']!r}: upgrade ion to read it.")
+        options = {
+            name: saved[name] for name in _OPTIONS if isinstance(saved.get(name, 0), str | bool | None)
+        }
+        tokenizer = cls(saved.get("vocab"), saved.get("merges"), **options)
+        pretrained.configure(tokenizer, saved)
+        return tokenizer

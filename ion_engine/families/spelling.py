@@ -1,0 +1,88 @@
+"""What a token of another family stands for, without that family's marks, and the class that it falls in."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ion_engine.base import TokenClass
+from ion_engine.families.recipes import SPACE_MARK
+
+# Byte-level vocabularies write a printable byte as itself, and the others as the characters from U+0100 on.
+_PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
+_UNPRINTABLE = sorted(set(range(256)) - _PRINTABLE)
+BYTE_CHARACTERS = [chr(byte if byte in _PRINTABLE else 256 + _UNPRINTABLE.index(byte)) for byte in range(256)]
+_BYTES = {character: byte for byte, character in enumerate(BYTE_CHARACTERS)}
+
+_RAW_BYTE = re.compile("<0x([0-9A-F]{2})>")
+_SEVERAL_UNITS = re.compile(r"\S\s+\S|\w[^\w\s]")
+
+
+def as_byte_characters(text: str) -> str:
+    return "".join(BYTE_CHARACTERS[byte] for byte in text.encode())
+
+
+def readable(spelled: bytes) -> str:
+    """`spelled` as text, with `<0xC3>` for a byte that is only part of a character."""
+    text = spelled.decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda match: f"<0x{ord(match[0]) - 0xDC00:02X}>", text)
+
+
+def class_of(spelled: bytes, *, whole: bool = False) -> TokenClass:
+    """The nearest of ion's classes. Unless it is known to be `whole`, a word is a token that starts one."""
+    text = spelled.decode(errors="replace")
+    if whole:
+        return "word"
+    if len(spelled) == 1 or "\ufffd" in text:
+        return "fallback"
+    if _SEVERAL_UNITS.search(text):
+        return "phrase"
+    return "word" if text.startswith(" ") or not any(map(str.isalpha, text)) else "fallback"
+
+
+def stage_types(stage: Any) -> set[str]:
+    """The types of a pipeline stage and of those nested in it."""
+    if isinstance(stage, list):
+        return set().union(*map(stage_types, stage))
+    if isinstance(stage, dict):
+        return {stage.get("type", "")} | stage_types(list(stage.values()))
+    return set()
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How a vocabulary writes its tokens."""
+
+    byte_level: bool = False
+    byte_fallback: bool = False
+    continuation: str = ""
+    end_of_word: str = ""
+    space: str = ""
+    spaces_implied: bool = False
+
+    @classmethod
+    def of(cls, document: dict[str, Any]) -> "Marks":
+        model = document["model"]
+        stages = stage_types([document["normalizer"], document["pre_tokenizer"], document["decoder"]])
+        return cls(
+            byte_level="ByteLevel" in stages,
+            byte_fallback=bool(model.get("byte_fallback")),
+            continuation=model.get("continuing_subword_prefix") or "",
+            end_of_word=model.get("end_of_word_suffix") or "",
+            space=SPACE_MARK if "Metaspace" in stages or model.get("byte_fallback") else "",
+            spaces_implied=model["type"] == "WordLevel" and document["decoder"] is None,
+        )
+
+    def spelled(self, token: str) -> bytes:
+        """The bytes of `token`, after a space if it is marked as a word's start (or as its end)."""
+        if self.byte_fallback and (raw := _RAW_BYTE.fullmatch(token)):
+            return bytes.fromhex(raw[1])
+        if self.continuation and token.startswith(self.continuation) and token != self.continuation:
+            return self.bytes_of(token.removeprefix(self.continuation))
+        if self.end_of_word and token.endswith(self.end_of_word):
+            return b" " + self.bytes_of(token.removesuffix(self.end_of_word))
+        return b" " * bool(self.continuation or self.spaces_implied) + self.bytes_of(token)
+
+    def bytes_of(self, token: str) -> bytes:
+        if self.byte_level and all(character in _BYTES for character in token):
+            return bytes(_BYTES[character] for character in token)
+        return (token.replace(self.space, " ") if self.space else token).encode()

@@ -1,0 +1,144 @@
+"""SuperBPE (arXiv 2503.13423): BPE inside words, then a second BPE over the tokens of a line.
+
+One list of merges over whole lines would need no class of its own, but the first stage's merges would then
+cross the borders of words, which costs indented text over 4% more tokens.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from ion_engine.base import Step
+from ion_engine.errors import IonError
+from ion_engine.families.fast import FastTokenizer, ReferenceTokenizer
+from ion_engine.families.recipes import RECIPES
+from ion_engine.families.reference import BPE, Model, model_of
+from ion_engine.families.spelling import Marks
+from ion_engine.families.splitting import split
+from ion_engine.settings import DEFAULT_SPECIALS
+
+if TYPE_CHECKING:
+    import tokenizers
+
+FORMAT_VERSION = 1
+# The second stage reads each id of the first as one character, from above the surrogates.
+FIRST_CODE = 0xE000
+
+
+def as_characters(ids: Iterable[int]) -> str:
+    return "".join([chr(FIRST_CODE + id) for id in ids])
+
+
+def stored(subwords: dict[str, Any], merges: list[tuple[str, str]]) -> bytes:
+    """The file: the first stage as `tokenizers` writes a model, and the second's merges as runs of ids."""
+    runs = [[[ord(code) - FIRST_CODE for code in part] for part in pair] for pair in merges]
+    header = {"tokenizer_class": "SuperBPETokenizer", "version": FORMAT_VERSION}
+    return orjson.dumps(header | {"subwords": subwords, "merges": runs})
+
+
+@dataclass(kw_only=True)
+class TwoStages(Model):
+    """The reference encoder. Its word is a line."""
+
+    subwords: Model
+    lines: BPE
+    names: dict[int, str]
+
+    def spell(self, word: str) -> Iterator[Step]:
+        words = split(RECIPES["bpe"], Marks(byte_level=True).bytes_of(word).decode())
+        yield from self.subwords.raw_steps(words)
+        ids = [self.vocabulary[piece] for part in words for piece in self.subwords.pieces(part)]
+        for step in self.lines.spell(as_characters(ids)):
+            pieces = tuple(piece.translate(self.names) for piece in step.pieces)
+            why = "Second stage: merges may now cross words." if step.focus is None else step.explanation
+            yield Step(pieces, step.focus, why)
+
+
+class SuperBPETokenizer(FastTokenizer):
+    family = "superbpe"
+
+    @cached_property
+    def _stored(self) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+        document = orjson.loads(self._source)
+        if document.get("version") != FORMAT_VERSION:
+            raise IonError(f"{self.name} has SuperBPE format {document.get('version')!r}: upgrade ion.")
+        merges = [(as_characters(left), as_characters(right)) for left, right in document["merges"]]
+        return document["subwords"], merges
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        """For `str.translate`: the token that each character of the second stage stands for."""
+        return {FIRST_CODE + id: token for token, id in self._stored[0]["vocab"].items()}
+
+    @cached_property
+    def _runs(self) -> dict[str, int]:
+        """The second stage's own vocabulary. Two of its runs may spell one token."""
+        runs = dict.fromkeys([*map(chr, self._names), *map("".join, self._stored[1])])
+        return {run: id for id, run in enumerate(runs)}
+
+    @cached_property
+    def _run_ids(self) -> list[int]:
+        vocabulary = self.get_vocab()
+        return [vocabulary[run.translate(self._names)] for run in self._runs]
+
+    @cached_property
+    def _second(self) -> tokenizers.Tokenizer:
+        import tokenizers
+
+        return tokenizers.Tokenizer(tokenizers.models.BPE(self._runs, self._stored[1]))
+
+    def _library_file(self) -> bytes:
+        """The first stage, with the whole vocabulary, so that it also decodes."""
+        subwords = self._stored[0]
+        vocabulary = dict(subwords["vocab"])
+        for run in self._runs:
+            vocabulary.setdefault(run.translate(self._names), len(vocabulary))
+        stages = RECIPES["bpe"].pipeline()
+        by_line = RECIPES["superbpe"].pipeline()["pre_tokenizer"]["pretokenizers"][0]
+        stages["pre_tokenizer"]["pretokenizers"].insert(0, by_line)
+        return orjson.dumps(stages | {"model": subwords | {"vocab": vocabulary}})
+
+    def _parsed(self) -> tokenizers.Tokenizer:
+        backend = super()._parsed()
+        backend.add_special_tokens(list(DEFAULT_SPECIALS))
+        return backend
+
+    def _rows(self, texts: Iterable[str]) -> list[list[int]]:
+        # No merge was learnt across a line's end, so the second stage need not split.
+        encodings = self._second.encode_batch_fast([as_characters(ids) for ids in super()._rows(texts)])
+        return [[self._run_ids[id] for id in encoding.ids] for encoding in encodings]
+
+    def _located_ids(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        ids, spans = super()._located_ids(text)
+        (second,) = self._second.encode_batch([as_characters(ids)])
+        joined = [(spans[first][0], spans[last - 1][1]) for first, last in second.offsets]
+        return [self._run_ids[id] for id in second.ids], joined
+
+    @cached_property
+    def _model(self) -> Model:
+        lines = BPE(
+            vocabulary=self._runs,
+            unknown=None,
+            ranks={pair: rank for rank, pair in enumerate(self._stored[1])},
+            show=lambda run: self._shown(run.translate(self._names)),
+        )
+        return TwoStages(
+            vocabulary=self.get_vocab(),
+            unknown=None,
+            show=self._shown,
+            subwords=model_of(self._document["model"], self._shown),
+            lines=lines,
+            names=self._names,
+        )
+
+    def _reference_class(self) -> type[ReferenceTokenizer]:
+        return ReferenceSuperBPE
+
+
+class ReferenceSuperBPE(ReferenceTokenizer, SuperBPETokenizer):
+    """SuperBPE's ids, from `TwoStages`."""

@@ -1,0 +1,66 @@
+"""vocab.json and merges.txt, the two files in which a BPE is published."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from ion_engine.errors import IonError
+from ion_engine.families.reference import Pair
+from ion_engine.files import StrPath
+
+VOCAB_FILE = "vocab.json"
+MERGES_FILE = "merges.txt"
+
+
+def _read_text(path: StrPath) -> str:
+    try:
+        return Path(path).read_text("utf-8-sig")
+    except OSError as error:
+        raise IonError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise IonError(f"Cannot read {os.fspath(path)}: it is not UTF-8 text.") from error
+
+
+def read_json(path: StrPath) -> dict[str, Any]:
+    try:
+        content = orjson.loads(_read_text(path))
+    except orjson.JSONDecodeError as error:
+        raise IonError(f"Cannot read {os.fspath(path)}: it is not valid JSON ({error}).") from error
+    if not isinstance(content, dict):
+        raise IonError(f"Cannot read {os.fspath(path)}: it is not a JSON object.")
+    return content
+
+
+def read_merges(path: StrPath) -> list[str]:
+    # Only this header is a comment: "# #" is a merge.
+    return [
+        line for line in _read_text(path).split("\n") if line.strip() and not line.startswith("#version:")
+    ]
+
+
+def checked_merges(vocab: Mapping[str, int], merges: Iterable[str | Sequence[str]]) -> list[Pair]:
+    """Merges written as "a b" or as pairs, as pairs whose parts and result are all in a sound `vocab`."""
+    if not isinstance(vocab, Mapping) or not all(type(id) is int and id >= 0 for id in vocab.values()):
+        raise IonError("A vocabulary maps each token to a whole number from 0 up.")
+    if len(set(vocab.values())) < len(vocab):
+        raise IonError("Two tokens of the vocabulary have the same id.")
+    pairs = []
+    for number, merge in enumerate(merges, 1):
+        match merge.split() if isinstance(merge, str) else merge:
+            case (str(left), str(right)):
+                pairs.append((left, right))
+            case _:
+                raise IonError(f"Merge {number} is not two tokens: {merge!r:.60}.")
+        for token in (left, right, left + right):
+            if token not in vocab:
+                raise IonError(f"Merge {number} needs the token {token!r}, which is not in the vocabulary.")
+    return pairs
+
+
+def write(directory: Path, vocab: Mapping[str, int], merges: Iterable[Pair]) -> None:
+    (directory / VOCAB_FILE).write_bytes(orjson.dumps(vocab))
+    lines = ["#version: 0.2", *map(" ".join, merges), ""]
+    (directory / MERGES_FILE).write_bytes("\n".join(lines).encode())
