@@ -189,7 +189,7 @@ class BaseTokenizer(SpecialTokenRoles):
 
         offsets = {}
         if return_offsets_mapping:
-            located = [self._located(item, allow_special) for item in texts]
+            located = [self._ids_and_spans(item, allow_special) for item in texts]
             rows = [ids for ids, _ in located]
             no_span = [(0, 0)]
             offsets["offset_mapping"] = [
@@ -288,7 +288,7 @@ class BaseTokenizer(SpecialTokenRoles):
             raise IonError("Padding needs a token: set one, as in tokenizer.pad_token = tokenizer.eos_token.")
         return batching.padded(columns, length, side, self.pad_token_id)
 
-    def _located(self, text: str, allow_special: bool) -> tuple[list[int], list[tuple[int, int]]]:
+    def _ids_and_spans(self, text: str, allow_special: bool) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids of `text`, and the span of each."""
         found: list[tuple[int, int, int]] = []
         at = 0
