@@ -1,0 +1,65 @@
+"""Export to Hugging Face: a folder that stock `tokenizers` and `transformers` run with ion's exact ids."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import orjson
+
+from ion_engine import pretrained
+from ion_engine.base import BaseTokenizer
+from ion_engine.errors import IonError
+from ion_engine.events import CancelCheck, Job, Notice, Progress
+from ion_engine.export.pipeline import pipeline
+from ion_engine.export.verification import sample, verify
+from ion_engine.files import StrPath
+from ion_engine.tokenizer import BasicTokenizer, Tokenizer
+
+
+def export(
+    tokenizer: BaseTokenizer,
+    directory: StrPath,
+    *,
+    texts: Iterable[str] = (),
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+) -> int:
+    """Write tokenizer.json, tokenizer_config.json and ion.json, which is `tokenizer` itself, to `directory`.
+
+    Nothing is written unless stock `tokenizers` agrees with `tokenizer` on a sample made from its
+    vocabulary and on `texts`. Returns the number of texts on which it was checked.
+    """
+    if isinstance(tokenizer, BasicTokenizer):
+        raise IonError(
+            "A tokenizer.json with only the four basic keys cannot be exported exactly: "
+            "build it again with `ion tokenize --classic`."
+        )
+    if not isinstance(tokenizer, Tokenizer):
+        raise IonError(f"Only ion's own tokenizers are exported, and {tokenizer.name} is not one.")
+    job = Job(progress, cancel)
+    _refuse_to_replace_a_source(Path(directory, pretrained.TOKENIZER_FILE))
+    with pretrained.atomic_folder(directory) as draft:
+        exported = orjson.dumps(pipeline(tokenizer.vocabulary), option=orjson.OPT_INDENT_2)
+        job.check()
+        checked = verify(tokenizer, exported, chain(sample(tokenizer), texts), job)
+        (draft / pretrained.TOKENIZER_FILE).write_bytes(exported)
+        (draft / pretrained.ION_FILE).write_bytes(tokenizer.to_bytes())
+        pretrained.write_config(draft, pretrained.config_of(tokenizer) | {"ion": pretrained.stamp(exported)})
+        if Path(directory, "config.json").exists():
+            job.emit(Notice(_BESIDE_A_MODEL))
+    return checked
+
+
+_BESIDE_A_MODEL = (
+    "This folder has a model's config.json. For some model types, such as qwen2 and phi3, AutoTokenizer "
+    "then swaps in that model's own pipeline: load with PreTrainedTokenizerFast.from_pretrained."
+)
+
+
+def _refuse_to_replace_a_source(path: Path) -> None:
+    """Both formats call their file tokenizer.json, so `-o .` would otherwise destroy ion's own."""
+    try:
+        Tokenizer.from_file(path)
+    except IonError:
+        return
+    raise IonError(f"{path} is an ion tokenizer, which the export would replace: choose another folder.")

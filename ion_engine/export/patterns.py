@@ -1,0 +1,105 @@
+"""The regular expression with which stock `tokenizers` cuts marked text into phrases and units."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from os.path import commonprefix
+
+from ion_engine.units.rule import (
+    BLANK,
+    LETTER,
+    LOOSE_SPACE,
+    MAX_DIGITS,
+    MAX_RUN,
+    PUNCTUATION,
+    SPACES,
+    UNIT,
+    split_units,
+)
+
+_ESCAPES = {ord(mark): "\\" + mark for mark in "\\^$.|?*+()[]{}"} | {
+    code: f"\\x{code:02x}" for code in range(0x20)
+}
+_is_letter = re.compile(LETTER).match
+_is_punctuation = re.compile(PUNCTUATION).match
+
+_INSIDE_A_RUN = f"(?<={LETTER}){LETTER}|(?<={PUNCTUATION})(?:{PUNCTUATION}|{LOOSE_SPACE})"
+
+
+def escape(text: str) -> str:
+    """`text` as a literal of Oniguruma, the regex engine of `tokenizers`."""
+    return text.translate(_ESCAPES)
+
+
+def splitter(phrases: Iterable[str]) -> str:
+    """Matches the longest of `phrases`, which come best first, that ends where a unit ends; else one unit.
+
+    Nearly all phrases end in letters or punctuation and share one check of their end, which keeps the
+    pattern small. That check is wrong where a run is cut for its length, so phrases with such a run
+    have their own trie. It goes first: where both match, only the longer phrase can hold that run.
+    """
+    usual, with_full_run = [], []
+    for rank, phrase in enumerate(phrases, 1):
+        units = split_units(phrase)
+        if any(len(unit) >= MAX_RUN for unit in units):
+            with_full_run.append((phrase, _end_of(units[-1]), 1 / rank))
+        else:
+            shared = _is_letter(phrase[-1]) or _is_punctuation(phrase[-1])
+            usual.append((phrase, "" if shared else _end_of(units[-1]), 1 / rank))
+    tries = [(with_full_run, ""), (usual, f"(?!{_INSIDE_A_RUN})")]
+    return "|".join([*(_trie(entries) + check for entries, check in tries if entries), UNIT])
+
+
+def _end_of(unit: str) -> str:
+    """A look-ahead that holds, after the text of `unit`, if the unit really ends there."""
+    run = unit.strip(" ")
+    leads_on = f"(?![^{SPACES}])" if unit.endswith(" ") else ""
+    if _is_letter(run):
+        return "" if len(run) == MAX_RUN else f"(?!{LETTER})"
+    if _is_punctuation(run):
+        more = "" if len(run) == MAX_RUN else f"(?!{PUNCTUATION})"
+        return leads_on or f"{more}(?!{LOOSE_SPACE})"
+    if run.isdigit():
+        return "" if len(run) == MAX_DIGITS else "(?![0-9])"
+    return leads_on + ("" if len(unit) == MAX_RUN else f"(?!{BLANK})")
+
+
+@dataclass(slots=True)
+class _Fork:
+    """A place in the trie: its finished branches with their weights, and the check if a phrase ends here."""
+
+    depth: int
+    end: str | None = None
+    weight: float = 0
+    branches: list[tuple[float, str]] = field(default_factory=list)
+
+    def pattern(self) -> str:
+        # The engine tries branches in turn, so the likeliest go first, and stopping here goes last.
+        choices = [branch for _, branch in sorted(self.branches, reverse=True)]
+        if self.end is not None:
+            choices.append(self.end)
+        return choices[0] if len(choices) == 1 else f"(?:{'|'.join(choices)})"
+
+
+def _trie(entries: list[tuple[str, str, float]]) -> str:
+    """Phrases, each with its end's check and its weight, as nested alternatives that share prefixes."""
+    path = [_Fork(0)]
+    previous = ""
+
+    def close_down_to(depth: int) -> None:
+        while path[-1].depth > depth:
+            fork = path.pop()
+            if path[-1].depth < depth:
+                path.append(_Fork(depth))
+            parent = path[-1]
+            parent.branches.append(
+                (fork.weight, escape(previous[parent.depth : fork.depth]) + fork.pattern())
+            )
+            parent.weight += fork.weight
+
+    for phrase, end, weight in sorted(entries):
+        close_down_to(len(commonprefix([previous, phrase])))
+        path.append(_Fork(len(phrase), end, weight))
+        previous = phrase
+    close_down_to(0)
+    return path[0].pattern()
