@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ion_engine.base import BaseTokenizer as BaseTokenizer
     from ion_engine.building import build as build
+    from ion_engine.cleaning import clean as clean
     from ion_engine.corpus import Corpus as Corpus
     from ion_engine.errors import Cancelled as Cancelled
     from ion_engine.errors import IonError as IonError
+    from ion_engine.generation import Prompt as Prompt
+    from ion_engine.generation import StreamDecoder as StreamDecoder
+    from ion_engine.generation import split_prompt as split_prompt
     from ion_engine.tokenizer import Tokenizer as Tokenizer
 
 _MODULES = {
@@ -16,8 +20,12 @@ _MODULES = {
     "Cancelled": "errors",
     "Corpus": "corpus",
     "IonError": "errors",
+    "Prompt": "generation",
+    "StreamDecoder": "generation",
     "Tokenizer": "tokenizer",
     "build": "building",
+    "clean": "cleaning",
+    "split_prompt": "generation",
 }
 
 __all__ = list(_MODULES)

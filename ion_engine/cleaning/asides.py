@@ -1,0 +1,226 @@
+"""Rules for what stands beside a sentence: fillers, discourse markers, starters and parentheses."""
+
+import re
+from collections.abc import Iterator
+
+from ion_engine.cleaning import lexicon
+from ion_engine.cleaning.context import (
+    REACH,
+    Phrases,
+    before,
+    mark_after,
+    mark_before,
+    starts_sentence,
+    word_after,
+    word_before,
+    words_after,
+    words_before,
+)
+from ion_engine.cleaning.edits import Edit
+from ion_engine.cleaning.lexicon import words
+
+_HESITATIONS = words("um umm ummm uh uhh uhhh uhm erm hmm hmmm")
+_FILLERS_AT_THE_END = {"you know", "y'know", "basically", "actually", "i mean"}
+_FILLERS = Phrases(
+    _HESITATIONS | _FILLERS_AT_THE_END | {"er", "like", "you see", "literally", "kind of", "sort of"}
+)
+
+# These are nothing but connectives, so they need no commas to be recognised.
+_CONNECTIVES = words("therefore moreover furthermore nevertheless nonetheless consequently")
+_MARKERS_ANYWHERE = _CONNECTIVES | {"however", "indeed", "in fact", "of course", "on the other hand"}
+_MARKERS_AT_THE_START = {
+    *words("accordingly additionally besides conversely hence likewise meanwhile similarly thus"),
+    *("as a result", "in addition", "in conclusion", "in other words", "in summary", "needless to say"),
+    *("for example", "for instance", "on the contrary", "in contrast", "by the way", "that said"),
+}
+_MARKERS = Phrases(_MARKERS_ANYWHERE | _MARKERS_AT_THE_START)
+
+_STARTERS = Phrases(
+    words("well so anyway anyways anyhow okay ok alright oh ah")
+    | {"well then", "now then", "so anyway", "okay so", "ok so", "oh well", "well anyway"}
+)
+
+_COMMA = re.compile(r"\s{0,8},(?!\d)")
+_PAUSE = re.compile(r",|\.\.\.|…|—|--")
+_SPEECH_TAG = re.compile(
+    r"\s+(?:(?:said|says|cried|replied|answered|asked|exclaimed|continued|returned|added|thought)\b"
+    r"|(?:(?:Mrs?\.|Miss|the)\s)?\w+\s(?:said|says|cried|replied|answered|asked|exclaimed|continued|added)"
+    r"(?:\s\w+ly|\sat last)?[,.;:])"
+)
+_WORD_FOLLOWS = re.compile(r"\s+[\"'“‘(_*$]?[\w\x01]")
+_JOINS_CLAUSES = lexicon.COORDINATORS | lexicon.SUBORDINATORS | words("which who whom whose where for")
+_NEEDS_MORE = (
+    lexicon.AUXILIARIES
+    | lexicon.ARTICLES
+    | lexicon.POSSESSIVES
+    | lexicon.COORDINATORS
+    | lexicon.SUBORDINATORS
+    | words("i he she we they that which who of to with from into at for just really very")
+)
+_INTERJECTIONS = words("yes no yeah well oh okay ok now so")
+_BRACKET = re.compile(r"[()]")
+_LABEL = re.compile(r"\w|[ivx]{1,4}|\d\d|[\s\W]*")
+_OPERATORS = tuple("+*/=<>^×÷|&%")
+_LONGEST_WRAPPED_ASIDE = 400
+
+
+def remove_fillers(text: str) -> Iterator[Edit]:
+    reached = -1
+    for start, end, phrase in _FILLERS.find(text):
+        written = text[start:end]
+        if written.isupper() or (written.istitle() and phrase[0] != "i" and not starts_sentence(text, start)):
+            continue
+        edit = _set_off(text, start, end, at_the_end=phrase in _FILLERS_AT_THE_END or phrase in _HESITATIONS)
+        if phrase in _HESITATIONS:
+            edit = edit or _hesitation(text, start, end)
+        elif edit and phrase == "like" and word_after(text, edit.end) in ("dislike", "love", "share", "and"):
+            continue  # the verb, in a list
+        if edit:
+            yield Edit(max(edit.start, reached), edit.end)
+            reached = edit.end
+
+
+def _hesitation(text: str, start: int, end: int) -> Edit | None:
+    if mark_before(text, start).isdigit() or word_before(text, start) in ("in", "word"):
+        return None  # micrometres, or a word that is spoken of
+    if text[end : end + 1] in tuple("\"”'’`") or mark_before(text, start) == "\x02":
+        return None
+    pause = _PAUSE.match(text, end)
+    if pause and _WORD_FOLLOWS.match(text, pause.end()):
+        return Edit(start, pause.end())
+    if starts_sentence(text, start) and not _WORD_FOLLOWS.match(text, end + (text[end : end + 1] in ".!")):
+        return None  # all that was said
+    return Edit(start, end)
+
+
+def remove_discourse(text: str) -> Iterator[Edit]:
+    reached = -1
+    for start, end, phrase in _MARKERS.find(text):
+        if phrase in _MARKERS_ANYWHERE:
+            edit = _set_off(text, start, end, at_the_end=phrase not in ("indeed", "of course"))
+        else:
+            edit = _opening(text, start, end)
+        if not edit and phrase in _CONNECTIVES and (following := word_after(text, end)):
+            previous = word_before(text, start)
+            begins = previous in ("and", "but") or mark_before(text, start) == ";"
+            inside = previous not in ("", "word") and following not in lexicon.SUBJECTS | {"the", "there"}
+            if starts_sentence(text, start) or begins or inside:
+                edit = Edit(start, end)
+        if edit:
+            yield Edit(max(edit.start, reached), edit.end)
+            reached = edit.end
+
+
+def remove_starters(text: str) -> Iterator[Edit]:
+    reached = -1
+    for start, end, phrase in _STARTERS.find(text):
+        chained = reached >= 0 and 0 <= start - reached <= 1
+        if not (chained or starts_sentence(text, start)):
+            continue
+        comma = _COMMA.match(text, end)
+        if comma and _sentence_goes_on(text, comma.end()):
+            following, further = words_after(text, comma.end(), 2)
+            if not (phrase == "so" and following in ("too", "also")) and (further or following != phrase):
+                reached = comma.end()
+                yield Edit(start, reached)
+        elif phrase not in ("oh", "ah") and _clause_follows(text, end):
+            reached = end
+            yield Edit(start, end)
+
+
+def _clause_follows(text: str, position: int) -> bool:
+    """Whether a subject and a full predicate come next, unlike in "So I did" or "So it seems"."""
+    subject, verb, more = words_after(text, position, 3)
+    if subject.partition("'")[0] not in lexicon.SUBJECTS or not verb:
+        return False
+    echoes = words("see saw hear heard say says said think thought seem seems seemed goes appears know told")
+    if verb in lexicon.AUXILIARIES:
+        return bool(more) and more not in echoes
+    return verb not in echoes
+
+
+def _sentence_goes_on(text: str, position: int) -> bool:
+    return bool(_WORD_FOLLOWS.match(text, position)) and not _SPEECH_TAG.match(
+        text, position, position + REACH
+    )
+
+
+def _opening(text: str, start: int, end: int) -> Edit | None:
+    """The removal of a phrase that opens a sentence or a clause and has a comma after it."""
+    comma = _COMMA.match(text, end)
+    if not comma or not _sentence_goes_on(text, comma.end()):
+        return None
+    after_conjunction = words_before(text, start) in (["and"], ["but"])
+    if after_conjunction and text[start:end] in ("like", "you see", "you know", "I mean", "literally"):
+        return None
+    if starts_sentence(text, start) or mark_before(text, start) == ";" or after_conjunction:
+        return Edit(start, comma.end())
+    return None
+
+
+def _set_off(text: str, start: int, end: int, *, at_the_end: bool) -> Edit | None:
+    """The removal of a phrase that punctuation sets off on both sides, with the commas it brought."""
+    if mark_before(text, start) != ",":
+        return _opening(text, start, end)
+    first_comma = text.rindex(",", 0, start)
+    comma = _COMMA.match(text, end)
+    if not comma:
+        ends = mark_after(text, end) in (".", "!", "?", ";") and at_the_end
+        return Edit(first_comma, end) if ends else None
+    if not _WORD_FOLLOWS.match(text, comma.end()) or _needs_comma(text, first_comma, comma.end()):
+        return Edit(first_comma, end)
+    return Edit(first_comma, comma.end())
+
+
+def _needs_comma(text: str, start: int, end: int) -> bool:
+    """Whether the words on both sides of an aside would have had a comma between them without it."""
+    clause = words_before(text, start)
+    following = word_after(text, end)
+    if not clause or not following:
+        return not clause
+    previous, first = clause[0], clause[-1]
+    if following in ("and", "but", "or", "which") or (len(clause) == 1 and first in _INTERJECTIONS):
+        return True
+    if previous in _NEEDS_MORE or previous.endswith(("'s", "'m", "'re", "'ve", "'ll", "n't")):
+        return False
+    if following in _JOINS_CLAUSES or following.partition("'")[0] in lexicon.SUBJECTS | {"there", "let"}:
+        return True
+    if following in lexicon.AUXILIARIES or following in ("that", "to"):
+        return False
+    if first in lexicon.SUBORDINATORS | lexicon.PREPOSITIONS or first.endswith("ing"):
+        return True
+    if following in lexicon.DETERMINERS:
+        return not lexicon.is_participle(previous) and previous not in lexicon.VERBS
+    return following.endswith("ing") or mark_after(text, end).isupper()
+
+
+def remove_parens(text: str) -> Iterator[Edit]:
+    if "(" not in text:
+        return
+    opened: list[int] = []
+    outermost: list[tuple[int, int]] = []
+    for bracket in _BRACKET.finditer(text):
+        position = bracket.start()
+        if text[position - 1 : position] in (":", ";") and (bracket[0] == "(" or not opened):
+            continue  # an emoticon
+        if bracket[0] == "(":
+            opened.append(position)
+        elif opened:
+            start = opened.pop()
+            while outermost and outermost[-1][0] > start:
+                outermost.pop()
+            outermost.append((start, position + 1))
+    yield from (Edit(start, end) for start, end in outermost if _is_aside(text, start, end))
+
+
+def _is_aside(text: str, start: int, end: int) -> bool:
+    inside = text[start + 1 : end - 1]
+    if text[start - 1 : start].strip(' \t\n"“—,') or text[end : end + 1].strip(" \t\n\"”’'—-.,;:!?"):
+        return False  # f(x), friend(s), (s)he
+    if _LABEL.fullmatch(inside) or ("\n" in inside and len(inside) > _LONGEST_WRAPPED_ASIDE):
+        return False
+    if inside.isdigit() and len(inside) == 3 and mark_after(text, end).isdigit():
+        return False  # a telephone number
+    operand = before(text, start).endswith(tuple(f"{operator} " for operator in _OPERATORS))
+    bullet = before(text, start).rpartition("\n")[2].strip() in ("*", "+", ">")
+    return not ((operand and not bullet) or text[end : end + 2].lstrip(" ").startswith(_OPERATORS))

@@ -1,0 +1,104 @@
+"""The rule that flattens shouted and randomly cased words, and spares acronyms and names."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ion_engine.cleaning.context import plain, stands_alone, starts_sentence, word_before
+from ion_engine.cleaning.edits import Edit
+from ion_engine.cleaning.lexicon import ACRONYMS, FUNCTION_WORDS, NAMES, is_common, words
+
+_CAPITAL_INSIDE = re.compile(r"[A-Z](?<=[A-Za-z][A-Z])")
+_WORD = re.compile(r"(?<![\w'’])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w)")
+_BETWEEN_SHOUTS = re.compile(r"[-\s,;:!?.\"'“”’&\d]{1,24}|\s?\x01.\x02\s?")
+_ROMAN = re.compile(r"(?=..)C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
+_LONG_WORD = re.compile(r"[A-ZÀ-Ý]{3,}(?:TION|MENT|ING|NESS|ITY|OUS|IZED?|ISED?|ABLE|IVE|LY|ED|ER|AL)S?")
+_TWO_PARTS = re.compile(r"[A-Z]?[a-z]{2,}[A-Z][a-z]{2,}|[A-Z]{2,}s|[a-z][A-Z][a-z]{2,}")
+_BRANDS = words("LaTeX TeX NeXT iOS macOS PhD PhDs DoS DDoS IoT ToS QoS GiB MiB KiB NaN NaCl PyPI SoC SoCs")
+_ALSO_ACRONYMS = words("US IT WHO SAT ACT ARM PIN CAT PET MAP ART AID SET RAID OR IN ME HI OH MAN ICE SWIFT")
+
+
+def flatten_case(text: str) -> Iterator[Edit]:
+    if not _CAPITAL_INSIDE.search(text):
+        return
+    run: list[re.Match[str]] = []
+    for match in _WORD.finditer(text):
+        word = match[0]
+        if word.isupper():
+            if run and not _BETWEEN_SHOUTS.fullmatch(text, run[-1].end(), match.start()):
+                yield from _flatten_run(text, run)
+                run = []
+            run.append(match)
+            continue
+        if run:
+            yield from _flatten_run(text, run)
+            run = []
+        if not word.islower() and _is_random_case(word) and stands_alone(text, *match.span()):
+            yield _flattened(text, match)
+    yield from _flatten_run(text, run)
+
+
+def _flatten_run(text: str, run: list[re.Match[str]]) -> Iterator[Edit]:
+    """Neighbouring words in capitals. Among ordinary words, even an unknown one is taken for shouting."""
+    ordinary = sum(_is_ordinary(match[0]) for match in run if len(match[0]) > 1)
+    grammatical = any(plain(match[0]) in FUNCTION_WORDS for match in run if match[0] not in ("US", "A", "I"))
+    shouting = ordinary >= 2 or (ordinary >= 1 and len(run) >= 2 and grammatical)
+    for match in run:
+        word = match[0]
+        start, end = match.span()
+        if text[max(0, start - 1) : start] in ("/", "\\", "$", "@", "#", "<") or _is_joined(text, start, end):
+            continue
+        if word == "US" or word == "AM":
+            previous = word_before(text, start)
+            flatten = shouting and (previous == "i" if word == "AM" else previous in _BEFORE_US)
+        elif word in _ALSO_ACRONYMS:
+            flatten = shouting
+        elif len(word) == 1:
+            flatten = shouting and word == "A" and match is not run[-1]
+        elif _is_ordinary(word):
+            flatten = True
+        else:
+            stem = plain(word).partition("'")[0].upper()
+            speakable = len(stem) > 3 and re.search("[AEIOUY]", stem) and not _ROMAN.fullmatch(stem)
+            flatten = bool(shouting and speakable and stem not in ACRONYMS)
+        if flatten and (edit := _flattened(text, match)).new != word:
+            yield edit
+
+
+_BEFORE_US = words("help tell give let join contact call follow save of with to for at about email visit")
+
+
+def _is_joined(text: str, start: int, end: int) -> bool:
+    """Whether the word is part of a file name, a dotted abbreviation, a call or a code such as MARK-2."""
+    return bool(re.match(r"\.\w|[(=/]|-\d", text[end : end + 2])) or bool(
+        start > 1 and text[start - 1] == "." and text[start - 2].isalnum()
+    )
+
+
+def _is_ordinary(word: str) -> bool:
+    stem, _, ending = plain(word).partition("'")
+    if stem.upper() in ACRONYMS or word in _ALSO_ACRONYMS:
+        return False
+    if ending == "t" or stem.title() in NAMES:
+        return True
+    return is_common(stem) or bool(_LONG_WORD.fullmatch(stem.upper()) and len(stem) > 6)
+
+
+def _is_random_case(word: str) -> bool:
+    stem = word.replace("’", "'").partition("'")[0]
+    if stem.istitle() or stem.islower() or stem.isupper() or stem in _BRANDS or _TWO_PARTS.fullmatch(stem):
+        return False
+    changes = sum(left.isupper() != right.isupper() for left, right in pairwise(stem))
+    known = len(stem) > 2 and (is_common(stem.lower()) or stem.title() in NAMES)
+    return known or stem.lower() in FUNCTION_WORDS - {"as", "in", "at"} or changes >= max(5, 0.75 * len(stem))
+
+
+def _flattened(text: str, match: re.Match[str]) -> Edit:
+    word = match[0]
+    stem = plain(word).partition("'")[0]
+    capital = stem == "i" or stem.title() in NAMES
+    if not capital and word[0].isupper():
+        # A line that goes on with the sentence of the line above does not begin one.
+        wrapped = text[match.start() - 1 : match.start()] == "\n" and word_before(text, match.start())
+        capital = not (wrapped and wrapped in FUNCTION_WORDS) and starts_sentence(text, match.start())
+    return Edit(*match.span(), word.capitalize() if capital else word.lower())

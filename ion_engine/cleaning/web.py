@@ -1,0 +1,140 @@
+"""Rules for URLs, email addresses and HTML."""
+
+import html
+import html.entities
+import re
+from collections.abc import Iterator
+
+from ion_engine.cleaning.edits import Edit
+from ion_engine.cleaning.lexicon import words
+
+_URL = re.compile(r"(?<![\w@./-])(?:(?:https?|s?ftps?|git|wss?|file)://|www\.(?=[\w-]+\.\w))", re.IGNORECASE)
+_URL_PART = re.compile(r"[^\s<>\"`“”‘’«»—…()\[\]{}、。，）]*")
+_CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
+_LINK_TEXT = re.compile(r"!?\[([^\[\]\n]{0,300})\]\($")
+_DOMAIN = re.compile(r"@(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}(?![\w@]|:\w)")
+_MAILBOX_BACKWARDS = re.compile(r"[\w.%+-]{0,63}\w(?:'[oOdD]\b)?(?::otliam)?")
+
+_INLINE_TAGS = words(
+    "a abbr b big cite code del em font i ins kbd label mark q s small span strong sub sup tt u"
+)
+# These are HTML even when never closed. <input> or <address> alone is more often a placeholder.
+_UNMISTAKABLE = words("b br div em h1 h2 h3 h4 h5 h6 hr html i img li ol p span strong td th tr ul wbr")
+_TAG = re.compile(
+    r"<(/?)([A-Za-z][A-Za-z0-9:-]{0,40})"
+    r"""((?:\s+(?:[\w:@.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+)"""
+    r"|async|defer|checked|disabled|selected|hidden|required|readonly|controls|nowrap|allowfullscreen"
+    r"|autoplay|multiple|open|itemscope|download|autofocus|crossorigin|loop|muted|novalidate))*)\s*(/?)>"
+    r"|<!--|<!doctype[^<>]*>|<\?xml[^<>]*>",
+    re.IGNORECASE,
+)
+_CLOSING_TAG = re.compile(r"</([A-Za-z][A-Za-z0-9:-]{0,40})\s*>")
+_END_OF = {
+    "script": re.compile(r"</script\s*>", re.IGNORECASE),
+    "style": re.compile(r"</style\s*>", re.IGNORECASE),
+    "comment": re.compile("-->"),
+}
+_ENTITY = re.compile(r"&(?:amp;)*(?:(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});|(?<=;))")
+
+
+def urls(text: str) -> Iterator[tuple[int, int]]:
+    """The span of each URL, with its balanced brackets and without the sentence's punctuation."""
+    if "://" not in text and "www." not in text and "WWW." not in text:
+        return
+    position = 0
+    while match := _URL.search(text, position):
+        end = position = match.end()
+        expected: list[str] = []
+        while part := _URL_PART.match(text, position):
+            position = part.end()
+            end = end if expected else position
+            bracket = text[position : position + 1]
+            if bracket in _CLOSER_OF:
+                expected.append(_CLOSER_OF[bracket])
+            elif not expected or bracket != expected.pop():
+                break
+            position += 1
+        end = match.start() + len(text[match.start() : end].rstrip(".,;:!?'*"))
+        if end > match.end():
+            yield match.start(), end
+
+
+def emails(text: str) -> Iterator[tuple[int, int]]:
+    reached = 0
+    for domain in _DOMAIN.finditer(text):
+        at = domain.start()
+        mailbox = _MAILBOX_BACKWARDS.match(text[max(reached, at - 80) : at][::-1])
+        reached = domain.end()
+        if mailbox and not domain[0].endswith((".png", ".jpg", ".service")):
+            start = at - mailbox.end()
+            if not text.endswith(("//", "/"), 0, start):
+                yield start, reached
+
+
+def strip_urls(text: str) -> Iterator[Edit]:
+    reached = 0
+    for start, end in urls(text):
+        link = text.endswith("](", 0, start) and _LINK_TEXT.search(text, max(reached, start - 305), start)
+        if link and text.startswith(")", end):  # a Markdown link keeps its words
+            start, end = link.start(), end + 1
+            yield Edit(start, end, link[1] or None)
+        elif text.endswith(" <", reached, start) and text.startswith(">`", end):  # and so does one in reST
+            yield Edit(start - 2, end + 1, "")
+        else:
+            yield Edit(start, end)
+        reached = end + 1
+
+
+def strip_emails(text: str) -> Iterator[Edit]:
+    return (Edit(start, end) for start, end in emails(text))
+
+
+def tags(text: str) -> Iterator[tuple[int, int, str]]:
+    """The span and name of each HTML tag. A comment, a script or a style is one span with its content."""
+    if "<" not in text:
+        return
+    closed = {name.lower() for name in _CLOSING_TAG.findall(text)}
+    endless: set[str] = set()  # searched for in vain once, and so not again
+    position = 0
+    while match := _TAG.search(text, position):
+        position = match.end()
+        name = "comment" if match[0] == "<!--" else (match[2] or "html").lower()
+        if name in _END_OF and not match[1] and name not in endless:
+            if ending := _END_OF[name].search(text, position):
+                position = ending.end()
+                yield match.start(), position, name
+                continue
+            endless.add(name)
+        if (match[0] != "<!--" and (match[1] or match[4] or "=" in (match[3] or "") or name in closed)) or (
+            name in _UNMISTAKABLE
+            and not (len(name) == 1 and text[match.start() - 1 : match.start()].isalnum())
+        ):
+            yield match.start(), position, name
+
+
+def strip_tags(text: str) -> Iterator[Edit]:
+    """Neighbouring tags go together. They leave their line breaks, or a space if they parted two blocks."""
+    groups: list[tuple[int, int, bool]] = []
+    for start, end, name in tags(text):
+        parts = name not in _INLINE_TAGS and name not in ("comment", "wbr")
+        if groups and not text[groups[-1][1] : start].strip(" \t"):
+            first, last, parted = groups.pop()
+            start, parts = first, parts or parted or last < start
+        groups.append((start, end, parts))
+    for start, end, parts in groups:
+        left, right = text[start - 1 : start], text[end : end + 1]
+        if not left.strip("\n"):
+            while text[end : end + 1] == " ":
+                end += 1
+        space = " " if parts and left.strip() and right.strip(" \t\n.,;:!?") else ""
+        yield Edit(start, end, "\n" * text.count("\n", start, end) or space)
+
+
+def decode_entities(text: str) -> Iterator[Edit]:
+    for match in _ENTITY.finditer(text):
+        name = match[1] or "amp"
+        if name[0] == "#" or f"{name};" in html.entities.html5:
+            decoded = html.unescape(f"&{name};")
+            yield Edit(*match.span(), " " if decoded.isspace() else decoded)
+        elif match.start(1) > match.start() + 1:
+            yield Edit(match.start(), match.start(1), "&")
