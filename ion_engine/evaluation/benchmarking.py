@@ -1,0 +1,203 @@
+"""ion and its baselines, trained on the same text and measured on other text."""
+
+import csv
+import io
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from ion_engine.base import BaseTokenizer
+from ion_engine.corpus.split import hold_out
+from ion_engine.errors import IonError
+from ion_engine.evaluation.results import FORMAT_VERSION, Result, result_of
+from ion_engine.events import CancelCheck, Compiling, Event, Job, Notice, Progress
+from ion_engine.families.recipes import family_named
+from ion_engine.families.training import Training, train_timed
+from ion_engine.files import StrPath, atomic_write, check_writable
+from ion_engine.settings import Settings
+
+ION = "ion"
+DEFAULT_BASELINES = ("bpe",)
+
+_WARM_UP_TEXTS = [f"As soon as we can, we walk {miles} miles out of the town.\n" for miles in range(200)]
+
+
+@dataclass(frozen=True)
+class Measured(Event):
+    """Result number `done` of `total` has arrived."""
+
+    result: Result
+    done: int
+    total: int
+
+
+class Verdict(NamedTuple):
+    sentence: str
+    ion_loses: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    """All of a benchmark's results, or those so far."""
+
+    results: Sequence[Result]
+    settings: Settings | None = None
+
+    def by_size(self) -> dict[int, list[Result]]:
+        sizes = sorted({result.requested_size for result in self.results})
+        return {size: [result for result in self.results if result.requested_size == size] for size in sizes}
+
+    def baseline(self, size: int) -> Result | None:
+        """What changes at `size` are relative to: the first of the baselines."""
+        return next((result for result in self.by_size()[size] if result.name != ION), None)
+
+    def verdicts(self, size: int) -> list[Verdict]:
+        """A sentence on ion against each baseline at `size`."""
+        results = self.by_size()[size]
+        ours = [result for result in results if result.name == ION]
+        return [_verdict(ion, other) for ion in ours for other in results if other is not ion]
+
+    def rows(self) -> list[dict[str, Any]]:
+        groups = self.by_size().items()
+        return [result.to_dict(self.baseline(size)) for size, results in groups for result in results]
+
+    def to_json(self) -> bytes:
+        document = {
+            "version": FORMAT_VERSION,
+            "settings": self.settings and asdict(self.settings),
+            "results": self.rows(),
+            "verdicts": {str(size): [line for line, _ in self.verdicts(size)] for size in self.by_size()},
+        }
+        return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+    def to_csv(self) -> bytes:
+        rows = self.rows()
+        text = io.StringIO()
+        writer = csv.DictWriter(text, rows[0] if rows else (), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        return text.getvalue().encode()
+
+    @staticmethod
+    def check_path(path: StrPath) -> None:
+        """Raise now, before the benchmark runs, if `save(path)` could not work."""
+        if Path(path).suffix.lower() not in (".json", ".csv"):
+            raise IonError(f"Cannot tell the format of {os.fspath(path)}: end its name in .json or .csv.")
+        check_writable(path)
+
+    def save(self, path: StrPath) -> None:
+        """Write JSON or CSV, as the name of `path` says."""
+        self.check_path(path)
+        with atomic_write(path) as file:
+            file.write(self.to_csv() if Path(path).suffix.lower() == ".csv" else self.to_json())
+
+
+def _verdict(ion: Result, other: Result) -> Verdict:
+    change = ion.token_change(other)
+    if change > 0:
+        sentence = f"ion loses to {other.name}: {change:.1%} more tokens."
+    elif change < 0:
+        sentence = f"ion takes {-change:.1%} fewer tokens than {other.name}."
+    else:
+        sentence = f"ion ties with {other.name}."
+    caveats = [f"{result.name} is lossy" for result in (ion, other) if result.lossy]
+    if replace(other, requested_size=ion.vocab_size).other_size:
+        caveats.append(f"the vocabularies hold {ion.vocab_size:,} and {other.vocab_size:,} tokens")
+    if caveats:
+        sentence += f" Not like for like: {'; '.join(caveats)}."
+    slower = ["builds"] * ((ion.build_seconds or 0) > (other.build_seconds or 0))
+    slower += ["encodes"] * (ion.encode_mb_per_second < other.encode_mb_per_second)
+    if slower:
+        sentence += f" ion {' and '.join(slower)} more slowly."
+    return Verdict(sentence, change > 0)
+
+
+def benchmark(
+    texts: Iterable[str],
+    test: Iterable[str] | None = None,
+    sizes: int | Sequence[int] = (),
+    *,
+    against: str | Sequence[str] = DEFAULT_BASELINES,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+) -> Report:
+    """Train ion and the families `against` at each size, and measure them on `test`.
+
+    Without `test`, a tenth of `texts` is held out. Without `sizes`, `settings` give the size; if they say
+    take-needed, the baselines get the size that ion reaches. `progress` gets a `Training` as each tokenizer
+    starts, and a `Measured` with each result.
+    """
+    job = Job(progress, cancel)
+    settings = settings or Settings()
+    families = list(dict.fromkeys(map(family_named, [against] if isinstance(against, str) else against)))
+    wanted = sorted({sizes} if isinstance(sizes, int) else set(sizes))
+    if wanted and settings.take_needed:
+        raise IonError("--take-needed decides the size itself, so it cannot go with --vocab-size.")
+    wanted = wanted or [settings.max_vocab]
+    replace(settings, max_vocab=wanted[0])  # refuses a size below the alphabet, before any work
+    settings = replace(settings, max_vocab=wanted[-1])
+    train, test = hold_out(_read(texts, job)) if test is None else (_read(texts, job), _read(test, job))
+    if not any(map(str.strip, test)):
+        raise IonError("The test text is empty: there are no words to measure on.")
+    _note_overlap(train, test, job)
+    results: list[Result] = []
+
+    def record(tokenizer: BaseTokenizer, seconds: float, size: int) -> None:
+        results.append(result_of(tokenizer, test, size, job, seconds))
+        job.emit(Measured(results[-1], len(results), len(wanted) * (1 + len(families))))
+
+    for built in _ion_builds(train, wanted, settings, job):
+        record(*built)
+    for size in [result.requested_size for result in results]:
+        for family in families:
+            record(*train_timed(family, train, size, job), size)
+    return Report(results, settings)
+
+
+def _read(texts: Iterable[str], job: Job) -> list[str]:
+    if isinstance(texts, str):
+        raise IonError("A corpus is a list of documents, not one string.")
+    documents = []
+    for text in texts:
+        job.check()
+        documents.append(text)
+    return documents
+
+
+def _note_overlap(train: list[str], test: list[str], job: Job) -> None:
+    known = set(train)
+    share = sum(len(text) for text in test if text in known) / sum(map(len, test))
+    if share >= 0.05:
+        job.emit(Notice(f"{share:.0%} of the test text is also in the training text, which flatters all."))
+
+
+def _ion_builds(
+    train: list[str], sizes: list[int], settings: Settings, job: Job
+) -> Iterator[tuple[BaseTokenizer, float, int]]:
+    """A tokenizer for each size from one count of the corpus, whose time is part of each build's."""
+    from ion_engine.building import count
+
+    def compiling(event: Event) -> None:
+        if isinstance(event, Compiling):
+            job.emit(event)
+
+    job.emit(Training(ION, sizes[0]))
+    # Loading and compiling the kernels is no part of a build's time, as a baseline's start-up is not.
+    quietly: dict[str, Any] = {"progress": compiling, "cancel": job.cancel}
+    count(_WARM_UP_TEXTS, replace(settings, max_vocab=settings.min_vocab + 8), **quietly).select(**quietly)
+    started = time.perf_counter()
+    candidates = count(train, settings, progress=job.progress, cancel=job.cancel)
+    counting = time.perf_counter() - started
+    for size in sizes:
+        if size != sizes[0]:
+            job.emit(Training(ION, size))
+        started = time.perf_counter()
+        cap = None if settings.take_needed else size
+        tokenizer = candidates.select(cap, progress=job.progress, cancel=job.cancel)
+        yield tokenizer, counting + time.perf_counter() - started, cap or tokenizer.vocab_size

@@ -1,0 +1,94 @@
+"""Ready-made tokenizers side by side."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ion_engine.base import BaseTokenizer, Token
+from ion_engine.errors import IonError
+from ion_engine.evaluation.describing import Stats, stats
+from ion_engine.evaluation.inventory import classes_of, phrase_text, spellings
+from ion_engine.evaluation.results import FORMAT_VERSION, Result, result_of
+from ion_engine.events import CancelCheck, Job, Progress
+
+_EXAMPLES = 8
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """A number of tokens, how many of them are phrases, and the first of those phrases by id."""
+
+    tokens: int
+    phrases: int
+    example_phrases: list[str]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`unique` is what no other tokenizer has. `result` needs a corpus, and `split` a text."""
+
+    stats: Stats
+    unique: Overlap
+    result: Result | None
+    split: list[Token] | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Tokens are matched by the text that they stand for, so `Ġthe`, `▁the` and ion's `the` are one."""
+
+    entries: list[Entry]
+    shared: Overlap
+
+    def to_dict(self) -> dict[str, Any]:
+        first = self.entries[0].result
+        tokenizers = [
+            {key: value for key, value in entry.stats.to_dict().items() if key != "version"}
+            | {
+                "unique": asdict(entry.unique),
+                "corpus": entry.result and entry.result.to_dict(first),
+                "split": entry.split and [token._asdict() for token in entry.split],
+            }
+            for entry in self.entries
+        ]
+        return {"version": FORMAT_VERSION, "shared": asdict(self.shared), "tokenizers": tokenizers}
+
+
+def compare(
+    tokenizers: Sequence[BaseTokenizer],
+    texts: Iterable[str] | None = None,
+    *,
+    text: str | None = None,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+) -> Comparison:
+    """Compare vocabularies; with `texts`, measure each against the first; with `text`, split it by each."""
+    if len(tokenizers) < 2:
+        raise IonError("Give at least two tokenizers to compare.")
+    job = Job(progress, cancel)
+    texts = list(texts) if isinstance(texts, Iterator) else texts
+    vocabularies = [_ordinary_tokens(tokenizer) for tokenizer in tokenizers]
+    holders = Counter(token for vocabulary in vocabularies for token in vocabulary)
+
+    def held_by(count: int, vocabulary: dict[bytes, bool]) -> Overlap:
+        tokens = [token for token in vocabulary if holders[token] == count]
+        phrases = [token for token in tokens if vocabulary[token]]
+        return Overlap(len(tokens), len(phrases), [phrase_text(phrase) for phrase in phrases[:_EXAMPLES]])
+
+    entries = [
+        Entry(
+            stats(tokenizer),
+            held_by(1, vocabulary),
+            None if texts is None else result_of(tokenizer, texts, tokenizers[0].vocab_size, job),
+            None if text is None else tokenizer.tokens(text),
+        )
+        for tokenizer, vocabulary in zip(tokenizers, vocabularies, strict=True)
+    ]
+    return Comparison(entries, held_by(len(tokenizers), vocabularies[0]))
+
+
+def _ordinary_tokens(tokenizer: BaseTokenizer) -> dict[bytes, bool]:
+    """The text of each token that is not special, and whether it is a phrase."""
+    pairs = zip(spellings(tokenizer), classes_of(tokenizer), strict=True)
+    return {spelled: kind == "phrase" for spelled, kind in pairs if spelled and kind != "special"}

@@ -1,0 +1,70 @@
+"""One tokenizer described: its vocabulary and, given a corpus, how it does there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ion_engine.base import BaseTokenizer, TokenClass
+from ion_engine.evaluation.inventory import classes_of, inventory, phrase_text, spellings
+from ion_engine.evaluation.measuring import Measurement
+from ion_engine.evaluation.results import FORMAT_VERSION, is_lossy
+from ion_engine.evaluation.savings import usage
+from ion_engine.events import CancelCheck, Progress
+
+
+class Saving(NamedTuple):
+    id: int
+    text: str
+    uses: int
+    saved: int
+
+
+@dataclass(frozen=True)
+class Stats:
+    """`phrase_lengths` maps a number of words to how many phrases have it."""
+
+    name: str
+    vocab_size: int
+    classes: dict[TokenClass, int]
+    phrase_lengths: dict[int, int]
+    lossy: bool
+    measurement: Measurement | None = None
+    top_phrases: tuple[Saving, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        corpus = self.measurement and self.measurement.to_dict() | {
+            "lossy": self.lossy,
+            "class_shares": self.measurement.class_shares,
+            "top_phrases": [saving._asdict() for saving in self.top_phrases],
+        }
+        return {
+            "version": FORMAT_VERSION,
+            "name": self.name,
+            "vocab_size": self.vocab_size,
+            "classes": self.classes,
+            "phrase_lengths": {str(words): count for words, count in self.phrase_lengths.items()},
+            "corpus": corpus,
+        }
+
+
+def stats(
+    tokenizer: BaseTokenizer,
+    texts: Iterable[str] | None = None,
+    *,
+    top: int = 15,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+) -> Stats:
+    """Describe `tokenizer`. With `texts`, also measure it and list the `top` phrases that save most."""
+    held = inventory(tokenizer)
+    described = (tokenizer.name, tokenizer.vocab_size, held.classes, held.phrase_lengths)
+    if texts is None:
+        return Stats(*described, is_lossy(tokenizer))
+    used = usage(tokenizer, texts, progress=progress, cancel=cancel)
+    saved = np.where(np.array(classes_of(tokenizer)) == "phrase", used.saved, 0)
+    best = [id for id in np.argsort(-saved, kind="stable")[:top].tolist() if saved[id]]
+    spelled = spellings(tokenizer)
+    phrases = tuple(Saving(id, phrase_text(spelled[id]), int(used.counts[id]), int(saved[id])) for id in best)
+    return Stats(*described, is_lossy(tokenizer, used.measurement), used.measurement, phrases)
