@@ -111,7 +111,7 @@ def _look_up(name: HubName) -> tuple[str, str | None]:
     except Exception as error:  # the HTTP library, and so its errors, differ between releases of the client
         raise IonError(
             f"There is no file or directory {name.id}, and the Hugging Face Hub cannot be reached "
-            f"({_first_line(error)}). Check the connection and HF_HUB_OFFLINE, or use a local file or `sample`."
+            f"({_first_line(error)}). Check the connection and HF_HUB_OFFLINE, or try `sample`."
         ) from error
     return info.id, info.sha
 

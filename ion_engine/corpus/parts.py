@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from ion_engine.errors import IonError
+
 PART_BYTES = 2**25
 
 
@@ -67,3 +69,8 @@ def runs(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
         total += size
     if sizes:
         yield start, len(sizes)
+
+
+def check_sendable(parts: Iterable[Part]) -> None:
+    if not all(part.stamp for part in parts):
+        raise IonError("A cluster's workers cannot read standard input or a pipe: save it to a file first.")

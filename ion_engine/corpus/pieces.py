@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 
+from ion_engine.units.rule import OPENERS
+
 PIECE_LENGTH = 2**20
 
 # The last place in a text to cut it, best first. No token of ion's crosses the first kind.
 _CUTS = (
     re.compile(r".*\n(?=\S)", re.DOTALL),
     re.compile(r".*[^\W_](?= )", re.DOTALL),
-    re.compile(r".*[^\W_](?=.)", re.DOTALL),
+    re.compile(rf".*[^\s'{re.escape(OPENERS)}](?=.)", re.DOTALL),
 )
 
 
@@ -17,6 +19,7 @@ class Continuation(str):
     """A piece that carries on the document of the piece before it. A plain `str` starts a document."""
 
     __slots__ = ()
+    continues = True
 
 
 def pieces(read: Callable[[int], str], *, continues: bool = False) -> Iterator[str]:

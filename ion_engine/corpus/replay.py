@@ -4,7 +4,6 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
-from typing import Any
 
 from ion_engine.corpus.local import File
 from ion_engine.corpus.parts import Part
@@ -48,6 +47,3 @@ class Replay(Part):
             self._copy.close()
         if not self._copy.closed:
             pickle.dump(text, self._copy)
-
-    def __reduce__(self) -> Any:
-        raise IonError(f"Other processes cannot read {self.file.name}: save it to a file first.")

@@ -62,8 +62,12 @@ class Reporter:
                 self.step("Selection", fraction, f"{event.tokens_per_word:.3f} tokens per word")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def _amount(documents: int, size: int) -> str:
-    return f"{filesize.decimal(size)} in {documents:,} document{'s' * (documents != 1)}"
+    return f"{filesize.decimal(size)} in {counted(documents, 'document')}"
 
 
 @contextmanager

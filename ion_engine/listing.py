@@ -1,0 +1,84 @@
+"""Ids as text: a line of numbers for each document."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+import orjson
+
+from ion_engine import piecewise
+from ion_engine.base import BaseTokenizer
+from ion_engine.corpus.opening import name_of, open_text
+from ion_engine.errors import IonError
+from ion_engine.events import CancelCheck, Job, Progress, Reading
+from ion_engine.files import StrPath
+
+_READ_CHARACTERS = 2**20
+_SEPARATORS = str.maketrans("[],", "   ")  # so that a list pasted from Python or JSON is read too
+
+
+def encode_documents(
+    tokenizer: BaseTokenizer,
+    texts: Iterable[str],
+    *,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+) -> Iterator[Iterator[np.ndarray]]:
+    """For each document, its ids in one or more runs. Use up a document before asking for the next."""
+    job = Job(progress, cancel)
+
+    def numbered() -> Iterator[tuple[int, np.ndarray]]:
+        documents = size = 0
+        for batch in piecewise.batches(texts):
+            for piece, ids in zip(batch, piecewise.encode(tokenizer, batch), strict=True):
+                documents += not piece.before
+                size += len(piece.text)
+                yield documents, ids
+            job.emit(Reading(documents, size))
+
+    return (map(itemgetter(1), runs) for _, runs in groupby(numbered(), itemgetter(0)))
+
+
+def ids_line(runs: Iterable[np.ndarray]) -> Iterator[bytes]:
+    gap = b""
+    for ids in runs:
+        if len(ids):
+            listed = orjson.dumps(np.ascontiguousarray(ids), option=orjson.OPT_SERIALIZE_NUMPY)
+            yield gap + listed[1:-1].replace(b",", b" ")
+            gap = b" "
+    yield b"\n"
+
+
+def decode_file(
+    tokenizer: BaseTokenizer, path: StrPath, encoding: str | None = None
+) -> Iterator[Iterator[str]]:
+    """For each line of ids, its text in one or more pieces."""
+    for _, runs in groupby(_read_ids(path, encoding, tokenizer.vocab_size), itemgetter(0)):
+        yield piecewise.decode(tokenizer, map(itemgetter(1), runs))
+
+
+def _read_ids(path: StrPath, encoding: str | None, vocab_size: int) -> Iterator[tuple[int, list[int]]]:
+    line, unfinished = 1, ""
+    with open_text(path, encoding) as file:
+        while text := unfinished + (more := file.readline(_READ_CHARACTERS)):
+            text, unfinished = text.translate(_SEPARATORS), ""
+            words = text.split()
+            if len(more) == _READ_CHARACTERS and len(words) > 1 and not text[-1].isspace():
+                unfinished = words.pop()
+            yield line, _parse(words, vocab_size, f"{name_of(path)}, line {line}")
+            line += text.endswith("\n")
+
+
+def _parse(words: list[str], vocab_size: int, place: str) -> list[int]:
+    digits = "".join(words)
+    if not words or (digits.isascii() and digits.isdigit() and max(map(len, words)) < 20):
+        ids = list(map(int, words))
+        if max(ids, default=0) < vocab_size:
+            return ids
+    for word in words:
+        if not (word.isascii() and word.removeprefix("-").isdigit()):
+            raise IonError(f"{place}: {word[:40]!r} is not an id. Decode what `--format ids` wrote.")
+        if word.startswith("-") or len(word) >= 20 or int(word) >= vocab_size:
+            break
+    raise IonError(f"{place}: id {word[:40]} is out of range: this tokenizer has ids 0 to {vocab_size - 1}.")

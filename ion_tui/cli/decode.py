@@ -1,0 +1,73 @@
+"""`ion decode`."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+import click
+
+from ion_tui.cli.options import tokenizer_option
+from ion_tui.cli.output import open_output, refuse_to_overwrite
+from ion_tui.text import visible
+
+EXAMPLES = """\b
+Examples:
+  ion decode story.ids -t tokenizer.json -o story.txt
+  echo 412 77 1093 | ion decode -
+  ion decode shards/val.bin --format jsonl
+"""
+
+
+@click.command("decode", epilog=EXAMPLES)
+@click.argument("source", metavar="INPUT")
+@tokenizer_option
+@click.option("-o", "--output", metavar="FILE", help="Where to write the text.  [default: stdout]")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "jsonl"], case_sensitive=False),
+    help="Plain text, where each document starts on a new line, or a JSON record for each document.  "
+    "[default: jsonl if -o ends in .jsonl, else text]",
+)
+@click.option("--encoding", metavar="NAME", help="The encoding of a file of ids.  [default: UTF-8]")
+def command(
+    source: str, tokenizer_path: str, output: str | None, format: str | None, encoding: str | None
+) -> None:
+    """Turn ids back into text. INPUT is a file of ids, `-`, a directory of shards or one shard."""
+    from ion_engine.corpus.opening import kind_of
+    from ion_engine.listing import decode_file
+    from ion_engine.loading import load
+    from ion_engine.shards import decode_shards, is_shards
+
+    refuse_to_overwrite(output, [source, tokenizer_path])
+    tokenizer = load(tokenizer_path)
+    documents = (
+        decode_shards(tokenizer, source) if is_shards(source) else decode_file(tokenizer, source, encoding)
+    )
+    as_records = (format or kind_of(output or "")[0]) == "jsonl"
+    with open_output(output) as file:
+        on_screen = file.isatty()
+        last = "\n"
+        for text in filter(None, _records(documents) if as_records else _lines(documents)):
+            # UTF-8 has no lone surrogates. Their escapes are also how JSON spells them.
+            shown = visible(text.replace("\r\n", "\n"), keep="\n\t") if on_screen else text
+            file.write(shown.encode("utf-8", "backslashreplace"))
+            last = text
+        if on_screen and not last.endswith("\n"):
+            file.write(b"\n")
+
+
+def _lines(documents: Iterable[Iterable[str]]) -> Iterator[str]:
+    ends_line = True
+    for document in documents:
+        if not ends_line:
+            yield "\n"
+        ends_line = False
+        for text in filter(None, document):
+            yield text
+            ends_line = text.endswith("\n")
+
+
+def _records(documents: Iterable[Iterable[str]]) -> Iterator[str]:
+    for document in documents:
+        yield '{"text": "'
+        yield from (json.dumps(text, ensure_ascii=False)[1:-1] for text in document)
+        yield '"}\n'

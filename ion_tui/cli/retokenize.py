@@ -1,0 +1,139 @@
+"""`ion retokenize`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ion_tui.cli.options import cluster_option, tokenizer_option
+from ion_tui.cli.output import is_stdout, open_output, refuse_to_overwrite
+from ion_tui.cli.source_options import OpenCorpus, source_options
+from ion_tui.text import visible
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ion_engine import BaseTokenizer, Corpus
+    from ion_engine.events import Event
+
+EXAMPLES = """\b
+Examples:
+  echo "as soon as we can" | ion retokenize - --format tokens
+  ion retokenize story.txt -t tokenizer.json -o story.ids
+  ion retokenize books/ --format bin -o shards --val-split 0.01
+  ion retokenize books/ --format bin -o shards --shard-size 100M
+"""
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+
+
+def _count(context: click.Context, option: click.Parameter, value: str | None) -> int | None:
+    if value is None:
+        return None
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmb]?)", re.sub(r"[,_](?=\d{3})", "", value.lower()))
+    if not match or float(match[1]) * _MULTIPLES[match[2]] < 1:
+        raise click.BadParameter(f"{value!r} is not a number of tokens, such as 500000 or 100M.")
+    return round(float(match[1]) * _MULTIPLES[match[2]])
+
+
+@click.command("retokenize", epilog=EXAMPLES)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@tokenizer_option
+@click.option("-o", "--output", metavar="PATH", help="A file, or for bin a directory.  [default: stdout]")
+@click.option(
+    "--format",
+    type=click.Choice(["ids", "tokens", "both", "bin"], case_sensitive=False),
+    default="ids",
+    show_default=True,
+    help="A line of ids for each document; [each token] in brackets; an id and its token on each line; "
+    "or training shards.",
+)
+@click.option(
+    "--val-split",
+    "validation",
+    type=click.FloatRange(0, 1, max_open=True),
+    metavar="SHARE",
+    help="For bin: put this share of the tokens, the last ones, in val.bin.",
+)
+@click.option("--shard-size", metavar="N", callback=_count, help="For bin: the most tokens in one file.")
+@cluster_option
+@source_options
+def command(
+    sources: tuple[str, ...],
+    tokenizer_path: str,
+    output: str | None,
+    format: str,
+    open_corpus: OpenCorpus,
+    **shard_options: Any,
+) -> None:
+    """Turn text into ids, tokens or training shards. `ion decode` turns ids and shards back."""
+    from ion_engine.loading import load
+
+    given = {name: value for name, value in shard_options.items() if value is not None}
+    if format == "bin":
+        if output is None or is_stdout(output):
+            raise click.UsageError("--format bin needs -o DIRECTORY.")
+        _write_shards(load(tokenizer_path), open_corpus(sources), output, given)
+    elif given:
+        raise click.UsageError("--val-split, --shard-size and --cluster go with --format bin.")
+    else:
+        corpus = open_corpus(sources, verbatim=True)
+        refuse_to_overwrite(output, [*sources, tokenizer_path])
+        _write_listing(load(tokenizer_path), corpus, output, format)
+
+
+def _write_listing(tokenizer: BaseTokenizer, corpus: Corpus, output: str | None, format: str) -> None:
+    from ion_engine import listing
+    from ion_tui.cli.progress import reporting
+
+    @cache
+    def shown(id: int) -> str:
+        token = tokenizer.id_to_token(id)
+        if format == "both":
+            return f"{id}\t{visible(token)}\n"
+        return f"[{visible(token)}]" + ("\n" if "\n" in tokenizer.decode([id]) else " ")
+
+    def token_lines(runs: Iterable[np.ndarray]) -> Iterator[bytes]:
+        text = ""
+        for ids in runs:
+            yield text.encode()
+            text = "".join(map(shown, ids.tolist()))
+        yield (text if format == "both" else text[:-1]).encode() + b"\n"
+
+    lines = listing.ids_line if format == "ids" else token_lines
+    # A live bar would be drawn over results that go to the same terminal.
+    with open_output(output) as file, nullcontext() if is_stdout(output) else reporting() as progress:
+        for document in listing.encode_documents(tokenizer, corpus, progress=progress):
+            file.writelines(lines(document))
+
+
+def _write_shards(tokenizer: BaseTokenizer, corpus: Corpus, directory: str, options: dict[str, Any]) -> None:
+    from rich.filesize import decimal
+
+    from ion_engine.shards import Sharding, write_shards
+    from ion_tui.cli.console import err
+    from ion_tui.cli.progress import counted, reporting
+
+    with reporting() as reporter:
+
+        def progress(event: Event) -> None:
+            if isinstance(event, Sharding):
+                fraction = min(event.bytes / event.total, 0.99) if event.total else None
+                reporter.step("Encoding", fraction, f"about {decimal(event.bytes)}")
+            else:
+                reporter(event)
+
+        manifest = write_shards(tokenizer, corpus, directory, progress=progress, **options)
+        reporter.step(
+            "Encoding", 1, f"{decimal(manifest.text_bytes)} in {counted(manifest.documents, 'document')}"
+        )
+    for split in dict.fromkeys(shard.split for shard in manifest.shards):
+        shards = [shard for shard in manifest.shards if shard.split == split]
+        place = os.path.join(directory, shards[0].file if len(shards) == 1 else f"{split}_*.bin")
+        amount = f"{sum(shard.tokens for shard in shards):,} tokens as {manifest.dtype}"
+        err.print(f"Wrote {visible(place)}: {amount} in {counted(len(shards), 'file')}.", soft_wrap=True)
