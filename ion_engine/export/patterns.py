@@ -98,7 +98,7 @@ def _trie(entries: list[tuple[str, str, float]]) -> str:
             parent.weight += fork.weight
 
     for phrase, end, weight in sorted(entries):
-        close_down_to(len(commonprefix([previous, phrase])))
+        close_down_to(len(commonprefix([previous, phrase])))  # noqa: RUF071 (characters are meant)
         path.append(_Fork(len(phrase), end, weight))
         previous = phrase
     close_down_to(0)

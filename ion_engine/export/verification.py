@@ -31,7 +31,7 @@ def sample(tokenizer: Tokenizer) -> Iterator[str]:
 
 
 def verify(tokenizer: Tokenizer, exported: bytes, texts: Iterable[str], job: Job) -> int:
-    """Raise unless stock `tokenizers` gives the same ids and decodes alike. Returns how many texts it tried."""
+    """Raise unless stock `tokenizers` gives the same ids and decodes alike. Returns the texts' number."""
     import tokenizers
 
     try:

@@ -1,4 +1,4 @@
-"""Tokenizers made of random cuts of a text, so that their tokens overlap in every way that the rules allow."""
+"""Tokenizers made of random cuts of a text, whose tokens overlap in every way that the rules allow."""
 
 import random
 

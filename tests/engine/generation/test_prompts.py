@@ -1,0 +1,89 @@
+from itertools import product
+from os.path import commonprefix
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ion_engine import IonError, families, split_prompt
+from ion_engine.units.rule import to_text, unmark
+from tests.engine.made_up import RULES, dense_texts, made_up, of_tokens
+from tests.support import texts
+
+short_texts = st.lists(st.sampled_from([*"ab  \n1.('é", " a", " b", ". ", "12"]), max_size=8).map("".join)
+each_rule = pytest.mark.parametrize(
+    "rules", RULES, ids=lambda rules: "-".join(map(str, vars(rules).values()))
+)
+
+
+@pytest.fixture(scope="module")
+def small():
+    return of_tokens(" We", " left", " as", " soon", " sooner", " as soon as", " a", ".", " walk", " walking")
+
+
+def test_a_prompt_that_ends_inside_a_phrase(small):
+    prompt = split_prompt(small, "We left as soon")
+    assert small.convert_ids_to_tokens(prompt.ids) == ["We", "left"]
+    assert prompt.rest == " as soon"
+    assert small.convert_ids_to_tokens(prompt.candidates) == ["as", "as soon as"]
+    assert small.convert_ids_to_tokens(prompt.allowed([small.token_to_id("as")])) == ["soon", "sooner"]
+    assert len(prompt.allowed([small.token_to_id("as soon as")])) == small.vocab_size
+
+
+@pytest.mark.parametrize(
+    ("text", "rest"),
+    [("", ""), ("We left", ""), ("We walk", " walk"), ("We ", " "), ("We left.", ""), ("(as", "as")],
+)
+def test_only_what_can_change_is_held_back(small, text, rest):
+    assert split_prompt(small, text).rest == rest
+
+
+@each_rule
+@settings(max_examples=120)
+@given(text=dense_texts | texts, more=dense_texts, seed=st.integers(0, 9))
+def test_no_continuation_changes_the_ids_or_needs_a_token_that_is_not_allowed(rules, text, more, seed):
+    tokenizer = made_up([text + more, text], rules, seed=seed)
+    prompt = split_prompt(tokenizer, text)
+    for continuation in (more, more[:1], more + "b", "", "z", "9", "?", " ", " z", "\t"):
+        ids = tokenizer.encode(text + continuation)
+        assert ids[: len(prompt.ids)] == prompt.ids
+        after = ids[len(prompt.ids) :]
+        for count, id in enumerate(after[:6]):
+            assert id in prompt.allowed(after[:count])
+    if tokenizer.lossless:
+        assert tokenizer.decode(prompt.ids) + prompt.rest == text
+    else:
+        assert text.endswith(prompt.rest)
+        assert tokenizer.encode(text.removesuffix(prompt.rest)) or not prompt.ids
+
+
+@each_rule
+@settings(max_examples=50)
+@given(text=short_texts, more=short_texts, seed=st.integers(0, 9))
+def test_some_continuation_changes_the_first_id_that_is_held_back(rules, text, more, seed):
+    tokenizer = made_up([text + more, text], rules, seed=seed)
+    pieces = [piece for piece in tokenizer.vocabulary.pieces if len(piece) > 1]
+    tails = {piece[cut:] for piece in pieces for cut in range(1, len(piece))}
+    endings = {"", more, *(unmark("0" + to_text(tail) + "z")[1:-1] for tail in tails), *map(to_text, tails)}
+    endings |= {more[:length] for length in range(len(more))}
+    continuations = map("".join, product(endings, ["", "z", "9", "?", "\t", " ", " z"]))
+    common = commonprefix([tokenizer.encode(text + continuation) for continuation in continuations])
+    while not rules.prepare(text + "z")[:-1].startswith(tokenizer.decode(common)):
+        common.pop()
+    assert split_prompt(tokenizer, text).ids == common
+
+
+@settings(max_examples=100)
+@given(text=dense_texts, more=dense_texts, random=st.randoms(use_true_random=False))
+def test_whatever_is_allowed_writes_the_prompt(text, more, random):
+    tokenizer = made_up([text + more, text + "a"], share=0.7)
+    prompt = split_prompt(tokenizer, text)
+    generated = []
+    while len(allowed := prompt.allowed(generated)) < tokenizer.vocab_size:
+        generated.append(random.choice(allowed))
+    assert tokenizer.decode(prompt.ids + generated + tokenizer.encode("a")[-1:]).startswith(text)
+
+
+def test_other_kinds_of_tokenizer_are_refused():
+    with pytest.raises(IonError, match="that ion built"):
+        split_prompt(families.train("byte", ["a"], 300), "a")
