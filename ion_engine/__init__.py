@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from ion_engine.corpus import Corpus as Corpus
     from ion_engine.errors import Cancelled as Cancelled
     from ion_engine.errors import IonError as IonError
+    from ion_engine.families import BPETokenizer as BPETokenizer
     from ion_engine.generation import Prompt as Prompt
     from ion_engine.generation import StreamDecoder as StreamDecoder
     from ion_engine.generation import split_prompt as split_prompt
+    from ion_engine.loading import load as load
     from ion_engine.tokenizer import Tokenizer as Tokenizer
 
 _MODULES = {
+    "BPETokenizer": "families",
     "BaseTokenizer": "base",
     "Cancelled": "errors",
     "Corpus": "corpus",
@@ -25,6 +28,7 @@ _MODULES = {
     "Tokenizer": "tokenizer",
     "build": "building",
     "clean": "cleaning",
+    "load": "loading",
     "split_prompt": "generation",
 }
 
