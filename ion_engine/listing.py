@@ -13,6 +13,7 @@ from ion_engine.corpus.opening import name_of, open_text
 from ion_engine.errors import IonError
 from ion_engine.events import CancelCheck, Job, Progress, Reading
 from ion_engine.files import StrPath
+from ion_engine.units.rule import to_bytes
 
 _READ_CHARACTERS = 2**20
 _SEPARATORS = str.maketrans("[],", "   ")  # so that a list pasted from Python or JSON is read too
@@ -33,7 +34,7 @@ def encode_documents(
         for batch in piecewise.batches(texts):
             for piece, ids in zip(batch, piecewise.encode(tokenizer, batch), strict=True):
                 documents += not piece.before
-                size += len(piece.text)
+                size += len(to_bytes(piece.text))
                 yield documents, ids
             job.emit(Reading(documents, size))
 

@@ -167,6 +167,7 @@ def _datasets() -> ModuleType:
     for library in ("datasets", "huggingface_hub"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     datasets.config.STREAMING_READ_MAX_RETRIES = _READ_RETRIES
+    datasets.config.USE_PARQUET_EXPORT = False  # it would ask a second host for what we do not need
     return datasets
 
 

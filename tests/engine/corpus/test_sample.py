@@ -1,0 +1,28 @@
+from itertools import islice
+
+import pytest
+
+from ion_engine import Corpus
+from ion_engine.corpus import sample
+
+
+@pytest.fixture
+def short_sample(monkeypatch):
+    """Extracting all of it takes seconds, so these tests stop after the first articles."""
+    extract = sample._extract
+    monkeypatch.setattr(sample, "_extract", lambda: islice(extract(), 2))
+
+
+def test_the_sample_is_prose_and_is_cached(short_sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "cache_dir", lambda: tmp_path / "cache")
+    first = list(Corpus("sample"))
+    assert first[0].startswith("Anarchism is a political philosophy")
+    assert not any(mark in first[0] for mark in ("[[", "''", "=="))
+    monkeypatch.setattr(sample, "_extract", None)
+    assert list(Corpus("sample")) == first
+
+
+def test_the_sample_needs_no_writable_cache(short_sample, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(sample, "cache_dir", lambda: tmp_path / "file" / "cache")
+    assert len(list(Corpus("sample"))) == 2
