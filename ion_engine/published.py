@@ -99,6 +99,6 @@ def _download(name: str) -> Path:
                 f"The Hub has no tokenizer.json, nor vocab.json and merges.txt, for {name}."
             ) from error
         raise IonError(
-            f"{name} is not a file, and the Hugging Face Hub did not supply it: check the name and the network."
+            f"{name} is not a file, and the Hub did not supply it: check the name and the network."
         ) from error
     return folder

@@ -47,6 +47,8 @@ def checked_merges(vocab: Mapping[str, int], merges: Iterable[str | Sequence[str
         raise IonError("A vocabulary maps each token to a whole number from 0 up.")
     if len(set(vocab.values())) < len(vocab):
         raise IonError("Two tokens of the vocabulary have the same id.")
+    if isinstance(merges, str) or not isinstance(merges, Iterable):
+        raise IonError("The merges must be a list.")
     pairs = []
     for number, merge in enumerate(merges, 1):
         match merge.split() if isinstance(merge, str) else merge:

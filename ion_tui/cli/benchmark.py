@@ -1,0 +1,101 @@
+"""`ion benchmark`."""
+
+import re
+from typing import TYPE_CHECKING
+
+import click
+
+from ion_tui.cli.build_options import build_options
+from ion_tui.cli.measuring import json_option, measuring
+from ion_tui.cli.source_options import OpenCorpus, source_options
+
+if TYPE_CHECKING:
+    from ion_engine.settings import Settings
+
+EXAMPLES = """\b
+Examples:
+  ion benchmark sample --vocab-size 8000
+  ion benchmark train.txt --test test.txt --against bpe,superbpe,unigram
+  ion benchmark corpus/ --vocab-size 8000,16000,32000 -o results.csv
+
+Families: bpe (byte-level), superbpe, wordpiece, unigram, suffix-bpe, regex, word, whitespace, character, byte.
+"""
+
+
+def _items(values: tuple[str, ...]) -> list[str]:
+    return [item for value in values for item in re.split(r"[,\s]+", value) if item]
+
+
+def _sizes(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int]:
+    if any(re.search(r",0\d\d", value) for value in values):
+        raise click.BadParameter("commas separate sizes: write 8000 or 8k, not 8,000.")
+    sizes = []
+    for item in _items(values):
+        if not (match := re.fullmatch(r"(\d{1,12})(k?)", item.lower().replace("_", ""))):
+            raise click.BadParameter(f"{item!r} is not a size, such as 8000 or 8k.")
+        sizes.append(int(match[1]) * (1000 if match[2] else 1))
+    return sizes
+
+
+@click.command("benchmark", epilog=EXAMPLES)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option(
+    "--vocab-size",
+    "sizes",
+    metavar="N[,N...]",
+    multiple=True,
+    callback=_sizes,
+    help="The size to compare at, or several to sweep.  [default: 20000]",
+)
+@click.option(
+    "--against",
+    metavar="FAMILY[,...]",
+    multiple=True,
+    default=["bpe"],
+    show_default=True,
+    help="The baselines. Changes are relative to the first.",
+)
+@click.option(
+    "--test",
+    metavar="SOURCE",
+    multiple=True,
+    help="Text to measure on.  [default: a tenth of SOURCE, held out]",
+)
+@click.option("-o", "--output", metavar="FILE", help="Also save the results, as .json or .csv.")
+@json_option
+@build_options
+@source_options
+def command(
+    sources: tuple[str, ...],
+    sizes: list[int],
+    against: tuple[str, ...],
+    test: tuple[str, ...],
+    output: str | None,
+    as_json: bool,
+    settings: "Settings",
+    open_corpus: OpenCorpus,
+) -> None:
+    """Train ion and other tokenizers on the same text, and measure them on held-out text."""
+    from ion_engine.evaluation import Report, benchmark
+    from ion_tui.cli.console import err, out
+    from ion_tui.cli.output import refuse_to_overwrite
+    from ion_tui.reports import benchmark_report
+    from ion_tui.text import visible
+
+    if output is not None:
+        Report.check_path(output)
+        refuse_to_overwrite(output, sources + test)
+    train, held_out = open_corpus(sources), open_corpus(test) if test else None
+    with measuring() as progress:
+        report = benchmark(
+            train, held_out, sizes, against=_items(against), settings=settings, progress=progress
+        )
+    # Saving comes first, so that a closed pipe does not lose the results.
+    if output is not None:
+        report.save(output)
+        err.print(f"Wrote {visible(output)}", soft_wrap=True)
+    if as_json:
+        click.echo(report.to_json(), nl=False)
+    else:
+        for part in benchmark_report(report, out.width):
+            out.print(part)

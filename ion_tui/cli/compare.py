@@ -1,0 +1,103 @@
+"""`ion compare`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from ion_tui.cli.measuring import corpus_option, json_option, measuring, print_json
+from ion_tui.cli.source_options import OpenCorpus, source_options
+
+if TYPE_CHECKING:
+    from ion_engine.evaluation import Comparison
+
+EXAMPLES = """\b
+Examples:
+  ion compare tokenizer.json openai-community/gpt2 --text "as soon as we can"
+  ion compare small.json large.json exported/ -c held_out.txt
+"""
+
+
+@click.command("compare", epilog=EXAMPLES)
+@click.argument("names", metavar="A B [C]...", nargs=-1, required=True)
+@corpus_option
+@click.option("--text", metavar="TEXT", help="Show how each tokenizer splits this text.")
+@json_option
+@source_options
+def command(
+    names: tuple[str, ...], sources: tuple[str, ...], text: str | None, as_json: bool, open_corpus: OpenCorpus
+) -> None:
+    """Compare tokenizers side by side.
+
+    Each is an ion file, a Hugging Face tokenizer.json or folder, or a Hub name. Changes are relative to A.
+    """
+    from ion_engine.evaluation import compare
+    from ion_engine.loading import load
+
+    tokenizers = [load(name) for name in names]
+    with measuring() as progress:
+        found = compare(tokenizers, open_corpus(sources) if sources else None, text=text, progress=progress)
+    if as_json:
+        print_json(found.to_dict())
+        return
+    _show_vocabularies(found)
+    _show_results(found)
+    if text is not None:
+        _show_splits(found, text)
+
+
+def _show_vocabularies(found: "Comparison") -> None:
+    from rich.text import Text
+
+    from ion_tui.cli.console import out
+    from ion_tui.highlight import label
+    from ion_tui.reports import side_by_side
+    from ion_tui.text import visible
+
+    entries = found.entries
+    counts = {
+        "Vocabulary": [entry.stats.vocab_size for entry in entries],
+        **{
+            f"  {kind}": [entry.stats.classes[kind] for entry in entries] for kind in entries[0].stats.classes
+        },
+        "Unique tokens": [entry.unique.tokens for entry in entries],
+        "Unique phrases": [entry.unique.phrases for entry in entries],
+    }
+    rows = [(name, [f"{count:,}" for count in row]) for name, row in counts.items()]
+    for table in side_by_side([entry.stats.name for entry in entries], rows, out.width):
+        out.print(table)
+        out.print()
+    out.print(
+        f"Shared by all: {found.shared.tokens:,} tokens, of which {found.shared.phrases:,} are phrases."
+    )
+    overlaps = [("Shared", found.shared), *((f"Only in {one.stats.name}", one.unique) for one in entries)]
+    for title, overlap in overlaps:
+        if overlap.example_phrases:
+            examples = " · ".join(map(label, overlap.example_phrases))
+            out.print(Text.assemble((f"{visible(title)}: ", "bold"), examples))
+
+
+def _show_results(found: "Comparison") -> None:
+    from ion_tui.cli.console import out
+    from ion_tui.reports import footnotes, heading, result_rows, side_by_side
+
+    results = [entry.result for entry in found.entries if entry.result]
+    if results:
+        out.print(heading(f"On {results[0].measurement.words:,} words"))
+        for table in side_by_side([one.name for one in results], result_rows(results, results[0]), out.width):
+            out.print(table)
+            out.print()
+        out.print(footnotes(results))
+
+
+def _show_splits(found: "Comparison", text: str) -> None:
+    from ion_tui.cli.console import out
+    from ion_tui.highlight import highlight, legend
+    from ion_tui.reports import heading
+
+    for entry in found.entries:
+        tokens = entry.split or []
+        out.print(heading(f"{entry.stats.name}: {len(tokens):,} token{'s' * (len(tokens) != 1)}"))
+        out.print(highlight(text, tokens))
+    if out.color_system and not out.no_color:
+        out.print()
+        out.print(legend())
