@@ -45,12 +45,8 @@ class File(Part):
             with open_text(self.path, self.options.encoding, newline, span) as file:
                 if self.format == "text":
                     yield from pieces(file.read, continues=start > 0)
-                elif self.format == "jsonl":
-                    yield from records.read_json_lines(file, self.options.field)
-                elif self.format == "json":
-                    yield from records.read_json(file, self.options.field)
                 else:
-                    yield from records.read_table(file, self.options.field, ",\t"[self.format == "tsv"])
+                    yield from records.read_texts(file, self.format, self.options.field)
         except records.BadRecord as bad:
             line = bad.line + self._lines_before(start)
             raise IonError(f"{self.name}, line {line}: {bad.problem}.") from None

@@ -19,7 +19,6 @@ class Continuation(str):
     """A piece that carries on the document of the piece before it. A plain `str` starts a document."""
 
     __slots__ = ()
-    continues = True
 
 
 def pieces(read: Callable[[int], str], *, continues: bool = False) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Files of records: JSON Lines, JSON, CSV, TSV and Parquet. Each reader yields the text of every record."""
+"""Files of records: JSON Lines, JSON, CSV, TSV and Parquet."""
 
 import csv
 import json
@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import orjson
 
-from ion_engine.corpus.opening import open_binary
+from ion_engine.corpus.opening import Format, open_binary
 from ion_engine.errors import IonError
 
 MAX_RECORD_LENGTH = 2**28
@@ -57,7 +57,7 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _text_of(record: Any, field: str, line: int) -> str:
+def text_of(record: Any, field: str, line: int) -> str:
     if isinstance(record, str):
         return record
     if not isinstance(record, dict):
@@ -75,7 +75,8 @@ def _not_json(error: Exception, line: int) -> BadRecord:
     return BadRecord(line, f"this is not valid JSON ({str(reason).removesuffix(' at')})")
 
 
-def read_json_lines(file: TextIO, field: str) -> Iterator[str]:
+def json_line_records(file: TextIO) -> Iterator[tuple[Any, int]]:
+    """Each record and its line."""
     for number, line in enumerate(_lines(file), 1):
         if line.isspace():
             continue
@@ -86,7 +87,7 @@ def read_json_lines(file: TextIO, field: str) -> Iterator[str]:
                 record = json.loads(line.lstrip("\ufeff"))
             except (ValueError, RecursionError) as error:
                 raise _not_json(error, number) from None
-        yield _text_of(record, field, number)
+        yield record, number
 
 
 class _JsonStream:
@@ -147,18 +148,18 @@ class _JsonStream:
                 raise BadRecord(self.line, "this is not valid JSON (Expecting ',' or ']')")
 
 
-def read_json(file: TextIO, field: str) -> Iterator[str]:
-    """An array of records, an object that wraps one, or records one after another."""
+def json_records(file: TextIO, field: str) -> Iterator[tuple[Any, int]]:
+    """Each record and its line: from an array, an object that wraps one, or records one after another."""
     stream = _JsonStream(file.read)
     first = True
     while stream.next_character():
         if stream.take("["):
-            yield from (_text_of(record, field, line) for record, line in stream.items())
+            yield from stream.items()
         else:
             value, line = stream.value()
             alone = first and not stream.next_character()
             for record in _unwrapped(value, field) if alone else [value]:
-                yield _text_of(record, field, line)
+                yield record, line
         first = False
 
 
@@ -178,7 +179,10 @@ def _find_header(lines: list[str], field: str, usual: str) -> tuple[int, str, li
     """The index of the first line that names `field`, with its delimiter and its cells."""
     likely: list[str] = []
     for index, line in enumerate(lines):
-        splits = [(mark, next(csv.reader([line], delimiter=mark), [])) for mark in (usual, *",;\t|")]
+        try:
+            splits = [(mark, next(csv.reader([line], delimiter=mark), [])) for mark in (usual, *",;\t|")]
+        except csv.Error as error:
+            raise BadRecord(index + 1, f"the row is malformed ({error})") from None
         for delimiter, cells in sorted(splits, key=lambda split: -len(split[1])):
             if find_field(cells, field) is not None:
                 return index, delimiter, cells
@@ -195,7 +199,18 @@ def _is_quoted(lines: list[str], *, whole: bool) -> bool:
     return True
 
 
-def read_table(file: TextIO, field: str, usual_delimiter: str) -> Iterator[str]:
+class Table(NamedTuple):
+    """`head` is the lines up to and including the header. `rows` are those that are not blank."""
+
+    head: list[str]
+    delimiter: str
+    quoting: Any
+    column: int
+    rows: Iterator[list[str]]
+
+
+def open_table(file: TextIO, field: str, usual_delimiter: str) -> Table | None:
+    """The table in a CSV or TSV file, or `None` if the file is blank."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_LENGTH))
     lines = _lines(file)
     start, length = [], 0
@@ -203,24 +218,36 @@ def read_table(file: TextIO, field: str, usual_delimiter: str) -> Iterator[str]:
         start.append(line)
         length += len(line)
     if not any(map(str.strip, start)):
-        return
-    number = 1
+        return None
+    index, delimiter, names = _find_header(start[:_HEADER_SEARCH_LINES], field, usual_delimiter)
+    column = names.index(find_field(names, field) or field)
+    head, body = start[: index + 1], start[index + 1 :]
+    plain = delimiter == "\t" and not _is_quoted(body, whole=length < _READ_LENGTH)
+    quoting: Any = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+    reader = csv.reader(chain(body, lines), delimiter=delimiter, quoting=quoting, strict=True)
+    return Table(head, delimiter, quoting, column, _rows(reader, len(head), len(names), column))
+
+
+def _rows(reader: Any, head_lines: int, width: int, column: int) -> Iterator[list[str]]:
+    line = head_lines + 1
     try:
-        index, delimiter, names = _find_header(start[:_HEADER_SEARCH_LINES], field, usual_delimiter)
-        column = names.index(find_field(names, field) or field)
-        body = start[index + 1 :]
-        plain = delimiter == "\t" and not _is_quoted(body, whole=length < _READ_LENGTH)
-        quoting: Any = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-        rows = csv.reader(chain(body, lines), delimiter=delimiter, quoting=quoting, strict=True)
-        number = index + 2
-        for row in rows:
+        for row in reader:
             if any(map(str.strip, row)):
-                if len(row) <= column or any(row[len(names) :]):
-                    raise BadRecord(number, f"the row has {len(row)} cells but the header has {len(names)}")
-                yield row[column]
-            number = index + 2 + rows.line_num
+                if len(row) <= column or any(row[width:]):
+                    raise BadRecord(line, f"the row has {len(row)} cells but the header has {width}")
+                yield row
+            line = head_lines + reader.line_num + 1
     except csv.Error as error:
-        raise BadRecord(number, f"the row is malformed ({error})") from None
+        raise BadRecord(line, f"the row is malformed ({error})") from None
+
+
+def read_texts(file: TextIO, format: Format, field: str) -> Iterator[str]:
+    """The text of each record in JSON Lines, JSON, CSV or TSV."""
+    if format in ("jsonl", "json"):
+        found = json_line_records(file) if format == "jsonl" else json_records(file, field)
+        yield from (text_of(record, field, line) for record, line in found)
+    elif table := open_table(file, field, "\t" if format == "tsv" else ","):
+        yield from (row[table.column] for row in table.rows)
 
 
 @contextmanager

@@ -102,7 +102,7 @@ def test_json_is_read_whatever_the_buffer(texts, length, indent):
     content = json.dumps([{"n": -1.5e10, "ok": False, "text": text} for text in texts], indent=indent)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "_READ_LENGTH", length)
-        assert list(records.read_json(io.StringIO(content), "text")) == texts
+        assert list(records.read_texts(io.StringIO(content), "json", "text")) == texts
 
 
 @pytest.mark.parametrize(
