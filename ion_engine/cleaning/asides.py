@@ -16,6 +16,7 @@ from ion_engine.cleaning.context import (
     words_after,
     words_before,
 )
+from ion_engine.cleaning.cues import cued_by
 from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import words
 
@@ -64,6 +65,7 @@ _OPERATORS = tuple("+*/=<>^×÷|&%")
 _LONGEST_WRAPPED_ASIDE = 400
 
 
+@cued_by(_FILLERS)
 def remove_fillers(text: str) -> Iterator[Edit]:
     reached = -1
     for start, end, phrase in _FILLERS.find(text):
@@ -93,6 +95,7 @@ def _hesitation(text: str, start: int, end: int) -> Edit | None:
     return Edit(start, end)
 
 
+@cued_by(_MARKERS)
 def remove_discourse(text: str) -> Iterator[Edit]:
     reached = -1
     for start, end, phrase in _MARKERS.find(text):
@@ -111,6 +114,7 @@ def remove_discourse(text: str) -> Iterator[Edit]:
             reached = edit.end
 
 
+@cued_by(_STARTERS)
 def remove_starters(text: str) -> Iterator[Edit]:
     reached = -1
     for start, end, phrase in _STARTERS.find(text):
@@ -194,9 +198,8 @@ def _needs_comma(text: str, start: int, end: int) -> bool:
     return following.endswith("ing") or mark_after(text, end).isupper()
 
 
+@cued_by("(")
 def remove_parens(text: str) -> Iterator[Edit]:
-    if "(" not in text:
-        return
     opened: list[int] = []
     outermost: list[tuple[int, int]] = []
     for bracket in _BRACKET.finditer(text):

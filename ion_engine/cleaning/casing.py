@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 from ion_engine.cleaning.context import plain, stands_alone, starts_sentence, word_before
@@ -9,7 +10,7 @@ from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import ACRONYMS, FUNCTION_WORDS, NAMES, is_common, words
 
 _CAPITAL_INSIDE = re.compile(r"[A-Z](?<=[A-Za-z][A-Z])")
-_WORD = re.compile(r"(?<![\w'’])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w)")
+_WORD = re.compile(r"\b(?![A-Z]?[a-z]+\b)(?<!\w['’])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w)")
 _BETWEEN_SHOUTS = re.compile(r"[-\s,;:!?.\"'“”’&\d]{1,24}|\s?\x01.\x02\s?")
 _ROMAN = re.compile(r"(?=..)C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
 _LONG_WORD = re.compile(r"[A-ZÀ-Ý]{3,}(?:TION|MENT|ING|NESS|ITY|OUS|IZED?|ISED?|ABLE|IVE|LY|ED|ER|AL)S?")
@@ -24,18 +25,15 @@ def flatten_case(text: str) -> Iterator[Edit]:
     run: list[re.Match[str]] = []
     for match in _WORD.finditer(text):
         word = match[0]
-        if word.isupper():
-            if run and not _BETWEEN_SHOUTS.fullmatch(text, run[-1].end(), match.start()):
-                yield from _flatten_run(text, run)
-                run = []
-            run.append(match)
-            continue
-        if run:
+        if run and not (word.isupper() and _BETWEEN_SHOUTS.fullmatch(text, run[-1].end(), match.start())):
             yield from _flatten_run(text, run)
             run = []
-        if not word.islower() and _is_random_case(word) and stands_alone(text, *match.span()):
+        if word.isupper():
+            run.append(match)
+        elif _is_random_case(word) and stands_alone(text, *match.span()):
             yield _flattened(text, match)
-    yield from _flatten_run(text, run)
+    if run:
+        yield from _flatten_run(text, run)
 
 
 def _flatten_run(text: str, run: list[re.Match[str]]) -> Iterator[Edit]:
@@ -75,6 +73,7 @@ def _is_joined(text: str, start: int, end: int) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def _is_ordinary(word: str) -> bool:
     stem, _, ending = plain(word).partition("'")
     if stem.upper() in ACRONYMS or word in _ALSO_ACRONYMS:

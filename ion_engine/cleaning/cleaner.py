@@ -1,16 +1,17 @@
 """Running rules over a text until nothing changes."""
 
 import re
-from collections.abc import Iterable
-from itertools import chain, groupby
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from ion_engine.cleaning import tidying, web
+from ion_engine.cleaning.cues import Dispatcher, Finder
 from ion_engine.cleaning.edits import apply
 from ion_engine.cleaning.layout import Kind, Masks, blocks, inline_code
 from ion_engine.cleaning.marks import PLACEHOLDER
 from ion_engine.cleaning.report import TIDY, Effect, Report
-from ion_engine.cleaning.rules import Finder, Scope, resolve
+from ion_engine.cleaning.rules import Scope, resolve
 
 # One removal can uncover another, so the rules repeat. Real text settles in a few passes. A passage that
 # has not by this one is left as it was, which keeps the time linear and a second cleaning without effect.
@@ -18,8 +19,6 @@ MAX_PASSES = 16
 
 _PLACEHOLDERS = re.compile(PLACEHOLDER)
 _LONGEST_EXAMPLE = 40
-
-Steps = list[tuple[str, Finder]]
 
 
 class _Change(NamedTuple):
@@ -29,17 +28,48 @@ class _Change(NamedTuple):
     originals: list[str]
 
 
+class _Steps:
+    """Finders that run one after another, each with the name of its rule."""
+
+    def __init__(self, steps: Sequence[tuple[str, Finder]]) -> None:
+        self.steps = steps
+        self._dispatcher = Dispatcher([find for _, find in steps])
+
+    def run(self, text: str, changes: list[_Change], spans: Sequence[tuple[int, int]] = ()) -> str:
+        """`text` after every step, none of which sees inside `spans`."""
+        masks = Masks()
+        hidden = masks.hide(text, spans) if spans else text
+        # What an edit newly calls for waits for the next pass.
+        due = self._dispatcher.due(hidden)
+        words = None
+        while due:
+            rule, find = self.steps[(due & -due).bit_length() - 1]
+            due &= due - 1
+            if edits := list(find(hidden)):
+                originals = [hidden[start:end] for start, end, _ in edits]
+                words_before, length = words or len(text.split()), len(text)
+                hidden = apply(hidden, edits)
+                text = masks.show(hidden)
+                words = len(text.split())
+                originals = [masks.show(original) for original in originals] if spans else originals
+                changes.append(_Change(rule, words_before - words, length - len(text), originals))
+        return text
+
+
 class Cleaner:
     """Cleans texts with one set of rules, and adds up in `report` what they did."""
 
     def __init__(self, rules: Iterable[str] | str = ()) -> None:
         chosen = resolve(rules)
         self.report = Report({name: Effect() for name in (TIDY, *(rule.name for rule in chosen))})
-        self._steps = {
-            scope: [(rule.name, find) for rule in chosen if rule.scope is scope for find in rule.finders]
-            for scope in Scope
-        }
-        self._steps[Scope.PROSE].insert(0, (TIDY, tidying.collapse_spaces))
+
+        def steps(scope: Scope) -> list[tuple[str, Finder]]:
+            return [(rule.name, find) for rule in chosen if rule.scope is scope for find in rule.finders]
+
+        self._characters = _Steps([(TIDY, tidying.tidy_characters), (TIDY, tidying.compose)])
+        self._markup = _Steps(steps(Scope.MARKUP))
+        self._everything = _Steps([*steps(Scope.EVERYTHING), (TIDY, tidying.trim_lines)])
+        self._prose = _Steps([(TIDY, tidying.collapse_spaces), *steps(Scope.PROSE)])
 
     def clean(self, text: str) -> str:
         changes: list[_Change] = []
@@ -56,13 +86,12 @@ class Cleaner:
         return current
 
     def _pass(self, text: str, settled: set[str], changes: list[_Change]) -> str:
-        text = _run([(TIDY, tidying.tidy_characters), (TIDY, tidying.compose)], text, Masks(), changes)
-        if self._steps[Scope.MARKUP] and ("<" in text or "&" in text):
-            before = text
-            text = self._strip_markup(text, changes)
-            if text != before:  # an entity may have stood for a control character
-                text = _run([(TIDY, tidying.tidy_characters)], text, Masks(), changes)
-        text = _run([*self._steps[Scope.EVERYTHING], (TIDY, tidying.trim_lines)], text, Masks(), changes)
+        text = self._characters.run(text, changes)
+        if self._markup.steps and ("<" in text or "&" in text):
+            stripped = self._strip_markup(text, changes)
+            if stripped != text:  # an entity may have stood for a control character
+                text = self._characters.run(stripped, changes)
+        text = self._everything.run(text, changes)
         cleaned = []
         for kind, block in blocks(text):
             if kind is Kind.PROSE and block and block not in settled:
@@ -77,9 +106,7 @@ class Cleaner:
         for fenced, group in groupby(parts, key=lambda block: block[0] is Kind.FENCED):
             part = "\n".join(block for _, block in group)
             if not fenced:
-                masks = Masks()
-                hidden = masks.hide(part, inline_code(part))
-                part = masks.show(_run(self._steps[Scope.MARKUP], hidden, masks, changes))
+                part = self._markup.run(part, changes, inline_code(part))
             stripped.append(part)
         return "\n".join(stripped)
 
@@ -87,12 +114,9 @@ class Cleaner:
         mark = len(changes)
         current = block
         for _ in range(MAX_PASSES):
-            masks = Masks()
-            hidden = masks.hide(current, _not_prose(current))
-            cleaned = _run(self._steps[Scope.PROSE], hidden, masks, changes)
-            if cleaned == hidden:
+            previous, current = current, self._prose.run(current, changes, _not_prose(current))
+            if current == previous:
                 return current
-            current = masks.show(cleaned)
         del changes[mark:]
         self.report.unsettled += 1
         return block
@@ -106,36 +130,22 @@ class Cleaner:
             effect.edits += len(change.originals)
             effect.words += change.words
             effect.characters += change.characters
-            effect.examples.update(change.originals)
+            effect.examples.update([found.strip(" ,")[:_LONGEST_EXAMPLE] for found in change.originals])
             effect.forget_rare()
 
 
-def _not_prose(text: str) -> Iterable[tuple[int, int]]:
-    spans = chain(inline_code(text), web.urls(text), web.emails(text))
+def _not_prose(text: str) -> list[tuple[int, int]]:
+    spans = list(web.urls(text)) if web.may_have_urls(text) else []
+    if "`" in text:
+        spans += inline_code(text)
+    if "@" in text:
+        spans += web.emails(text)
     if "<" in text:
-        placeholders = (match.span() for match in _PLACEHOLDERS.finditer(text))
-        spans = chain(spans, placeholders, ((start, end) for start, end, _ in web.tags(text)))
+        spans += [match.span() for match in _PLACEHOLDERS.finditer(text)]
+        spans += [(start, end) for start, end, _ in web.tags(text)]
     if "&" in text:
-        spans = chain(spans, ((start, end) for start, end, _ in web.decode_entities(text)))
+        spans += [(start, end) for start, end, _ in web.decode_entities(text)]
     return spans
-
-
-def _run(steps: Steps, text: str, masks: Masks, changes: list[_Change]) -> str:
-    size = None
-    for rule, find in steps:
-        if edits := list(find(text)):
-            originals = [
-                masks.show(text[start:end]).strip(" ,")[:_LONGEST_EXAMPLE] for start, end, _ in edits
-            ]
-            words, characters = size or _size(masks.show(text))
-            text = apply(text, edits)
-            size = _size(masks.show(text))
-            changes.append(_Change(rule, words - size[0], characters - size[1], originals))
-    return text
-
-
-def _size(text: str) -> tuple[int, int]:
-    return len(text.split()), len(text)
 
 
 def clean(text: str, rules: Iterable[str] | str = ()) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from ion_engine.cleaning.lexicon import ABBREVIATIONS, is_negation
+from ion_engine.cleaning.lexicon import ABBREVIATIONS, FUNCTION_WORDS, is_negation
 
 REACH = 80
 OPENERS = "\"'“‘«([{"
@@ -19,6 +19,7 @@ _WORDS = re.compile(_WORD)
 _NEXT_WORD = re.compile(rf"\s+({_WORD})")
 _RUN_OF_WORDS = re.compile(r"[\w\s'’-]*")
 _LETTERS_ONLY = bytes(ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
+_FREQUENT = FUNCTION_WORDS | {"all", "other", "time"}
 _JOINED_BEFORE = re.compile(r"(?<=[\w/\\@#$=])|(?<=\w[-'’.])")
 _JOINED_AFTER = re.compile(r"[\w/\\@=(\u0300-\u036f]|[-'’.]\w|-\s")
 
@@ -52,14 +53,15 @@ class Phrases:
         self._by_key: dict[bytes, list[tuple[bytes, str]]] = {}
         for phrase in phrases:
             flat = _flatten(phrase)
-            self._by_key.setdefault(max(flat.split(), key=len), []).append((b" " + flat + b" ", phrase))
-        self._keys = set(self._by_key)
+            rarest = max(flat.split(), key=lambda word: (word.decode() not in _FREQUENT, len(word)))
+            self._by_key.setdefault(rarest, []).append((b" " + flat + b" ", phrase))
+        self.keys = set(self._by_key)
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Start, end and phrase of each occurrence, from the left, the longest first, without overlaps."""
         flat, _, present = word_index(text)
         found = []
-        for key in self._keys & present:
+        for key in self.keys & present:
             for needle, phrase in self._by_key[key]:
                 start = flat.find(needle)
                 while start >= 0:

@@ -16,10 +16,11 @@ from ion_engine.cleaning.context import (
     words_after,
     words_before,
 )
+from ion_engine.cleaning.cues import cued_by
 from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import FUNCTION_WORDS, is_adjective, is_participle, is_plural, words
 
-_ENDINGS = re.compile(r"['’](?:t|s|d|m|re|ve|ll)(?:['’]ve)?\b", re.IGNORECASE)
+_ENDINGS = re.compile(r"['’](?i:(?:t|s|d|m|re|ve|ll)(?:['’]ve)?)\b")
 _HOST = re.compile(r"[^\W\d_]*")
 _NEGATED = {
     **{f"{verb}n": verb for verb in lexicon.AUXILIARIES | words("need ought dare")},
@@ -46,9 +47,8 @@ _INFORMAL_PHRASES = Phrases([*_INFORMAL, "a lot of", "lots of"])
 _QUALIFIES_A_LOT = lexicon.DETERMINERS | words("quite such what rather whole parking vacant empty odd job")
 
 
+@cued_by("'’")
 def expand_contractions(text: str) -> Iterator[Edit]:
-    if "'" not in text and "’" not in text:
-        return
     reached = 0
     for match in _ENDINGS.finditer(text):
         letters = _HOST.match(before(text, match.start())[::-1])
@@ -157,6 +157,7 @@ def _had_or_would(word: str, following: str) -> str | None:
     return "had" if word in ("a", "an", "no") and following not in ("", "doubt", "more") else None
 
 
+@cued_by(_INFORMAL_PHRASES)
 def semantic_normalize(text: str) -> Iterator[Edit]:
     for start, end, phrase in _INFORMAL_PHRASES.find(text):
         written = text[start:end]

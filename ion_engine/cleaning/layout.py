@@ -61,6 +61,10 @@ def _lines(text: str) -> Iterator[tuple[Kind, str]]:
                 fence = ""
             yield Kind.FENCED, line
             continue
+        if line[:1].isupper() and line[-1] not in "{;:" and code_from:  # most prose, decided quickly
+            literal_below = code_from = -1
+            yield Kind.PROSE, line
+            continue
         if not content:
             code_from = -1
             yield Kind.PROSE, line
@@ -93,8 +97,8 @@ def _is_code(line: str, depth: int) -> bool:
     return depth >= 2 and bool(_INDENTED_CODE_LINE.match(line))
 
 
-def inline_code(text: str) -> Iterator[tuple[int, int]]:
-    return (match.span() for match in _INLINE_CODE.finditer(text)) if "`" in text else iter(())
+def inline_code(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _INLINE_CODE.finditer(text)] if "`" in text else []
 
 
 class Masks:
@@ -118,6 +122,6 @@ class Masks:
         return f"\x01{str(len(self._hidden) - 1).translate(_TO_MASK)}\x02"
 
     def show(self, text: str) -> str:
-        if not self._hidden:
+        if "\x01" not in text or not self._hidden:
             return text
         return _MASK.sub(lambda match: self._hidden[int(match[1].translate(_FROM_MASK))], text)

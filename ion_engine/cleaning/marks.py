@@ -1,10 +1,12 @@
 """Rules for punctuation, quotes, symbols and numbers."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterator
 
 from ion_engine.cleaning.context import mark_after, mark_before, stands_alone
+from ion_engine.cleaning.cues import NOT_ASCII, cued_by
 from ion_engine.cleaning.edits import Edit
 
 PLACEHOLDER = "<NUM>"
@@ -19,22 +21,28 @@ _FULL_WIDTH = "，．！？：；（）"
 _UNUSUAL_MARK = re.compile(f"[{''.join(_CANONICAL)}{_FULL_WIDTH}]|[—–―]+|--+")
 _REPEATED_MARKS = re.compile(r"[!?,;.…][!?,;.…]+")
 
-_QUOTE = re.compile("[\"“”„‟«»‹›'‘’]")
+_QUOTES = "\"“”„‟«»‹›'‘’"
+_QUOTE = re.compile(f"[{_QUOTES}]")
 _ELISION = re.compile(
     r"(?:t(?:is|was|were|will|would|wixt|ween)|em|cause|til|till|n|bout|round|un|im|ere|ave|ee|e|ud|ll|s)\b"
     r"|\d\ds?\b(?!['’])",
     re.IGNORECASE,
 )
 
-_SYMBOLS = re.compile(r"[^\w\s\x01-\x1b.,;:!?'\"()\[\]‘’“”«»…—–-]+|_(?<![^\W_]_)_*|_+(?!\w)")
+_SYMBOL = r"[^\w\s\x01-\x1b.,;:!?'\"()\[\]‘’“”«»…—–-]"
+# The first class only makes the search quick. An underscore inside a name is no symbol.
+_SYMBOLS = re.compile(
+    rf"[#-&*+/<=>@\\^_`{{-~\x80-\U0010ffff](?:(?<={_SYMBOL}){_SYMBOL}*|(?<=_)(?:(?<!\w_)_*|(?<!__)_*(?!\w)))"
+)
 _OPERATOR = re.compile(r"[-+*/=<>×÷±−≤≥≠≈^]|[<>=!]=|&")
 
-_DIGITS = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
+_DIGITS = re.compile(r"[0-9][0-9]*(?:[.,][0-9]+)*")
 _ONE_NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
 _UNIT = re.compile(r"(?:[kcm]?m|[km]?g|ml|lbs?|oz|ft|mph|[ap]m|ms|[kKMGT]i?B|[kMG]?Hz)\b")
 _ENDS_A_NUMBER = re.compile(r"[.,;:!?]*[\"'”’)\]]*[.,;:!?]*(?:\s|$)")
 
 
+@cued_by("-" + NOT_ASCII)
 def simplify_punct(text: str) -> Iterator[Edit]:
     if text.isascii() and "--" not in text:
         return
@@ -74,6 +82,7 @@ def collapse_punctuation(text: str) -> Iterator[Edit]:
             yield Edit(start, end, single)
 
 
+@cued_by(_QUOTES)
 def strip_quotes(text: str) -> Iterator[Edit]:
     quotes: list[int] = []
     double_open = single_open = False
@@ -115,6 +124,7 @@ def strip_quotes(text: str) -> Iterator[Edit]:
             yield Edit(position, position + 1)
 
 
+@cued_by("#$%&*+/<=>@\\^_`{|}~" + NOT_ASCII)
 def strip_special(text: str) -> Iterator[Edit]:
     for match in _SYMBOLS.finditer(text):
         start, end = match.span()
@@ -166,6 +176,7 @@ def _carries_meaning(text: str, start: int, end: int) -> bool:
     return bool(_OPERATOR.fullmatch(symbol)) and left == right == " " and operands
 
 
+@cued_by(string.digits)
 def normalize_numbers(text: str) -> Iterator[Edit]:
     for match in _DIGITS.finditer(text):
         start, end = match.span()
@@ -181,6 +192,7 @@ def normalize_numbers(text: str) -> Iterator[Edit]:
             yield Edit(start, end, re.sub(r"\d+", PLACEHOLDER, match[0]))
 
 
+@cued_by(string.digits)
 def strip_numbers(text: str) -> Iterator[Edit]:
     for match in _DIGITS.finditer(text):
         start, end = match.span()

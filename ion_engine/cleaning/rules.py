@@ -1,14 +1,12 @@
 """The rules and presets, by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from ion_engine.cleaning import asides, casing, informal, marks, web, wording
-from ion_engine.cleaning.edits import Edit
+from ion_engine.cleaning.cues import Finder
 from ion_engine.errors import IonError
-
-Finder = Callable[[str], Iterable[Edit]]
 
 
 class Scope(Enum):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import words
 
-_URL = re.compile(r"(?<![\w@./-])(?:(?:https?|s?ftps?|git|wss?|file)://|www\.(?=[\w-]+\.\w))", re.IGNORECASE)
+_URL = re.compile(r"[hsfgwHFW](?<![\w@/-].)(?i:(?:ttps?|f?tps?|it|ss?|ile)://|(?<=w)ww\.(?=[\w-]{1,63}\.\w))")
 _URL_PART = re.compile(r"[^\s<>\"`“”‘’«»—…()\[\]{}、。，）]*")
 _CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
 _LINK_TEXT = re.compile(r"!?\[([^\[\]\n]{0,300})\]\($")
@@ -37,10 +37,12 @@ _END_OF = {
 _ENTITY = re.compile(r"&(?:amp;)*(?:(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});|(?<=;))")
 
 
+def may_have_urls(text: str) -> bool:
+    return "://" in text or "www." in text or "WWW." in text
+
+
 def urls(text: str) -> Iterator[tuple[int, int]]:
     """The span of each URL, with its balanced brackets and without the sentence's punctuation."""
-    if "://" not in text and "www." not in text and "WWW." not in text:
-        return
     position = 0
     while match := _URL.search(text, position):
         end = position = match.end()
@@ -73,7 +75,7 @@ def emails(text: str) -> Iterator[tuple[int, int]]:
 
 def strip_urls(text: str) -> Iterator[Edit]:
     reached = 0
-    for start, end in urls(text):
+    for start, end in urls(text) if may_have_urls(text) else ():
         link = text.endswith("](", 0, start) and _LINK_TEXT.search(text, max(reached, start - 305), start)
         if link and text.startswith(")", end):  # a Markdown link keeps its words
             start, end = link.start(), end + 1

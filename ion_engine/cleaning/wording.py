@@ -19,6 +19,7 @@ from ion_engine.cleaning.context import (
     words_after,
     words_before,
 )
+from ion_engine.cleaning.cues import cued_by
 from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import FUNCTION_WORDS, is_adjective, is_participle, words
 
@@ -88,6 +89,7 @@ _STOP_WORDS = Phrases(
 )
 
 
+@cued_by(_EMPHASIS)
 def remove_emphasis(text: str) -> Iterator[Edit]:
     for start, end, word in _EMPHASIS.find(text):
         if repeated := _REPEATED_DEGREE.match(text, end):
@@ -135,6 +137,7 @@ def _can_drop_degree(text: str, start: int, end: int) -> bool:
     return word_before(text, start) not in ("more", "most", "less", "word") and not is_negated(text, start)
 
 
+@cued_by(Phrases(_ABSOLUTES))
 def remove_redundant(text: str) -> Iterator[Edit]:
     chain: list[Edit] = []  # "really very unique" loses both
     for start, end, _ in _DEGREE.find(text):
@@ -147,6 +150,7 @@ def remove_redundant(text: str) -> Iterator[Edit]:
                 yield from chain
 
 
+@cued_by(_PLEONASM)
 def simplify_redundant(text: str) -> Iterator[Edit]:
     for start, end, phrase in _PLEONASM.find(text):
         written = text[start:end]

@@ -1,0 +1,189 @@
+"""Cleaning a file, a directory or any other source into files."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import IO, Any
+
+from xopen import xopen
+
+from ion_engine.cleaning import formats
+from ion_engine.cleaning.formats import Transfer
+from ion_engine.cleaning.report import Report
+from ion_engine.cleaning.rules import resolve
+from ion_engine.cleaning.workers import BATCH_LENGTH, cleaned
+from ion_engine.corpus import Corpus, hub
+from ion_engine.corpus.local import files_in
+from ion_engine.corpus.opening import STDIN, Format, kind_of
+from ion_engine.corpus.parts import Options
+from ion_engine.corpus.sample import SAMPLE
+from ion_engine.errors import IonError
+from ion_engine.events import CancelCheck, Job, Notice, Progress, Reading
+from ion_engine.files import StrPath, atomic_write, check_writable
+
+STDOUT = "-"
+
+
+@dataclass(frozen=True)
+class Cleaning(Reading):
+    """Running totals of the text that has been cleaned. A long document counts once for each passage."""
+
+
+def default_output(source: StrPath) -> Path:
+    """notes.txt gives notes_cleaned.txt beside it, and a data set gives JSON Lines in this directory."""
+    source = os.path.expanduser(source)
+    if source == SAMPLE:
+        return Path("sample_cleaned.txt")
+    path = Path(source) if Path(source).name not in ("", "..") else Path(source).resolve()
+    if _is_directory(source):
+        return path.with_name(f"{path.name}_cleaned")
+    if not path.is_file():
+        return Path(f"{path.name}_cleaned.jsonl")
+    suffix = "".join(path.suffixes[-2 if kind_of(path)[1] else -1 :])
+    return path.with_name(f"{path.name.removesuffix(suffix)}_cleaned{suffix}")
+
+
+def clean_path(
+    source: StrPath,
+    output: StrPath,
+    rules: Iterable[str] | str = (),
+    *,
+    overwrite: bool = False,
+    workers: int = 1,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+    **reading: Any,
+) -> Report:
+    """Clean any source that `Corpus` reads, whose options go in `reading`, into `output` or `-`.
+
+    A directory is mirrored into the directory `output`. The output's name gives its format and compression.
+    An input is written over only with `overwrite`. More than one of `workers` starts processes.
+    """
+    names = [rule.name for rule in resolve(rules)]
+    job = Job(progress, cancel)
+    source, output = os.path.expanduser(source), os.path.expanduser(output)
+    Corpus(source, **reading)  # refuses a missing source or a wrong option
+    mirrored = _is_directory(source)
+    if mirrored:
+        pairs = _mirror(source, output, reading, job)
+    else:
+        pairs = [(source, _inside(output, source) if os.path.isdir(output) else output)]
+    _check_targets(pairs, overwrite, reading)
+    if not mirrored and output != STDOUT:
+        check_writable(pairs[0][1])
+
+    def items() -> Iterator[tuple[str, tuple[str, Transfer, Any]]]:
+        for path, target in pairs:
+            transfer = _transfer(path, target, reading, job)
+            # An empty first item makes sure that even an empty file is written.
+            for text, kept in chain([("", None)], transfer.items):
+                job.check()
+                yield text, (target, transfer, kept)
+
+    report = Report()
+    with closing(_announced(cleaned(items(), names, report, workers), job)) as results:
+        for (target, transfer), group in groupby(results, lambda result: result[1][:2]):
+            if mirrored:
+                _make_directory(Path(target).parent)
+            with _writing(target) as file:
+                transfer.write(file, ((text, tag[2]) for text, tag in islice(group, 1, None)))
+            report.files += 1
+    return report
+
+
+def _is_directory(source: str) -> bool:
+    return source not in (SAMPLE, STDIN) and os.path.isdir(source) and not hub.is_saved(source)
+
+
+def _inside(directory: str, source: str) -> str:
+    return os.path.join(
+        directory, Path(source).name if os.path.isfile(source) else default_output(source).name
+    )
+
+
+def _is_limited(reading: dict[str, Any]) -> bool:
+    return bool(reading.get("max_samples") or reading.get("max_sentences"))
+
+
+def _mirror(source: str, output: str, reading: dict[str, Any], job: Job) -> list[tuple[str, str]]:
+    if output == STDOUT or os.path.isfile(output):
+        raise IonError(f"{source} is a directory, so the output must be one too, and {output} is not.")
+    options = Options(reading.get("text_field"), reading.get("encoding"))
+    root, destination = Path(source).resolve(), Path(output).resolve()
+    pairs = []
+    for file in files_in(source, options, lambda message: job.emit(Notice(message))):
+        job.check()
+        relative = os.path.relpath(file.name, source)
+        if root not in destination.parents or destination not in (root / relative).parents:  # an earlier run
+            pairs.append((file.name, os.path.join(output, relative)))
+    if not pairs:
+        raise IonError(f"There are no files in {source}.")
+    return pairs
+
+
+def _check_targets(pairs: list[tuple[str, str]], overwrite: bool, reading: dict[str, Any]) -> None:
+    sources = {os.path.realpath(path) for path, _ in pairs if path not in (SAMPLE, STDIN)}
+    for path, target in pairs:
+        same = os.path.exists(path) and os.path.exists(target) and os.path.samefile(path, target)
+        if same and not overwrite:
+            raise IonError(f"{target} is the input. Name another output, or use --in-place to replace it.")
+        if same and _is_limited(reading):
+            raise IonError(
+                f"--max-samples and --max-sentences would cut {target} short. Name another output."
+            )
+        if not same and os.path.realpath(target) in sources:
+            raise IonError(f"{target} is one of the inputs. Name another output.")
+
+
+def _transfer(path: str, target: str, reading: dict[str, Any], job: Job) -> Transfer:
+    field = reading.get("text_field") or "text"
+    given: Format | None = kind_of(path)[0] if path != SAMPLE and os.path.isfile(path) else None
+    if path == STDIN:
+        given = "jsonl" if reading.get("text_field") else "text"
+    wanted = kind_of(target)[0]
+    if target == STDOUT:
+        wanted = "jsonl" if given == "parquet" else given or "text"
+    if wanted == given != "text" and not _is_limited(reading):
+        return formats.of_records(path, wanted, field, reading.get("encoding"))
+    if given not in ("text", None):
+        job.emit(Notice(f"Only the field {field!r} of {path} is written."))
+    return formats.of_documents(_texts(Corpus(path, progress=job.progress, **reading)), wanted, field)
+
+
+def _texts(corpus: Corpus) -> Iterator[str]:
+    """Unlike the corpus itself, its parts give no error for an empty file."""
+    return iter(corpus) if corpus.sources == (STDIN,) else chain.from_iterable(corpus.parts())
+
+
+def _announced(results: Any, job: Job) -> Any:
+    documents = size = announced = 0
+    with closing(results):
+        for text, tag in results:
+            documents += bool(text)
+            size += len(text.encode())
+            if size - announced >= BATCH_LENGTH:
+                announced = size
+                job.emit(Cleaning(documents, size))
+            yield text, tag
+    job.emit(Cleaning(documents, size))
+
+
+def _make_directory(directory: Path) -> None:
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise IonError(f"Cannot make the directory {directory}: {error.strerror}.") from error
+
+
+@contextmanager
+def _writing(target: str) -> Iterator[IO[bytes]]:
+    compression: Any = kind_of(target)[1]
+    with (
+        nullcontext(sys.stdout.buffer) if target == STDOUT else atomic_write(target) as file,
+        xopen(file, "wb", threads=0, format=compression) if compression else nullcontext(file) as stream,
+    ):
+        yield stream

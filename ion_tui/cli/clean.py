@@ -1,0 +1,109 @@
+"""`ion clean`."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+from rich import box, filesize
+from rich.table import Table
+from rich.text import Text
+
+from ion_engine.cleaning import PRESETS, RULES, Cleaning, Report, clean_path, default_output
+from ion_engine.events import Event, Notice
+from ion_tui.cli.console import err, out
+from ion_tui.cli.source_options import source_options
+from ion_tui.text import visible
+
+EXAMPLES = """\b
+Examples:
+  ion clean raw_corpus.txt --maximum -o cleaned_corpus.txt
+  ion clean pages/ --strip-html --strip-urls -o plain/
+  ion clean chats.jsonl.gz --aggressive --remove-fillers
+  echo "Um, it's a very old house." | ion clean - --maximum
+"""
+_EXAMPLES_SHOWN = 3
+
+
+def _rule_flags(function: Callable[..., Any]) -> Callable[..., Any]:
+    helps = {name: f"{preset.description}. Discards information." for name, preset in PRESETS.items()}
+    for rule in sorted(RULES.values(), key=lambda rule: rule.name):
+        helps[rule.name] = rule.description + ("  [discards information]" if rule.discards else "")
+    for name, text in reversed(helps.items()):
+        function = click.option(f"--{name}", is_flag=True, help=text)(function)
+    return function
+
+
+@click.command("clean", epilog=EXAMPLES)
+@click.argument("source", metavar="INPUT")
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="The file or directory to write, or - for stdout.  [default: INPUT's name with _cleaned]",
+)
+@click.option("--in-place", is_flag=True, help="Replace the input.")
+@_rule_flags
+@click.option("--workers", type=click.IntRange(1, 61), metavar="N", help="Processes.  [default: one a core]")
+@source_options
+def command(
+    source: str, output: str | None, in_place: bool, workers: int | None, open_corpus: Any, **flags: bool
+) -> None:
+    """Tidy or simplify a corpus. INPUT is a file, a directory, `-`, `sample` or a data set.
+
+    With no flag, it tidies Unicode, control characters and spacing. Presets and rules combine. A rule looks
+    at the context and leaves the text alone when unsure. Lines and documents stay apart.
+    """
+    from ion_tui.cli.progress import reporting
+
+    if in_place and not os.path.exists(source):
+        raise click.UsageError(f"--in-place needs a file or a directory, and there is no {source}.")
+    if output is None:
+        output = source if in_place or source == "-" else str(default_output(source))
+    rules = [name.replace("_", "-") for name, chosen in flags.items() if chosen]
+    with reporting() as reporter:
+
+        def progress(event: Event) -> None:
+            if isinstance(event, Cleaning):
+                reporter.step("Cleaning", None, filesize.decimal(event.bytes))
+            else:
+                reporter(event)
+
+        for name in rules:
+            if name in PRESETS and (warning := PRESETS[name].warning):
+                reporter(Notice(f"Warning: {warning}"))
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        options = {"overwrite": in_place, "workers": workers or min(cores, 16), **open_corpus.keywords}
+        report = clean_path(source, output, rules, progress=progress, **options)
+
+    console = err if output in ("-", "/dev/stdout") else out
+    console.print(report_table(report))
+    console.print(summary(report), soft_wrap=True)
+    if output != "-":
+        files = f"{report.files:,} files in " if report.files != 1 else ""
+        console.print(f"Wrote {files}{visible(output)}", soft_wrap=True)
+
+
+def summary(report: Report) -> str:
+    before, after = report.words_before, report.words_after
+    line = f"Words: {before:,} before, {after:,} after"
+    if before != after and before:
+        line += f" ({(after - before) / before:+.1%})"
+    if report.unsettled:
+        line += f". Passages left as they were, because cleaning them never ended: {report.unsettled:,}"
+    return line
+
+
+def report_table(report: Report) -> Table:
+    """What each rule did. A rule that spells words out adds some, so the changes carry their signs."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("Rule", no_wrap=True)
+    for heading in ("Edits", "Words", "Characters"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Most often", overflow="ellipsis")
+    for name, effect in report.effects.items():
+        common = [text for text, _ in effect.examples.most_common(_EXAMPLES_SHOWN + 1) if text.strip()]
+        examples = Text(visible(" · ".join(common[:_EXAMPLES_SHOWN])), no_wrap=True, overflow="ellipsis")
+        changes = (f"{-removed:+,}" if removed else "0" for removed in (effect.words, effect.characters))
+        table.add_row(name, f"{effect.edits:,}", *changes, examples, style=None if effect.edits else "dim")
+    return table
