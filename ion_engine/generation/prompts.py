@@ -23,7 +23,7 @@ from ion_engine.units.rule import mark, split_units, to_bytes, to_text, unmark
 _CONTINUATIONS = ("", "a", "1", ".", "\n", " ", " a")
 
 # A character for each first byte, which is all that the boundary rule reads of it.
-_CHARACTERS = {byte: "\ufffd" for byte in range(256)} | {
+_CHARACTERS = dict.fromkeys(range(256), "\ufffd") | {
     to_bytes(chr(code))[0]: chr(code) for code in chain(range(0x80), range(0x80, 0x10000, 0x40))
 }
 

@@ -67,7 +67,8 @@ def test_some_continuation_changes_the_first_id_that_is_held_back(rules, text, m
     endings = {"", more, *(unmark("0" + to_text(tail) + "z")[1:-1] for tail in tails), *map(to_text, tails)}
     endings |= {more[:length] for length in range(len(more))}
     continuations = map("".join, product(endings, ["", "z", "9", "?", "\t", " ", " z"]))
-    common = commonprefix([tokenizer.encode(text + continuation) for continuation in continuations])
+    encodings = [tokenizer.encode(text + continuation) for continuation in continuations]
+    common = commonprefix(encodings)  # noqa: RUF071 (lists, not paths)
     while not rules.prepare(text + "z")[:-1].startswith(tokenizer.decode(common)):
         common.pop()
     assert split_prompt(tokenizer, text).ids == common
