@@ -18,7 +18,8 @@ Examples:
   ion benchmark train.txt --test test.txt --against bpe,superbpe,unigram
   ion benchmark corpus/ --vocab-size 8000,16000,32000 -o results.csv
 
-Families: bpe (byte-level), superbpe, wordpiece, unigram, suffix-bpe, regex, word, whitespace, character, byte.
+Families: bpe (byte-level), superbpe, wordpiece, unigram, suffix-bpe, regex, word, whitespace,
+character, byte.
 """
 
 

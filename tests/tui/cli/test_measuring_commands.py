@@ -1,0 +1,91 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from ion_engine.families import train
+from ion_tui.cli import ion
+from tests.support import HARD_TEXTS
+
+
+def run(*arguments, code=0):
+    result = CliRunner().invoke(ion, list(map(str, arguments)), catch_exceptions=False)
+    assert (result.exit_code == 0) == (code == 0), result.output
+    return result
+
+
+@pytest.fixture(scope="module")
+def corpus(prose, tmp_path_factory):
+    path = tmp_path_factory.mktemp("measuring") / "corpus.txt"
+    path.write_text("".join(prose))
+    return path
+
+
+@pytest.fixture(scope="module")
+def wordpiece(prose, corpus):
+    path = corpus.with_name("[bold]pieces.json")
+    train("wordpiece", prose, 300).save(path)
+    return path
+
+
+def test_stats(tokenizer, tokenizer_file, corpus):
+    tokens = len(tokenizer.encode(corpus.read_text()))
+    found = json.loads(run("stats", "-t", tokenizer_file, "-c", corpus, "--json", "--top", 2).stdout)
+    assert sum(found["classes"].values()) == found["vocab_size"] == tokenizer.vocab_size
+    assert (found["corpus"]["tokens"], len(found["corpus"]["top_phrases"])) == (tokens, 2)
+    shown = run("stats", "-t", tokenizer_file, "-c", corpus).stdout
+    assert f"{tokens:,}" in shown and found["corpus"]["top_phrases"][0]["text"] in shown
+    assert "Tokens per word" not in run("stats", "-t", tokenizer_file).stdout
+
+
+def test_stats_take_other_tokenizers(wordpiece, corpus):
+    assert "lossy" in run("stats", "-t", wordpiece, "-c", corpus).stdout
+
+
+def test_compare(tokenizer_file, wordpiece, corpus):
+    text = "as soon as " + "".join(HARD_TEXTS) + "\udc80"
+    shown = run("compare", tokenizer_file, wordpiece, "-c", corpus, "--text", text).stdout
+    for expected in ("as│ soon│ as│", "other size", "lossy", "estimate", "is mixed", "[bold]"):
+        assert expected in shown
+    assert "\x1b" not in shown
+    first, second = json.loads(run("compare", tokenizer_file, wordpiece, "--text", text, "--json").stdout)[
+        "tokenizers"
+    ]
+    assert len(first["split"]) != len(second["split"])
+
+
+def test_benchmark_sweeps_one_file_and_saves(corpus, tmp_path):
+    output = tmp_path / "results.csv"
+    shown = run("benchmark", corpus, "--vocab-size", "400,500", "--against", "bpe,word", "-o", output).stdout
+    for expected in (
+        "fewer tokens than bpe",
+        "Attention, est.",
+        "word is lossy",
+        "by vocabulary size",
+        "mixed",
+    ):
+        assert expected in shown
+    assert len(output.read_text().splitlines()) == 7
+
+
+def test_a_classic_benchmark_is_marked_and_says_that_it_loses(corpus):
+    arguments = ["benchmark", corpus, "--vocab-size", 400, "--classic", "--max-phrase-layers", 0, "--json"]
+    found = json.loads(run(*arguments).stdout)
+    assert [(row["name"], row["lossy"]) for row in found["results"]] == [("ion", True), ("bpe", False)]
+    assert "ion is lossy" in found["verdicts"]["400"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--against", "bep"], "no family 'bep'"),
+        (["--vocab-size", "8,000"], "commas separate"),
+        (["--vocab-size", "many"], "not a size"),
+        (["--vocab-size", "100,400"], "minimum is 260"),
+        (["-o", "results.txt"], ".json or .csv"),
+        ([], "too small to split"),
+    ],
+)
+def test_benchmark_refuses_bad_input(arguments, message, tmp_path):
+    (tmp_path / "tiny.txt").write_text("Hello.")
+    assert message in run("benchmark", tmp_path / "tiny.txt", *arguments, code=1).stderr

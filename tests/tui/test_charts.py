@@ -1,0 +1,27 @@
+from math import nan
+
+import pytest
+
+from ion_tui.charts import bar_chart, line_chart
+
+
+def test_bars_are_in_order_and_in_proportion():
+    lines = bar_chart(["[a]", "b", "c", "d"], [40, 20, nan, 0], width=49).plain.splitlines()[1:-1]
+    assert [line.split()[0] for line in lines] == ["[a]", "b", "d"]
+    assert [line.count("▇") for line in lines] == [41, 21, 0]
+
+
+def test_a_line_chart_fits_its_box_and_names_its_series():
+    series = {"ion": [(8000, 1.1), (32000, 0.9)], "bpe": [(8000, 1.5), (16000, nan)]}
+    lines = line_chart(series, width=50, height=12, title="Sizes", log_x=True).plain.splitlines()
+    assert (len(lines), max(map(len, lines))) == (12, 50)
+    assert lines[-2].split() == ["8k", "32k"]
+    assert lines[-1].split() == ["●", "ion", "■", "bpe"]
+
+
+@pytest.mark.parametrize("size", [0, 3, 30])
+def test_degenerate_data_and_sizes_still_draw(size):
+    assert "Nothing" in line_chart({"a": []}, width=size, height=size).plain
+    assert "Nothing" in bar_chart([], [], width=size).plain
+    assert line_chart({"a": [(1, 1)]}, width=size, height=size).plain
+    assert bar_chart(["a"], [0], width=size, height=size).plain

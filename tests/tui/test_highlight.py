@@ -1,0 +1,36 @@
+from hypothesis import given, settings
+
+from ion_engine.base import Step, Token
+from ion_tui.highlight import highlight, highlight_step, label, spans
+from tests.support import texts
+
+
+def tokens_at(*places):
+    return [Token(id, "", start, end, "word") for id, (start, end) in enumerate(places)]
+
+
+def test_tokens_can_be_told_apart_without_colour():
+    tokens = tokens_at((0, 3), (3, 4), (3, 4), (5, 8))
+    assert highlight("[b]é \x1b.\n", tokens).plain == "[b]│é││ ␛.↵│\n"
+    assert highlight("[b]é", tokens[:3], ids=True, separators=False).plain == "[b]‹0›é‹1,2›"
+
+
+def test_neighbours_of_one_class_differ_even_across_a_gap():
+    for dark in (True, False):
+        first, _, second = highlight("a b", tokens_at((0, 1), (2, 3)), dark=dark, separators=False).spans
+        assert first.style.bgcolor != second.style.bgcolor
+
+
+@settings(max_examples=50)
+@given(text=texts)
+def test_spans_hold_the_whole_text_and_every_token(tokenizer, text):
+    tokens = tokenizer.tokens(text)
+    found = list(spans(text, tokens))
+    assert "".join(text[span.start : span.end] for span in found) == text
+    assert [token for span in found for token in span.tokens] == tokens
+
+
+def test_labels_show_outer_spaces():
+    assert [label(token) for token in (" a b", "  ", "a\n ")] == ["␣a b", "␣␣", "a↵␣"]
+    shown = highlight_step(Step((" a", "b"), 1, ""))
+    assert (shown.plain, [bool(span.style.underline) for span in shown.spans]) == ("␣a b", [False, True])
