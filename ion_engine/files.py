@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +20,15 @@ def check_writable(path: StrPath) -> None:
             draft = _draft_for(Path(path).resolve())
             draft.touch()
             draft.unlink()
+
+
+def check_output(path: StrPath, sources: Iterable[StrPath]) -> None:
+    """Like `check_writable`, and the output may not be one of the files that the job reads."""
+    if os.path.isfile(path) and any(
+        os.path.isfile(source) and os.path.samefile(path, source) for source in sources
+    ):
+        raise IonError(f"{os.fspath(path)} is the corpus itself: name another file to write.")
+    check_writable(path)
 
 
 @contextmanager

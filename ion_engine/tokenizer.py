@@ -62,6 +62,12 @@ class Tokenizer(BaseTokenizer):
         with atomic_write(path) as output:
             output.write(self.to_bytes())
 
+    def save_pretrained(self, directory: StrPath) -> None:
+        """Write a folder that both `from_pretrained` and stock `transformers` load."""
+        from ion_engine.export import export
+
+        export(self, directory)
+
     def truncated(self, size: int) -> Tokenizer:
         """The first `size` tokens. Ids are in order of worth, so this is close to a build at that size."""
         if size < self.vocabulary.fixed:
@@ -144,9 +150,8 @@ class Tokenizer(BaseTokenizer):
         return FastEncoder(self._reference, self.vocab_size)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The encoders are rebuilt on use, so a pickle, and its hash, do not depend on past calls."""
-        state = {key: value for key, value in vars(self).items() if not key.startswith("_")}
-        return state | {"vocabulary": self.vocabulary.prefix(self.vocab_size), "_served": 0}
+        """Without what past calls left behind, so that equal tokenizers have equal pickles and hashes."""
+        return super().__getstate__() | {"vocabulary": self.vocabulary.prefix(self.vocab_size), "_served": 0}
 
 
 class BasicTokenizer(Tokenizer):
@@ -154,6 +159,9 @@ class BasicTokenizer(Tokenizer):
 
     def to_bytes(self) -> bytes:
         return file.dumps(self.vocabulary, basic=True)
+
+    def save_pretrained(self, directory: StrPath) -> None:
+        BaseTokenizer.save_pretrained(self, directory)
 
     def encode_batch(self, texts: Iterable[str], threads: int | None = None) -> list[np.ndarray]:
         return BaseTokenizer.encode_batch(self, texts)

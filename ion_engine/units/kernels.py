@@ -39,8 +39,8 @@ def padded(parts: Sequence[bytes]) -> np.ndarray:
 
 
 def marked_size(size: int) -> int:
-    """Room for the marked form of `size` bytes: at most every second one gains a space."""
-    return size + size // 2 + 1 + PADDING
+    """Room for the marked form of `size` bytes: each gains one space at most."""
+    return 2 * size + 1 + PADDING
 
 
 @helper

@@ -5,6 +5,7 @@ the same after a space, a line break or an opening mark. Marked text is cut into
 of whole units splits the same way on its own as in its context, so a token is fully described by its text.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -57,10 +58,18 @@ def to_bytes(text: str) -> bytes:
 
 def to_text(data: bytes) -> str:
     """The inverse of `to_bytes`. Bytes that no text gives, as a model may emit, become U+FFFD."""
+    return data.decode("utf-8", ERRORS)
+
+
+def _surrogate_or_replacement(error: UnicodeError) -> tuple[str | bytes, int]:
     try:
-        return data.decode("utf-8", "surrogatepass")
+        return codecs.lookup_error("surrogatepass")(error)
     except UnicodeDecodeError:
-        return data.decode("utf-8", "replace")
+        return codecs.replace_errors(error)
+
+
+ERRORS = "ion"
+codecs.register_error(ERRORS, _surrogate_or_replacement)
 
 
 def cut_at_lines(text: str, size: int) -> Iterator[str]:

@@ -4,7 +4,7 @@
 |--------------|---------------|---------------------------------------------------------|
 | ` going to`  | `going to`    | it starts a word                                        |
 | `ing`        | `##ing`       | it attaches to what is before it                        |
-| 0x41         | `<0x41>`      | one byte of the alphabet, or bytes that are not UTF-8   |
+| 0x0A         | `<0x0A>`      | one invisible byte, or bytes that are not UTF-8         |
 | ` <pad>`     | ` <pad>`      | the space stays where the bare name would mean another  |
 """
 
@@ -15,12 +15,12 @@ ATTACHED = "##"
 _raw = re.compile("(?:<0x[0-9A-F]{2}>)+")
 
 
-def name_of(piece: bytes, specials: Container[str], *, alphabet: bool = False) -> str:
+def name_of(piece: bytes, specials: Container[str]) -> str:
     try:
         text = piece.decode()
     except UnicodeDecodeError:
         return _hexadecimal(piece)
-    if alphabet and len(piece) == 1:
+    if len(piece) == 1 and not b"!" <= piece <= b"~":
         return _hexadecimal(piece)
     if not text.startswith(" "):
         name = ATTACHED + text

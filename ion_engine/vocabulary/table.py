@@ -32,7 +32,7 @@ class Vocabulary:
         """A copy with each entry at its id, which is either taken already or the next one."""
         names, pieces, classes = list(self.names), list(self.pieces), list(self.classes)
         for id, (piece, token_class) in entries:
-            names[id : id + 1] = [name_of(piece, self.specials, alphabet=token_class == "fallback")]
+            names[id : id + 1] = [name_of(piece, self.specials)]
             pieces[id : id + 1] = [piece]
             classes[id : id + 1] = [token_class]
         return replace(self, names=names, pieces=pieces, classes=classes)
@@ -40,6 +40,12 @@ class Vocabulary:
     def prefix(self, size: int) -> "Vocabulary":
         take_needed = self.take_needed and size >= len(self)
         return Vocabulary(self.names[:size], self.pieces[:size], self.classes[:size], self.rules, take_needed)
+
+    def without(self, ids: Iterable[int]) -> "Vocabulary":
+        """The other tokens, renumbered."""
+        rest = sorted(set(range(len(self))).difference(ids))
+        names, pieces = [self.names[id] for id in rest], [self.pieces[id] for id in rest]
+        return replace(self, names=names, pieces=pieces, classes=[self.classes[id] for id in rest])
 
     def __len__(self) -> int:
         return len(self.names)

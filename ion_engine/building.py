@@ -1,0 +1,129 @@
+"""From a corpus to a tokenizer."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ion_engine.corpus import Corpus
+from ion_engine.counting import make_contest
+from ion_engine.events import CancelCheck, Job, Progress, Reading
+from ion_engine.kernels import announcing, thread_count
+from ion_engine.sampling import Sample, scan
+from ion_engine.selection import savings
+from ion_engine.selection.contest import Contest
+from ion_engine.selection.one_pass import select_all, select_classic
+from ion_engine.settings import Settings
+from ion_engine.tokenizer import Tokenizer
+from ion_engine.vocabulary.table import Vocabulary
+
+
+def build(
+    texts: Iterable[str],
+    max_vocab: int | None = None,
+    *,
+    classic: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+    **options: Any,
+) -> Tokenizer:
+    """Build a tokenizer of at most `max_vocab` tokens (20,000 by default), reading `texts` once.
+
+    `options` are the fields of `Settings`. The result does not depend on `threads`.
+
+    >>> tokenizer = build(["as soon as we can, as soon as we may"] * 10, max_vocab=300)
+    >>> len(tokenizer.encode("as soon as we can"))
+    1
+    """
+    settings = Settings.of(classic=classic, max_vocab=max_vocab, **options)
+    candidates = count(texts, settings, threads=threads, progress=progress, cancel=cancel)
+    return candidates.select(progress=progress, cancel=cancel)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A corpus, read and searched for phrases once. Each selection starts from `kept` and adds to it."""
+
+    settings: Settings
+    kept: Vocabulary
+    contest: Contest
+    unsampled: list[bytes]  # the units of the text outside the sample, if every word is needed
+    threads: int
+
+    def select(
+        self,
+        max_vocab: int | None = None,
+        *,
+        progress: Progress | None = None,
+        cancel: CancelCheck | None = None,
+    ) -> Tokenizer:
+        """What `build` gives with these settings or, if there is one, with this cap instead."""
+        settings, job = self.settings, Job(progress, cancel)
+        if max_vocab is not None:
+            settings = replace(settings, max_vocab=max_vocab, take_needed=False)
+        if settings.take_needed:
+            return Tokenizer(self._with_everything())
+        budget = settings.max_vocab - len(self.kept)
+        with announcing(job), ThreadPoolExecutor(self.threads) as pool:
+            if settings.selection == "classic":
+                chosen = select_classic(self.contest, budget)
+            else:
+                chosen = savings.select(self.contest, budget, pool, self.threads, job)
+        vocabulary = self.kept.with_entries(enumerate(self.contest.entries(chosen), len(self.kept)))
+        return Tokenizer(replace(vocabulary, take_needed=False))
+
+    def _with_everything(self) -> Vocabulary:
+        known = {piece: id for id, piece in enumerate(self.kept.pieces)}
+        entries = select_all(self.contest, self.unsampled)
+        new = [entry for entry in entries if entry[0] not in known]
+        vocabulary = self.kept.with_entries(enumerate(new, len(self.kept)))
+        # A letter of the alphabet that is a whole unit, as "," is, counts as a word: the corpus needs no fallback.
+        classes = list(vocabulary.classes)
+        for piece, token_class in entries:
+            if piece in known:
+                classes[known[piece]] = token_class
+        return replace(vocabulary, classes=classes, take_needed=True)
+
+
+def count(
+    texts: Iterable[str],
+    settings: Settings,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+) -> Candidates:
+    """Read `texts` once and find the candidates, from which any number of tokenizers can be selected."""
+    job, threads = Job(progress, cancel), thread_count(threads)
+    return count_sample(read_sample(texts, settings, job), settings, threads=threads, job=job)
+
+
+def read_sample(texts: Iterable[str], settings: Settings, job: Job) -> Sample:
+    sample = Sample.empty(settings)
+    parts = texts.parts() if isinstance(texts, Corpus) else [[texts] if isinstance(texts, str) else texts]
+    with announcing(job):
+        for number, part in enumerate(parts):
+            scan(part, number, settings, job, sample)
+    if isinstance(texts, Corpus) and not sample.total_bytes:
+        raise texts.empty_error()
+    return sample
+
+
+def count_sample(
+    sample: Sample,
+    settings: Settings,
+    *,
+    kept: Vocabulary | None = None,
+    threads: int | None = None,
+    job: Job,
+) -> Candidates:
+    """The second half of `count`, for a sample that was scanned elsewhere. `sample` is not changed."""
+    job.emit(Reading(sample.documents, sample.total_bytes))
+    if kept is None:
+        alphabet = settings.rules.alphabet
+        kept = Vocabulary.of(settings.specials, [(letter, "fallback") for letter in alphabet], settings.rules)
+    sample, threads = sample.copy(), thread_count(threads)
+    with announcing(job):
+        contest = make_contest(sample, settings, kept, threads, job)
+    return Candidates(settings, kept, contest, [] if sample.words is None else sample.words.units(), threads)

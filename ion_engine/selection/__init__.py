@@ -1,0 +1,1 @@
+"""Choosing the tokens: phrases, words and fragments compete for one budget."""

@@ -1,0 +1,100 @@
+"""The shortlisted candidates in one numbering, and what each is worth under a given vocabulary."""
+
+from concurrent.futures import Executor
+from itertools import pairwise
+
+import numpy as np
+
+from ion_engine.selection.contest import Contest, highest
+from ion_engine.selection.field import Field, occurrences
+from ion_engine.selection.kernels import MAX_LENGTH, SEGMENT
+
+PHRASES_PER_PLACE = 10
+PIECES_PER_PLACE = 10
+MIN_SHORTLIST = 20_000
+STRETCHES = 64
+
+
+class Market:
+    """Phrases first, then pieces. `fixed` ones are in every vocabulary, and only the others compete."""
+
+    def __init__(self, contest: Contest, budget: int, pool: Executor, threads: int) -> None:
+        self.pool, self.threads = pool, threads
+        phrases, pieces = contest.phrases, contest.pieces
+        trie, size = phrases.trie, len(phrases.node_at)
+
+        fixed_phrases = trie.depth == 1
+        fixed_phrases[phrases.kept[trie.depth[phrases.kept] <= MAX_LENGTH]] = True
+        promise = contest.frequency * np.sqrt(trie.depth - 1.0)
+        best = highest(
+            promise, phrases.eligible & ~fixed_phrases, max(PHRASES_PER_PLACE * budget, MIN_SHORTLIST)
+        )
+        nodes = _by_frequency(fixed_phrases, best, contest.frequency)
+        edges = np.append(np.arange(0, size, SEGMENT), size)
+        self.phrases = Field.of(trie.parent, trie.depth, phrases.node_at, edges, nodes)
+
+        fixed_pieces = np.zeros(len(pieces.parent), np.bool_)
+        fixed_pieces[pieces.kept] = True
+        best = highest(
+            pieces.frequency, pieces.eligible & ~fixed_pieces, max(PIECES_PER_PLACE * budget, MIN_SHORTLIST)
+        )
+        nodes = _by_frequency(fixed_pieces, best, pieces.frequency)
+        self.pieces = Field.of(pieces.parent, pieces.trie.depth, pieces.node_at, pieces.edges, nodes)
+
+        self.candidates = np.concatenate([self.phrases.origin, self.pieces.origin + len(trie.parent)])
+        self.fixed = np.concatenate([fixed_phrases[self.phrases.origin], fixed_pieces[nodes]])
+        roots = np.argsort(self.phrases.origin)[: len(contest.stream.units)]
+        self._spelled = roots[pieces.units]  # the phrase root of each segment of the piece field
+        self._cost = np.ones(len(self.phrases), np.int64)
+        self._cost[roots] = np.minimum([len(unit) for unit in contest.stream.units], MAX_LENGTH)
+        self.frequency, self.concentration = self._spread(size)
+        self.promise = np.concatenate(
+            [
+                self.frequency[: len(self.phrases)] * np.sqrt(self.phrases.length - 1.0),
+                pieces.whole[nodes] + pieces.frequency[nodes] / 10,
+            ]
+        )
+
+    def price(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
+        """The tokens that each candidate saves, or would save, and the tokens per unit of the text.
+
+        Only one segment in `every` is measured, a different one on each turn, and the result is scaled up.
+        """
+        split = len(self.phrases)
+        spelling = self.pieces.board(chosen[split:], np.ones(len(self.pieces), np.int64))
+        units = np.arange(len(self._spelled))
+        tokens, _ = self.pieces.price(spelling, units, np.zeros_like(units), self.pool, self.threads)
+        self._cost[self._spelled] = np.minimum(tokens, MAX_LENGTH)
+
+        sizes = np.diff(self.phrases.edges)
+        segments = np.arange(turn % every, len(sizes), every)
+        board = self.phrases.board(chosen[:split], self._cost)
+        tokens, phrase_sums = self.phrases.price(
+            board, segments, np.ones_like(sizes), self.pool, self.threads
+        )
+
+        alone = phrase_sums[self._spelled]  # how often no phrase covers each unit
+        _, piece_sums = self.pieces.price(spelling, np.flatnonzero(alone), alone, self.pool, self.threads)
+        sums = np.concatenate([phrase_sums, piece_sums]) * np.where(chosen, -every, every)
+        return sums, tokens.sum() / sizes[segments].sum()
+
+    def _spread(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each candidate's frequency, and the chance that two of its uses are in one stretch of the text."""
+        total, squares = np.zeros((2, len(self.fixed)), np.int64)
+        once = np.ones(1, np.int64)
+        for stretch in pairwise(part * size // STRETCHES for part in range(STRETCHES + 1)):
+            phrases = occurrences(self.phrases.parent, self.phrases.node_at, np.array(stretch), once)
+            pieces = occurrences(
+                self.pieces.parent, self.pieces.node_at, self.pieces.edges, phrases[self._spelled]
+            )
+            counts = np.concatenate([phrases, pieces])
+            total += counts
+            squares += counts * counts
+        total = np.maximum(total, 1)
+        return total, squares / total / total
+
+
+def _by_frequency(fixed: np.ndarray, shortlist: np.ndarray, frequency: np.ndarray) -> np.ndarray:
+    """Frequent nodes side by side share cache lines. A parent is at least as frequent, so it stays first."""
+    nodes = np.union1d(np.flatnonzero(fixed), shortlist)
+    return nodes[np.argsort(-frequency[nodes], kind="stable")]

@@ -1,0 +1,115 @@
+"""The options of every command that builds a tokenizer, and the way back from settings to flags."""
+
+import re
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any
+
+import click
+
+from ion_engine.settings import CLASSIC, DEFAULT_THRESHOLDS, MAX_LAYERS, Settings
+
+_DEFAULTS = Settings()
+_MULTIPLES = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+
+
+class Count(click.ParamType):
+    """A whole number as people type it: 32000, 32,000, 32_000 or 32k."""
+
+    name = "N"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"([0-9]{1,18}|[0-9]{1,3}(?:[,_][0-9]{3}){1,5})(k?)", str(value).strip().lower())
+        if not match:
+            self.fail(f"{value!r} is not a whole number such as 32000.", param, ctx)
+        return int(re.sub("[,_]", "", match[1])) * (1000 if match[2] else 1)
+
+
+class Memory(click.ParamType):
+    name = "SIZE"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) ?(?:([KMGT])I?B?|B?)", str(value).strip().upper())
+        if not match:
+            self.fail(f"{value!r} is not a size such as 4GB or 800MB.", param, ctx)
+        return int(float(match[1]) * _MULTIPLES.get(match[2], 1))
+
+
+def _option(name: str, *flags: str, help: str, **attributes: Any) -> Callable[..., Any]:
+    """An option that is None unless given, so that `--classic` can change its default."""
+    default = getattr(_DEFAULTS, name, None)
+    if default and "[default" not in help:
+        help += f"  [default: {default}]"
+    return click.option(*(flags or [_flag(name)]), name, default=None, help=help, **attributes)
+
+
+def _flag(name: str) -> str:
+    return "--special" if name == "special_tokens" else "--" + name.replace("_", "-")
+
+
+def _choice(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
+
+
+_thresholds = ", ".join(f"{value:g} for {name}" for name, value in DEFAULT_THRESHOLDS.items())
+_OPTIONS = {
+    "max_vocab": _option("max_vocab", type=Count(), help="The most tokens, specials included."),
+    "take_needed": _option(
+        "take_needed", "-tn", "--take-needed", is_flag=True, help="No cap: take every word and every phrase."
+    ),
+    "special_tokens": _option("special_tokens", multiple=True, metavar="TOKEN", help="Add a special token."),
+    "min_phrase_freq": _option("min_phrase_freq", type=Count(), help="How often a phrase must occur."),
+    "phrase_threshold": _option(
+        "phrase_threshold",
+        type=float,
+        metavar="NPMI",
+        help=f"The score, from -1 to 1, that a phrase must exceed.  [default: {_thresholds}]",
+    ),
+    "max_phrase_layers": _option(
+        "max_phrase_layers", type=int, metavar="L", help=f"Phrases have up to 2^L units; 0 to {MAX_LAYERS}."
+    ),
+    "discovery": _option("discovery", type=_choice("native", "gensim"), help="How phrases are found."),
+    "classic": _option("classic", is_flag=True, help="The plain, lossy recipe: gensim and the next four."),
+    "lowercase": _option("lowercase", "--lowercase/--no-lowercase", help="Fold case. Lossy."),
+    "whitespace": _option("whitespace", type=_choice("keep", "drop"), help="Dropping it is lossy."),
+    "fallback": _option("fallback", type=_choice("fragments", "characters"), help="What spells rare words."),
+    "selection": _option("selection", type=_choice("savings", "classic"), help="How tokens are chosen."),
+    "max_memory": _option(
+        "max_memory", type=Memory(), help="Past this, build from an even sample.  [default: 4GB]"
+    ),
+}
+memory_option = _OPTIONS["max_memory"]
+
+
+def build_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options, and pass `settings` in their place."""
+
+    @wraps(function)
+    def with_settings(*args: Any, **arguments: Any) -> Any:
+        options = {name: arguments.pop(name) for name in _OPTIONS}
+        if options["take_needed"] and options["max_vocab"] is not None:
+            raise click.UsageError("--take-needed has no cap: give either it or --max-vocab.")
+        return function(*args, settings=Settings.of(**options), **arguments)
+
+    for option in reversed(_OPTIONS.values()):
+        with_settings = option(with_settings)
+    return with_settings
+
+
+def command_line(settings: Settings) -> list[str]:
+    """The fewest flags that give `settings`."""
+    classic = all(getattr(settings, name) == value for name, value in CLASSIC.items())
+    base = Settings.of(classic=classic)
+    flags = ["--classic"] if classic else []
+    for name in (field.name for field in fields(Settings)):
+        value = getattr(settings, name)
+        if value == getattr(base, name) or (name == "max_vocab" and settings.take_needed):
+            continue
+        if name == "special_tokens":
+            flags += [part for token in value for part in (_flag(name), token)]
+        elif name == "max_memory" and value % 2**20 == 0:
+            flags += [_flag(name), f"{value // 2**20}MB"]
+        else:
+            flags += [_flag(name)] if value is True else [_flag(name), str(value)]
+    return flags

@@ -1,0 +1,77 @@
+"""`ion iterate`"""
+
+import click
+
+from ion_engine.files import check_output
+from ion_tui.cli.build_options import Count, memory_option
+from ion_tui.cli.console import out
+from ion_tui.cli.options import tokenizer_option
+from ion_tui.cli.progress import counted, reporting
+from ion_tui.cli.source_options import OpenCorpus, source_options
+from ion_tui.text import visible
+
+EXAMPLES = """\b
+Examples:
+  ion iterate more_data.txt -t tokenizer.json -o tokenizer.json
+  ion iterate news/ --add 4000 -o with_news.json
+  ion iterate news/ --replace --add 2000 -o same_size.json
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@tokenizer_option
+@click.option("-o", "--output", metavar="FILE", help="The file to write.  [default: the -t file]")
+@click.option("--add", type=Count(), help="How many tokens to take.  [default: a tenth of the size]")
+@click.option("--max-vocab", type=Count(), help="Append tokens until there are this many.")
+@click.option("--replace", is_flag=True, help="Hold the size by reassigning the least useful ids. Needs -o.")
+@memory_option
+@source_options
+def command(
+    sources: tuple[str, ...],
+    tokenizer_path: str,
+    output: str | None,
+    add: int | None,
+    max_vocab: int | None,
+    replace: bool,
+    max_memory: int | None,
+    open_corpus: OpenCorpus,
+) -> None:
+    """Adapt a tokenizer to new text.
+
+    Every existing id keeps its meaning, so a model's embeddings stay valid. A take-needed tokenizer takes all
+    that the new text needs. With --replace, the ids that changed are listed in OUTPUT's .changes.json.
+    """
+    from ion_engine.iterating import iterate
+    from ion_engine.tokenizer import Tokenizer
+
+    if replace and output is None:
+        raise click.UsageError("--replace changes what ids mean, so name the file to write with -o.")
+    output = output or tokenizer_path
+    tokenizer, corpus = Tokenizer.from_file(tokenizer_path), open_corpus(sources)
+    check_output(output, sources)
+    with reporting() as progress:
+        result = iterate(
+            tokenizer,
+            corpus,
+            add=add,
+            max_vocab=max_vocab,
+            replace=replace,
+            max_memory=max_memory,
+            progress=progress,
+        )
+    changes = result.save(output)
+
+    lines = [f"Wrote {visible(output)}: {result.tokenizer.vocab_size:,} tokens"]
+    if changes:
+        lines.append(
+            f"{counted(len(result.replaced), 'id')} changed meaning, as listed in {visible(str(changes))}"
+        )
+    else:
+        lines.append(f"{counted(result.added, 'token')} added; every existing id keeps its meaning")
+    text = "held-out new text" if result.held_out else "the new text (too small to hold any out)"
+    change = result.tokens_after / result.tokens_before - 1
+    lines.append(
+        f"Tokens on {text}: {result.tokens_before:,} before, {result.tokens_after:,} after ({change:+.1%})"
+    )
+    out.print(*lines, sep="\n", soft_wrap=True)

@@ -1,0 +1,85 @@
+"""`ion tokenize`"""
+
+import time
+from collections import Counter
+
+import click
+from rich import filesize
+from rich.text import Text
+
+from ion_engine.events import Counted, Event
+from ion_engine.files import check_output
+from ion_engine.settings import Settings
+from ion_tui.cli.build_options import build_options
+from ion_tui.cli.console import err
+from ion_tui.cli.options import DEFAULT_TOKENIZER, cluster_option
+from ion_tui.cli.progress import counted, reporting
+from ion_tui.cli.source_options import OpenCorpus, source_options
+from ion_tui.text import visible
+
+EXAMPLES = """\b
+Examples:
+  ion tokenize sample
+  ion tokenize books/ news.jsonl.gz -o tokenizer.json --max-vocab 32000
+  ion tokenize corpus.txt -tn -o tokenizer_full.json
+  ion tokenize wikitext --max-samples 100000 --special "<mask>"
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option(
+    "-o", "--output", metavar="FILE", default=DEFAULT_TOKENIZER, show_default=True, help="The file to write."
+)
+@build_options
+@source_options
+@click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: all]")
+@cluster_option
+def command(
+    sources: tuple[str, ...],
+    output: str,
+    settings: Settings,
+    open_corpus: OpenCorpus,
+    threads: int | None,
+    cluster: str | None,
+) -> None:
+    """Build a tokenizer from a corpus.
+
+    A SOURCE is a file, a directory, - for standard input, a Hugging Face data set, or `sample`.
+    """
+    started = time.perf_counter()
+    corpus = open_corpus(sources)
+    check_output(output, sources)
+    from ion_engine.building import count
+
+    counts: list[Counted] = []
+    with reporting() as report:
+
+        def progress(event: Event) -> None:
+            if isinstance(event, Counted):
+                counts.append(event)
+            report(event)
+
+        tokenizer = count(corpus, settings, threads=threads, progress=progress).select(progress=progress)
+    tokenizer.save(output)
+
+    classes = Counter(tokenizer.vocabulary.classes)
+    lines = [
+        f"{counted(classes['phrase'], 'phrase')}, {counted(classes['word'], 'word')}, "
+        f"{classes['fallback']:,} fallback, {classes['special']:,} special"
+    ]
+    if not settings.take_needed and tokenizer.vocab_size < settings.max_vocab:
+        cause = "returns fell off or the corpus is" if settings.selection == "classic" else "the corpus is"
+        lines.append(f"That is fewer than the cap of {settings.max_vocab:,}: {cause} too small to fill it.")
+    if (read := counts[-1]).sampled_bytes < read.bytes:
+        chosen = "Phrases were found in" if settings.take_needed else "Tokens were chosen on"
+        lines.append(
+            f"{chosen} an even sample, {filesize.decimal(read.sampled_bytes)} of {filesize.decimal(read.bytes)}, "
+            "to stay within --max-memory."
+        )
+    if not tokenizer.lossless:
+        lines.append(
+            "This tokenizer is lossy: decoding does not restore what --lowercase or --whitespace drop removes."
+        )
+    headline = f": {tokenizer.vocab_size:,} tokens in {time.perf_counter() - started:.1f} s"
+    err.print(Text.assemble("Wrote ", (visible(output), "bold"), headline), *lines, sep="\n", soft_wrap=True)
