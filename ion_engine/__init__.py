@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ion_engine.generation import StreamDecoder as StreamDecoder
     from ion_engine.generation import split_prompt as split_prompt
     from ion_engine.loading import load as load
+    from ion_engine.iterating import iterate as iterate
     from ion_engine.tokenizer import Tokenizer as Tokenizer
 
 _MODULES = {
@@ -27,6 +28,7 @@ _MODULES = {
     "StreamDecoder": "generation",
     "Tokenizer": "tokenizer",
     "build": "building",
+    "iterate": "iterating",
     "clean": "cleaning",
     "load": "loading",
     "split_prompt": "generation",
