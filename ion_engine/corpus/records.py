@@ -184,7 +184,9 @@ def _find_header(lines: list[str], field: str, usual: str) -> tuple[int, str, li
         except csv.Error as error:
             raise BadRecord(index + 1, f"the row is malformed ({error})") from None
         for delimiter, cells in sorted(splits, key=lambda split: -len(split[1])):
-            if find_field(cells, field) is not None:
+            # A title is narrower than the header. Otherwise this is a row that happens to hold the name.
+            above = csv.reader(lines[:index], delimiter=delimiter)
+            if find_field(cells, field) and all(sum(map(bool, row)) < max(len(cells), 2) for row in above):
                 return index, delimiter, cells
         likely = likely or [cell for cell in max((cells for _, cells in splits), key=len) if cell]
     raise BadRecord(1, no_field(likely, field))
@@ -231,7 +233,9 @@ def open_table(file: TextIO, field: str, usual_delimiter: str) -> Table | None:
 def _rows(reader: Any, head_lines: int, width: int, column: int) -> Iterator[list[str]]:
     line = head_lines + 1
     try:
-        for row in reader:
+        for cells in reader:
+            # With one column nothing is delimited, and a spreadsheet set to semicolons leaves commas bare.
+            row = [reader.dialect.delimiter.join(cells)] if width == 1 else cells
             if any(map(str.strip, row)):
                 if len(row) <= column or any(row[width:]):
                     raise BadRecord(line, f"the row has {len(row)} cells but the header has {width}")

@@ -93,6 +93,10 @@ def test_quotes_in_a_plain_tsv_are_text(write):
     ]
 
 
+def test_commas_in_a_single_column_are_text(write):
+    assert list(Corpus(write("a.csv", 'text\nOne, two\n"Three, four"\n'))) == ["One, two", "Three, four"]
+
+
 def test_a_lone_surrogate_survives_json(write):
     assert list(Corpus(write("a.jsonl", json.dumps({"body": "a\ud83e"})), text_field="body")) == ["a\ud83e"]
 
@@ -139,6 +143,7 @@ def test_verbatim_keeps_line_ends_and_empty_records(write):
         ("a.jsonl", "[" * 100_000, "line 1: this is not valid JSON"),
         ("a.json", '[\n{"text": "a"},\n{"text": }\n]', "a.json, line 3: this is not valid JSON"),
         ("a.json", '[\n{"text": "a"}\n', "a.json, line 3: this is not valid JSON"),
+        ("a.csv", "id,type,body\n1,text,a\n2,text,b\n", "only 'id', 'type', 'body'"),
         ("a.csv", "id;body\n1;a\n", "only 'id', 'body'. Choose with --text-field"),
         ("a.csv", "id,text\n1,a\n2,b, and c\n", "line 3: the row has 3 cells but the header has 2"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "line 2: the row is malformed"),
