@@ -4,9 +4,11 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
+from importlib import metadata
 from typing import Any
 
 from ion_engine.errors import IonError
+from ion_engine.folders import DISTRIBUTION
 from ion_engine.kernels import thread_count
 
 LOCAL = "local"
@@ -63,13 +65,25 @@ def connect(address: str, threads: int | None = None) -> Iterator[Any]:
                 f"The scheduler at {address} has no workers: start some with `dask worker`."
             ) from None
         try:
+            _check_versions(client)
             yield client
         except distributed.KilledWorker as error:
             raise IonError("A task ended every worker that ran it. Give the workers more memory.") from error
         except (futures.CancelledError, distributed.comm.CommClosedError) as error:
             raise IonError(f"The connection to the scheduler at {address} was lost.") from error
-        except ModuleNotFoundError as error:
-            raise IonError(f"Install ion on the scheduler and on every worker: {error}.") from error
+
+
+def _check_versions(client: Any) -> None:
+    """Another version of ion would build another tokenizer."""
+    ours = metadata.version(DISTRIBUTION)
+    found = client.run(metadata.version, DISTRIBUTION, on_error="return")
+    try:
+        found["The scheduler"] = client.run_on_scheduler(metadata.version, DISTRIBUTION)
+    except ImportError as error:
+        found["The scheduler"] = error
+    for machine, theirs in found.items():
+        if isinstance(theirs, str | ImportError) and theirs != ours:
+            raise IonError(f"{machine} lacks ion {ours}: install it on the scheduler and on every worker.")
 
 
 def _local_cluster(threads: int | None) -> Any:

@@ -19,7 +19,7 @@ Notify = Callable[[str], None]
 DEFAULT_CONFIGS = {"Salesforce/wikitext": "wikitext-2-raw-v1", "allenai/c4": "en"}
 _OPTION = "--hf-text-field"
 _TIMEOUT_SECONDS = 10
-_READ_RETRIES = 3
+_TRIES = 1  # the Hub's client, underneath, already retries each request for some twenty seconds
 _BATCH_ROWS = 1000
 _MAX_PARTS = 1024  # each part carries the data set's whole list of files
 _CHOICES_SHOWN = 30
@@ -166,7 +166,7 @@ def _datasets() -> ModuleType:
     datasets.disable_progress_bars()
     for library in ("datasets", "huggingface_hub"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
-    datasets.config.STREAMING_READ_MAX_RETRIES = _READ_RETRIES
+    datasets.config.STREAMING_READ_MAX_RETRIES = datasets.config.STREAMING_OPEN_MAX_RETRIES = _TRIES
     datasets.config.USE_PARQUET_EXPORT = False  # it would ask a second host for what we do not need
     return datasets
 

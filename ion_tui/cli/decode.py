@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from ion_tui.cli.options import tokenizer_option
-from ion_tui.cli.output import open_output, refuse_to_overwrite
+from ion_tui.cli.output import open_output
 from ion_tui.text import visible
 
 EXAMPLES = """\b
@@ -37,13 +37,12 @@ def command(
     from ion_engine.loading import load
     from ion_engine.shards import decode_shards, is_shards
 
-    refuse_to_overwrite(output, [source, tokenizer_path])
     tokenizer = load(tokenizer_path)
     documents = (
         decode_shards(tokenizer, source) if is_shards(source) else decode_file(tokenizer, source, encoding)
     )
     as_records = (format or kind_of(output or "")[0]) == "jsonl"
-    with open_output(output) as file:
+    with open_output(output, [source, tokenizer_path]) as file:
         on_screen = file.isatty()
         last = "\n"
         for text in filter(None, _records(documents) if as_records else _lines(documents)):

@@ -1,6 +1,5 @@
 """Where a command's stream of results goes."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,8 +8,7 @@ from typing import IO
 from xopen import xopen
 
 from ion_engine.corpus.opening import kind_of
-from ion_engine.errors import IonError
-from ion_engine.files import atomic_write
+from ion_engine.files import atomic_write, check_output
 
 
 def is_stdout(path: str | None) -> bool:
@@ -18,21 +16,15 @@ def is_stdout(path: str | None) -> bool:
 
 
 @contextmanager
-def open_output(path: str | None) -> Iterator[IO[bytes]]:
+def open_output(path: str | None, inputs: Iterable[str] = ()) -> Iterator[IO[bytes]]:
     """Standard output, or a file that appears when the block ends well, compressed as its suffix says."""
     if path is None or is_stdout(path):
         yield sys.stdout.buffer
         return
+    check_output(path, inputs)
     with atomic_write(path) as file:
         if compression := kind_of(path)[1]:
             with xopen(file, "wb", threads=0, format=compression) as compressed:
                 yield compressed
         else:
             yield file
-
-
-def refuse_to_overwrite(output: str | None, inputs: Iterable[str]) -> None:
-    if output is not None and os.path.isfile(output):
-        for path in filter(os.path.isfile, inputs):
-            if os.path.samefile(path, output):
-                raise IonError(f"{output} is one of the inputs: choose another -o.")

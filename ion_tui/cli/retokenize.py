@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ion_tui.cli.options import cluster_option, tokenizer_option
-from ion_tui.cli.output import is_stdout, open_output, refuse_to_overwrite
+from ion_tui.cli.output import is_stdout, open_output
 from ion_tui.cli.source_options import OpenCorpus, source_options
 from ion_tui.text import visible
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ion_engine import BaseTokenizer, Corpus
-    from ion_engine.events import Event
+    from ion_engine.events import Event, Progress
 
 EXAMPLES = """\b
 Examples:
@@ -73,6 +73,7 @@ def command(
 ) -> None:
     """Turn text into ids, tokens or training shards. `ion decode` turns ids and shards back."""
     from ion_engine.loading import load
+    from ion_tui.cli.progress import reporting
 
     given = {name: value for name, value in shard_options.items() if value is not None}
     if format == "bin":
@@ -83,13 +84,19 @@ def command(
         raise click.UsageError("--val-split, --shard-size and --cluster go with --format bin.")
     else:
         corpus = open_corpus(sources, verbatim=True)
-        refuse_to_overwrite(output, [*sources, tokenizer_path])
-        _write_listing(load(tokenizer_path), corpus, output, format)
+        tokenizer = load(tokenizer_path)
+        # A live bar would be drawn over results that go to the same terminal.
+        with (
+            open_output(output, [*sources, tokenizer_path]) as file,
+            nullcontext() if is_stdout(output) else reporting() as progress,
+        ):
+            file.writelines(_listing(tokenizer, corpus, format, progress))
 
 
-def _write_listing(tokenizer: BaseTokenizer, corpus: Corpus, output: str | None, format: str) -> None:
+def _listing(
+    tokenizer: BaseTokenizer, corpus: Corpus, format: str, progress: Progress | None
+) -> Iterator[bytes]:
     from ion_engine import listing
-    from ion_tui.cli.progress import reporting
 
     @cache
     def shown(id: int) -> str:
@@ -106,10 +113,8 @@ def _write_listing(tokenizer: BaseTokenizer, corpus: Corpus, output: str | None,
         yield (text if format == "both" else text[:-1]).encode() + b"\n"
 
     lines = listing.ids_line if format == "ids" else token_lines
-    # A live bar would be drawn over results that go to the same terminal.
-    with open_output(output) as file, nullcontext() if is_stdout(output) else reporting() as progress:
-        for document in listing.encode_documents(tokenizer, corpus, progress=progress):
-            file.writelines(lines(document))
+    for document in listing.encode_documents(tokenizer, corpus, progress=progress):
+        yield from lines(document)
 
 
 def _write_shards(tokenizer: BaseTokenizer, corpus: Corpus, directory: str, options: dict[str, Any]) -> None:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ion_tui.cli.build_options import Count
+
 if TYPE_CHECKING:
     from ion_engine.corpus import Corpus
 
 OpenCorpus = Callable[..., "Corpus"]
 
-_COUNT = {"type": click.IntRange(min=1), "metavar": "N"}
+_COUNT = {"type": Count(), "metavar": "N"}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "text_field": {"metavar": "NAME", "help": "The field of a record that holds its text.  [default: text]"},
     "encoding": {"metavar": "NAME", "help": "The encoding of the files.  [default: UTF-8]"},

@@ -1,0 +1,97 @@
+"""A real scheduler and two worker processes on 127.0.0.1."""
+
+import json
+import logging
+import socket
+import sys
+from functools import partial
+
+import pytest
+
+from ion_engine import Corpus, IonError, build, cluster
+from ion_engine.cluster_build import build_on_cluster
+from ion_engine.corpus import parts
+from ion_engine.events import Counted, SelectionProgress
+from ion_engine.settings import Settings
+from ion_engine.shards import write_shards
+from tests.engine.fatal_part import FatalPart
+
+distributed = pytest.importorskip("distributed", reason="needs the `cluster` extra")
+
+
+@pytest.fixture(scope="module")
+def address():
+    # A worker that is killed comes back, so every test starts with two.
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    ) as workers:
+        yield workers.scheduler_address
+
+
+@pytest.fixture
+def corpus(prose, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PART_BYTES", 8000)
+    (tmp_path / "a.txt").write_text("".join(prose[:20]))
+    (tmp_path / "b.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in prose[20:]))
+    return Corpus([tmp_path / "a.txt", tmp_path / "b.jsonl"])
+
+
+@pytest.fixture
+def fatal_corpus(corpus, tmp_path):
+    """The corpus, but the first worker to read its fourth part is killed, and the client may read none."""
+    cut = corpus.parts()
+    assert len(cut) > 6
+    fatal = Corpus(corpus.sources)
+    fatal.parts = partial(list, FatalPart.wrap(cut, 3, tmp_path / "killed"))
+    yield fatal
+    assert (tmp_path / "killed").exists()
+
+
+def test_a_build_survives_a_killed_worker_and_is_identical(address, corpus, fatal_corpus):
+    here, there = [], []
+    expected = build(corpus, max_vocab=600, progress=here.append)
+    built = build_on_cluster(fatal_corpus, Settings(max_vocab=600), address, progress=there.append)
+    assert built.to_bytes() == expected.to_bytes()
+    for kind in (Counted, SelectionProgress):
+        found = [[event for event in events if isinstance(event, kind)] for events in (here, there)]
+        assert found[0] == found[1] != []
+
+
+def test_shards_survive_a_killed_worker_and_are_identical(address, tokenizer, corpus, fatal_corpus, tmp_path):
+    write_shards(tokenizer, corpus, tmp_path / "here", validation=0.1, shard_size=4000)
+    write_shards(
+        tokenizer, fatal_corpus, tmp_path / "there", validation=0.1, shard_size=4000, cluster=address
+    )
+    here, there = (
+        {p.name: p.read_bytes() for p in (tmp_path / name).iterdir()} for name in ("here", "there")
+    )
+    assert here == there and len(here) > 3
+
+
+def test_a_workers_error_reaches_the_user(address, corpus, tmp_path):
+    with open(tmp_path / "b.jsonl", "a") as file:
+        file.write("{oops\n")
+    with pytest.raises(IonError, match=r"b\.jsonl, line 21: this is not valid JSON"):
+        build_on_cluster(corpus, Settings(), address)
+
+
+def test_an_unreachable_scheduler_is_one_line(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with (
+            pytest.raises(IonError, match="Cannot reach a Dask scheduler"),
+            cluster.executor(f"tcp://127.0.0.1:{closed.getsockname()[1]}"),
+        ):
+            pass
+
+
+def test_a_missing_extra_is_one_line(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(IonError, match=r"pip install.*\[cluster\]"), cluster.executor("local"):
+        pass

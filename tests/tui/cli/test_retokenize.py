@@ -1,0 +1,85 @@
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from ion_engine import families
+from ion_tui.cli import ion
+from tests.support import HARD_TEXTS
+
+
+@pytest.fixture(autouse=True)
+def folder(tokenizer_file, tmp_path, monkeypatch):
+    shutil.copy(tokenizer_file, tmp_path / "tokenizer.json")
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line, input=None, status=0):
+    result = CliRunner().invoke(ion, line, input=input, catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+@pytest.mark.parametrize("text", [*HARD_TEXTS, "old\rMac\r"], ids=range(len(HARD_TEXTS) + 1))
+def test_a_text_file_comes_back_exactly(tokenizer, text):
+    Path("a.txt").write_bytes(text.encode())
+    run("retokenize a.txt -o a.ids")
+    assert list(map(int, Path("a.ids").read_text().split())) == tokenizer.encode(text)
+    assert run("decode a.ids").stdout_bytes == text.encode()
+
+
+def test_records_come_back_as_records_or_as_lines():
+    texts = [*HARD_TEXTS, "lone \ud83e"]
+    Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    run("retokenize a.jsonl -o a.ids.gz")
+    assert gzip.decompress(Path("a.ids.gz").read_bytes()).count(b"\n") == len(texts)
+    run("decode a.ids.gz -o back.jsonl")
+    assert [json.loads(line)["text"] for line in Path("back.jsonl").read_bytes().splitlines()] == texts
+    ids = run("retokenize - --text-field text", '"one" "two\\n" "three"').stdout
+    assert run("decode -", ids).stdout == "one\ntwo\nthree"
+
+
+def test_tokens_show_where_phrases_end(tokenizer):
+    tokens = tokenizer.tokens("as soon as\x1b")
+    assert run("retokenize - --format tokens", "as soon as\x1b").stdout == "[as soon as] [<0x1B>]\n"
+    both = run("retokenize - --format both", "as soon as\x1b").stdout
+    assert both == "".join(f"{token.id}\t{token.token}\n" for token in tokens) + "\n"
+
+
+def test_a_pasted_list_is_decoded(tokenizer):
+    assert run("decode -", f"\ufeff{tokenizer.encode('we can walk')}\r\n").stdout == "we can walk"
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "other.json"])
+def test_shards_round_trip_with_any_tokenizer(prose, name):
+    families.train("bpe", prose[:3], 300).save("other.json")
+    Path("a.txt").write_text(prose[0])
+    summary = run(f"retokenize a.txt -t {name} --format bin -o out --val-split 0.2 --shard-size 0.1k").stderr
+    assert "train_*.bin" in summary and "uint16" in summary
+    assert run(f"decode out -t {name}").stdout == prose[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "message", "status"),
+    [
+        ("retokenize a.txt --format bin", "needs -o", 2),
+        ("retokenize a.txt --val-split 0.1", "go with --format bin", 2),
+        ("retokenize a.txt --format bin -o out --shard-size 1GB", "not a number of tokens", 2),
+        ("retokenize a.txt --format bin -o a.txt", "Cannot write shards in", 1),
+        ("retokenize - --format bin -o out --cluster local", "cannot read standard input", 1),
+        ("retokenize a.txt -o a.txt", "a.txt is the corpus itself", 1),
+        ("retokenize a.txt -o missing/a.ids", "Cannot write missing/a.ids", 1),
+        ("retokenize b.txt", "no file or directory b.txt", 1),
+        ("decode a.txt -o kept.txt", "a.txt, line 1: 'words' is not an id", 1),
+        ("decode b.ids", "b.ids", 1),
+    ],
+)
+def test_mistakes_get_one_line_and_lose_nothing(line, message, status):
+    for name in ("a.txt", "kept.txt"):
+        Path(name).write_text("words")
+    [error] = run(line, "", status).stderr.splitlines()
+    assert message in error
+    assert Path("a.txt").read_text() == Path("kept.txt").read_text() == "words"
