@@ -41,6 +41,7 @@ _STARTERS = Phrases(
     | {"well then", "now then", "so anyway", "okay so", "ok so", "oh well", "well anyway"}
 )
 
+_LISTED_WITH_LIKE = words("dislike love share comment subscribe follow and or")
 _COMMA = re.compile(r"\s{0,8},(?!\d)")
 _PAUSE = re.compile(r",|\.\.\.|…|—|--")
 _SPEECH_TAG = re.compile(
@@ -60,26 +61,31 @@ _NEEDS_MORE = (
 )
 _INTERJECTIONS = words("yes no yeah well oh okay ok now so")
 _BRACKET = re.compile(r"[()]")
-_LABEL = re.compile(r"\w|[ivx]{1,4}|\d\d|[\s\W]*")
+_LABEL = re.compile(r"\w|[ivx]{1,4}|\d\d|[^\w\x01]*")
 _OPERATORS = tuple("+*/=<>^×÷|&%")
 _LONGEST_WRAPPED_ASIDE = 400
 
 
 @cued_by(_FILLERS)
 def remove_fillers(text: str) -> Iterator[Edit]:
-    reached = -1
+    last = None
     for start, end, phrase in _FILLERS.find(text):
         written = text[start:end]
         if written.isupper() or (written.istitle() and phrase[0] != "i" and not starts_sentence(text, start)):
             continue
-        edit = _set_off(text, start, end, at_the_end=phrase in _FILLERS_AT_THE_END or phrase in _HESITATIONS)
+        may_end = phrase in _FILLERS_AT_THE_END or phrase in _HESITATIONS
+        edit = _set_off(text, start, end, last, at_the_end=may_end)
         if phrase in _HESITATIONS:
             edit = edit or _hesitation(text, start, end)
-        elif edit and phrase == "like" and word_after(text, edit.end) in ("dislike", "love", "share", "and"):
+        elif edit and phrase == "like" and word_after(text, end + 1) in _LISTED_WITH_LIKE:
             continue  # the verb, in a list
         if edit:
-            yield Edit(max(edit.start, reached), edit.end)
-            reached = edit.end
+            yield Edit(max(edit.start, last.end if last else 0), edit.end)
+            last = _chained(last, edit)
+
+
+def _chained(last: Edit | None, edit: Edit) -> Edit:
+    return Edit(last.start, edit.end) if last and edit.start <= last.end else edit
 
 
 def _hesitation(text: str, start: int, end: int) -> Edit | None:
@@ -90,17 +96,19 @@ def _hesitation(text: str, start: int, end: int) -> Edit | None:
     pause = _PAUSE.match(text, end)
     if pause and _WORD_FOLLOWS.match(text, pause.end()):
         return Edit(start, pause.end())
-    if starts_sentence(text, start) and not _WORD_FOLLOWS.match(text, end + (text[end : end + 1] in ".!")):
+    if starts_sentence(text, start) and not _WORD_FOLLOWS.match(
+        text, end + (text[end : end + 1] in (".", "!"))
+    ):
         return None  # all that was said
     return Edit(start, end)
 
 
 @cued_by(_MARKERS)
 def remove_discourse(text: str) -> Iterator[Edit]:
-    reached = -1
+    last = None
     for start, end, phrase in _MARKERS.find(text):
         if phrase in _MARKERS_ANYWHERE:
-            edit = _set_off(text, start, end, at_the_end=phrase not in ("indeed", "of course"))
+            edit = _set_off(text, start, end, last, at_the_end=phrase not in ("indeed", "of course"))
         else:
             edit = _opening(text, start, end)
         if not edit and phrase in _CONNECTIVES and (following := word_after(text, end)):
@@ -110,8 +118,8 @@ def remove_discourse(text: str) -> Iterator[Edit]:
             if starts_sentence(text, start) or begins or inside:
                 edit = Edit(start, end)
         if edit:
-            yield Edit(max(edit.start, reached), edit.end)
-            reached = edit.end
+            yield Edit(max(edit.start, last.end if last else 0), edit.end)
+            last = _chained(last, edit)
 
 
 @cued_by(_STARTERS)
@@ -162,8 +170,11 @@ def _opening(text: str, start: int, end: int) -> Edit | None:
     return None
 
 
-def _set_off(text: str, start: int, end: int, *, at_the_end: bool) -> Edit | None:
-    """The removal of a phrase that punctuation sets off on both sides, with the commas it brought."""
+def _set_off(text: str, start: int, end: int, last: Edit | None, *, at_the_end: bool) -> Edit | None:
+    """The removal of a phrase that punctuation sets off on both sides, with the commas it brought.
+
+    `last` spans the removals just before it, which decide about the commas together with it.
+    """
     if mark_before(text, start) != ",":
         return _opening(text, start, end)
     first_comma = text.rindex(",", 0, start)
@@ -171,7 +182,10 @@ def _set_off(text: str, start: int, end: int, *, at_the_end: bool) -> Edit | Non
     if not comma:
         ends = mark_after(text, end) in (".", "!", "?", ";") and at_the_end
         return Edit(first_comma, end) if ends else None
-    if not _WORD_FOLLOWS.match(text, comma.end()) or _needs_comma(text, first_comma, comma.end()):
+    origin = last.start if last and first_comma <= last.end else first_comma
+    if not _WORD_FOLLOWS.match(text, comma.end()) or (
+        text[origin] == "," and _needs_comma(text, origin, comma.end())
+    ):
         return Edit(first_comma, end)
     return Edit(first_comma, comma.end())
 
@@ -185,7 +199,8 @@ def _needs_comma(text: str, start: int, end: int) -> bool:
     previous, first = clause[0], clause[-1]
     if following in ("and", "but", "or", "which") or (len(clause) == 1 and first in _INTERJECTIONS):
         return True
-    if previous in _NEEDS_MORE or previous.endswith(("'s", "'m", "'re", "'ve", "'ll", "n't")):
+    month = previous == "may" and first in lexicon.PREPOSITIONS
+    if (previous in _NEEDS_MORE and not month) or previous.endswith(("'s", "'m", "'re", "'ve", "'ll", "n't")):
         return False
     if following in _JOINS_CLAUSES or following.partition("'")[0] in lexicon.SUBJECTS | {"there", "let"}:
         return True
@@ -204,7 +219,7 @@ def remove_parens(text: str) -> Iterator[Edit]:
     outermost: list[tuple[int, int]] = []
     for bracket in _BRACKET.finditer(text):
         position = bracket.start()
-        if text[position - 1 : position] in (":", ";") and (bracket[0] == "(" or not opened):
+        if text.endswith((" :", " ;", ":-"), 0, position):
             continue  # an emoticon
         if bracket[0] == "(":
             opened.append(position)

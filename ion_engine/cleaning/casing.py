@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from ion_engine.cleaning.context import plain, stands_alone, starts_sentence, word_before
+from ion_engine.cleaning.context import before, plain, stands_alone, starts_sentence, word_before
 from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import ACRONYMS, FUNCTION_WORDS, NAMES, is_common, words
 
@@ -15,8 +15,10 @@ _BETWEEN_SHOUTS = re.compile(r"[-\s,;:!?.\"'“”’&\d]{1,24}|\s?\x01.\x02\s?"
 _ROMAN = re.compile(r"(?=..)C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
 _LONG_WORD = re.compile(r"[A-ZÀ-Ý]{3,}(?:TION|MENT|ING|NESS|ITY|OUS|IZED?|ISED?|ABLE|IVE|LY|ED|ER|AL)S?")
 _TWO_PARTS = re.compile(r"[A-Z]?[a-z]{2,}[A-Z][a-z]{2,}|[A-Z]{2,}s|[a-z][A-Z][a-z]{2,}")
+_GOES_ON = re.compile(r"(?:[a-z,]\n|\w\.\w\.|:)\s*$")  # a wrapped line, "U.S." or a colon
 _BRANDS = words("LaTeX TeX NeXT iOS macOS PhD PhDs DoS DDoS IoT ToS QoS GiB MiB KiB NaN NaCl PyPI SoC SoCs")
 _ALSO_ACRONYMS = words("US IT WHO SAT ACT ARM PIN CAT PET MAP ART AID SET RAID OR IN ME HI OH MAN ICE SWIFT")
+_BEFORE_US = words("help tell give let join contact call follow save of with to for at about email visit")
 
 
 def flatten_case(text: str) -> Iterator[Edit]:
@@ -63,9 +65,6 @@ def _flatten_run(text: str, run: list[re.Match[str]]) -> Iterator[Edit]:
             yield edit
 
 
-_BEFORE_US = words("help tell give let join contact call follow save of with to for at about email visit")
-
-
 def _is_joined(text: str, start: int, end: int) -> bool:
     """Whether the word is part of a file name, a dotted abbreviation, a call or a code such as MARK-2."""
     return bool(re.match(r"\.\w|[(=/]|-\d", text[end : end + 2])) or bool(
@@ -97,7 +96,7 @@ def _flattened(text: str, match: re.Match[str]) -> Edit:
     stem = plain(word).partition("'")[0]
     capital = stem == "i" or stem.title() in NAMES
     if not capital and word[0].isupper():
-        # A line that goes on with the sentence of the line above does not begin one.
-        wrapped = text[match.start() - 1 : match.start()] == "\n" and word_before(text, match.start())
-        capital = not (wrapped and wrapped in FUNCTION_WORDS) and starts_sentence(text, match.start())
+        left = before(text, match.start())
+        goes_on = _GOES_ON.search(left[-24:]) and not text.startswith(":", match.end())
+        capital = not goes_on and starts_sentence(text, match.start())
     return Edit(*match.span(), word.capitalize() if capital else word.lower())

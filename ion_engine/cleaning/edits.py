@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ion_engine.cleaning.context import OPENERS, REACH, before, mark_before, starts_sentence
+from ion_engine.cleaning.context import OPENERS, REACH, before, starts_sentence
 from ion_engine.cleaning.lexicon import AUXILIARIES, COORDINATORS, PREPOSITIONS, article_for
 
 
@@ -28,22 +28,19 @@ _NEVER_AFTER_ARTICLE = AUXILIARIES | COORDINATORS | PREPOSITIONS
 def apply(text: str, edits: Iterable[Edit]) -> str:
     """`text` with `edits`, which are in order and do not overlap. No line break is lost or gained."""
     done: list[str] = []
-    left = ""
-    position = 0
     merged = list(_merged(text, edits))
+    left = text[: merged[0].start] if merged else text
     for index, (start, end, new) in enumerate(merged):
-        left += text[position:start]
-        position = merged[index + 1].start if index + 1 < len(merged) else len(text)
-        right = text[end:position]
+        right = text[end : merged[index + 1].start if index + 1 < len(merged) else len(text)]
         if new is None:
             left, right = _close_gap(text, start, end, left, right)
         else:
-            if len(new) > 1 and new[0].isalpha():
+            if len(new) > 1 and new[0].isalpha() and new[0] != text[start]:
                 left = _agree(left, new)
             right = new + right
-        done.append(left)
-        left = right
-    return "".join(done) + left + text[position:]
+        done.append(left[:-REACH])
+        left = left[-REACH:] + right  # the next edit may need to look back past this one
+    return "".join(done) + left
 
 
 def _merged(text: str, edits: Iterable[Edit]) -> Iterator[Edit]:
@@ -74,7 +71,7 @@ def _close_gap(text: str, start: int, end: int, left: str, right: str) -> tuple[
     head, tail = left.rstrip(), right.lstrip()
     space_before, space_after = left[len(head) :], right[: len(right) - len(tail)]
     removed = text[start:end]
-    at_edge = not head and not mark_before(text, start)
+    at_edge = not head
     opened = not space_before and head.endswith(tuple(OPENERS)) and not head[-2:-1].strip(OPENERS + " \n")
 
     marks = match[0] if (match := _TRAILING_MARKS.match(tail)) else ""

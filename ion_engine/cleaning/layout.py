@@ -24,7 +24,7 @@ _CODE_LINE = re.compile(
 _INDENTED_CODE_LINE = re.compile(r"return\b\S*(?: \S+){0,3}$|(?:if|elif|for|while|with|except) .*:$|//|# ")
 _COLUMN_RULE = re.compile(r"[=-]{2,}(?: +[=-]{2,})+$")
 _CODE_DIRECTIVES = (".. code", ".. sourcecode", ".. doctest", ".. testcode", ".. math", ".. parsed-literal")
-_INLINE_CODE = re.compile(r"``[^`]{1,400}``|(?::[a-z:]{1,20}:)?`[^`\n]{1,400}`(?!\w*[a-z])_{0,2}")
+_INLINE_CODE = re.compile(r"``[^`]{1,400}``|(?::[a-z:]{1,20}:)?`(?!\s)[^`]{1,400}`(?<!\s`)_{0,2}")
 _MASK = re.compile("\x01([\x0e-\x17]+)\x02")
 _TO_MASK = str.maketrans("0123456789", "".join(map(chr, range(0x0E, 0x18))))
 _FROM_MASK = {mask: digit for digit, mask in _TO_MASK.items()}

@@ -18,7 +18,7 @@ from ion_engine.cleaning.rules import resolve
 from ion_engine.cleaning.workers import BATCH_LENGTH, cleaned
 from ion_engine.corpus import Corpus, hub
 from ion_engine.corpus.local import files_in
-from ion_engine.corpus.opening import STDIN, Format, kind_of
+from ion_engine.corpus.opening import STDIN, Format, kind_of, open_text
 from ion_engine.corpus.parts import Options
 from ion_engine.corpus.sample import SAMPLE
 from ion_engine.errors import IonError
@@ -148,10 +148,19 @@ def _transfer(path: str, target: str, reading: dict[str, Any], job: Job) -> Tran
     if target == STDOUT:
         wanted = "jsonl" if given == "parquet" else given or "text"
     if wanted == given != "text" and not _is_limited(reading):
+        if wanted == "json" and not _is_array(path, reading.get("encoding")):
+            if os.path.exists(target) and os.path.samefile(path, target):
+                raise IonError(f"{path} is no JSON array, so it would lose its shape. Name another output.")
+            job.emit(Notice(f"The records of {path} are written as an array."))
         return formats.of_records(path, wanted, field, reading.get("encoding"))
     if given not in ("text", None):
         job.emit(Notice(f"Only the field {field!r} of {path} is written."))
     return formats.of_documents(_texts(Corpus(path, progress=job.progress, **reading)), wanted, field)
+
+
+def _is_array(path: str, encoding: str | None) -> bool:
+    with open_text(path, encoding) as file:
+        return file.read(4096).lstrip().startswith("[")
 
 
 def _texts(corpus: Corpus) -> Iterator[str]:

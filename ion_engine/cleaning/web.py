@@ -107,10 +107,9 @@ def tags(text: str) -> Iterator[tuple[int, int, str]]:
                 yield match.start(), position, name
                 continue
             endless.add(name)
-        if (match[0] != "<!--" and (match[1] or match[4] or "=" in (match[3] or "") or name in closed)) or (
-            name in _UNMISTAKABLE
-            and not (len(name) == 1 and text[match.start() - 1 : match.start()].isalnum())
-        ):
+        marked = match[1] or match[4] or "=" in (match[3] or "") or name in closed
+        generic = len(name) == 1 and match[0].isupper()  # List<B>
+        if (marked and match[0] != "<!--") or (name in _UNMISTAKABLE and not generic):
             yield match.start(), position, name
 
 

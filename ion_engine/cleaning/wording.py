@@ -68,10 +68,10 @@ _PLEONASM = Phrases(_PLEONASMS)
 _REPEAT = re.compile(
     r"(?<![\w'’])([^\W\d_]{1,40}(?:['’][a-z]{1,2})?)(?: (\1)(?![\w]|[-'’]\w))+", re.IGNORECASE
 )
-_OPENS_A_CLAUSE = lexicon.COORDINATORS | lexicon.SUBORDINATORS | lexicon.AUXILIARIES | {"that", "think"}
+_OPENS_A_CLAUSE = lexicon.COORDINATORS | lexicon.SUBORDINATORS | lexicon.BE | {"that", "think"}
 _DOUBLED_ON_PURPOSE = words(
     "had that do her can will one long well there now so no yes bye ha ho hee blah yada yadda night "
-    "knock hear tut pooh boo hush chop tick beep bang tsk la da na cha choo din goody aye ay oh ah buffalo"
+    "knock hear tut pooh boo hush chop tick beep bang tsk la da na cha choo din goody nil aye ay oh ah buffalo"
 )
 _PARTICLES = words("in on off up out over by to for about with of at")
 _TAKES_A_PARTICLE = re.compile(

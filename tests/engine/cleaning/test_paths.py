@@ -1,0 +1,120 @@
+import gzip
+import json
+
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+from ion_engine import Cancelled, Corpus, IonError, clean
+from ion_engine.cleaning import Cleaning, clean_path, default_output, workers
+from ion_engine.events import Notice
+
+RULE = "remove-emphasis"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "expected"),
+    [
+        ("a.txt", "\ufeffa very old man\r\n\r\nvery cold", "an old man\n\ncold"),
+        ("empty.txt", "", ""),
+        (
+            "a.jsonl",
+            '{"id": 1, "Text": "very old"}\n\n{"text": null, "é": [1]}\n"very old"\n',
+            '{"id": 1, "Text": "old"}\n{"text": null, "é": [1]}\n"old"\n',
+        ),
+        ("a.json", '[{"text": "very old", "id": 1}]', '[\n{"text": "old", "id": 1}\n]\n'),
+        ("a.csv", 'Title\nid;text\n1;"very old;\nnew"\n2;\n', 'Title\nid;text\n1;"old;\nnew"\n2;\n'),
+        ("a.tsv", 'text\tid\n"So" very old\t1\n', 'text\tid\n"So" old\t1\n'),
+    ],
+)
+def test_a_file_keeps_its_format_and_other_fields(tmp_path, name, given, expected):
+    output = tmp_path / f"out-{name}"
+    clean_path(write(tmp_path / name, given), output, RULE)
+    assert output.read_bytes().decode() == expected
+
+
+def test_parquet_keeps_its_columns_and_nulls():
+    table = pyarrow.table({"id": range(5000), "text": ["very old", None] * 2500})
+    parquet.write_table(table, "a.parquet")
+    clean_path("a.parquet", "b.parquet", RULE)
+    assert parquet.read_table("b.parquet").to_pydict() == {"id": [*range(5000)], "text": ["old", None] * 2500}
+
+
+@pytest.mark.parametrize("suffix", ["jsonl.gz", "json.xz", "csv", "tsv.zst", "parquet"])
+def test_the_outputs_name_gives_its_format(tmp_path, suffix):
+    source = write(tmp_path / "a.jsonl", '{"text": "very old,\\nnew"}\n{"text": "two"}\n')
+    clean_path(source, f"b.{suffix}", RULE)
+    assert list(Corpus(f"b.{suffix}")) == ["old,\nnew", "two"]
+
+
+def test_documents_stay_apart_in_plain_text(tmp_path):
+    source = tmp_path / "a.jsonl.gz"
+    source.write_bytes(
+        gzip.compress("\n".join(json.dumps({"text": t}) for t in ["the", "the\n", "x"]).encode())
+    )
+    clean_path(source, "b.txt", "deduplicate")
+    assert (tmp_path / "b.txt").read_text() == "the\n\nthe\n\nx\n"
+
+
+def test_a_directory_is_mirrored_and_skips_are_told(tmp_path):
+    write(tmp_path / "in/a.txt", "very old")
+    write(tmp_path / "in/deep/b.jsonl", '{"text": "very new"}')
+    write(tmp_path / "in/picture.bin", "\0" * 100)
+    for _ in range(2):  # the second run must not read the first one's output
+        events = []
+        report = clean_path("in", "in/out", RULE, progress=events.append)
+    made = {str(path.relative_to(tmp_path / "in/out")) for path in (tmp_path / "in/out").rglob("*.*")}
+    assert made == {"a.txt", "deep/b.jsonl"}
+    assert (report.files, report.words_before, report.words_after) == (2, 4, 2)
+    assert any(isinstance(event, Notice) and "picture.bin" in event.message for event in events)
+    assert events[-1] == Cleaning(2, 6)
+
+
+def test_the_input_is_replaced_only_when_asked(tmp_path):
+    source = write(tmp_path / "in/a.txt", "very old")
+    (tmp_path / "link.txt").symlink_to(source)
+    for given, output in [(source, source), (source, "link.txt"), (source, "in"), ("in", "in/")]:
+        with pytest.raises(IonError, match="--in-place"):
+            clean_path(given, output, RULE)
+    with pytest.raises(IonError, match="short"):
+        clean_path(source, source, RULE, overwrite=True, max_samples=1)
+    assert source.read_text() == "very old"
+    clean_path("in", "in", RULE, overwrite=True)
+    assert source.read_text() == "old"
+
+
+def test_a_bad_record_or_a_cancel_leaves_the_old_output(tmp_path):
+    output = write(tmp_path / "b.jsonl", "earlier")
+    with pytest.raises(IonError, match=r"a\.jsonl, line 2"):
+        clean_path(write(tmp_path / "a.jsonl", '{"text": "one"}\n{"text": \n'), output)
+    events = []
+    source = write(tmp_path / "a.jsonl", '{"text": "One more line."}\n' * 20_000)
+    with pytest.raises(Cancelled):
+        clean_path(source, output, progress=events.append, cancel=lambda: bool(events))
+    assert output.read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_workers_give_what_one_process_gives(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "BATCH_LENGTH", 100)
+    texts = [f"Um, it's a very old house, number {number}." for number in range(100)]
+    source = write(tmp_path / "a.jsonl", "\n".join(json.dumps({"text": text}) for text in texts))
+    assert clean_path(source, "b.jsonl", RULE, workers=2) == clean_path(source, "c.jsonl", RULE)
+    assert list(Corpus("b.jsonl")) == [clean(text, RULE) for text in texts]
+
+
+def test_default_output(tmp_path):
+    assert default_output(write(tmp_path / "v1.2.jsonl.gz", "")).name == "v1.2_cleaned.jsonl.gz"
+    assert default_output(".") == tmp_path.with_name(f"{tmp_path.name}_cleaned")
+    assert default_output("org/name").name == "name_cleaned.jsonl"
