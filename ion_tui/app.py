@@ -1,0 +1,207 @@
+"""The app: it holds the session, moves between the screens, and owns the keys that work on all of them."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import BindingType
+from textual.filter import LineFilter
+from textual.screen import Screen
+
+from ion_engine.settings import Settings
+from ion_tui import memory, theme
+from ion_tui.jobs import Jobs, explain
+from ion_tui.keys import KEYS, SCREEN_KEYS
+from ion_tui.places import HOME, JOURNEY, PLACES
+from ion_tui.screens.page import Page
+from ion_tui.session import Session
+from ion_tui.source import Source
+from ion_tui.text import visible
+from ion_tui.widgets.safety import Disarm
+
+_SECONDS_TO_STOP = 0.7
+
+
+class IonApp(App[None]):
+    TITLE = "ion"
+    CSS_PATH = "app.tcss"
+    MODES: ClassVar[dict[str, str | Callable[[], Screen]]] = {
+        name: place.screen for name, place in PLACES.items()
+    }
+    DEFAULT_MODE = HOME.name
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (112, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [*KEYS, *SCREEN_KEYS]
+
+    def __init__(
+        self,
+        tokenizer_path: str | None = None,
+        source: Source | None = None,
+        settings: Settings | None = None,
+        output: str | None = None,
+    ) -> None:
+        self._disarm = Disarm()
+        super().__init__()
+        self.jobs = Jobs(partial(self.call_later, self._guarded), self.warn, self.tell)
+        self.session = Session(self.jobs, self._session_changed, self.warn)
+        self.session.source = source or self.session.source
+        self.session.settings = settings or self.session.settings
+        self.session.output = output or self.session.output
+        self._first_tokenizer, self._given_source = tokenizer_path, source is not None
+        for ours in (theme.DARK, theme.LIGHT):
+            self.register_theme(ours)
+        self.theme = name if (name := memory.theme()) in self.available_themes else theme.DARK.name
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return theme.class_colours(dark=self.current_theme.dark)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), self._disarm]
+
+    def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, self._theme_changed)
+        if self._first_tokenizer is not None:
+            self.action_open(self._first_tokenizer)
+        elif self._given_source:
+            self.call_later(self.action_go, "corpus")
+
+    def on_unmount(self) -> None:
+        self.jobs.close(patience=0)
+
+    def _theme_changed(self, _: Any) -> None:
+        if self.theme != theme.DARK.name or memory.theme() in self.available_themes:
+            memory.remember_theme(self.theme)
+        self._session_changed()
+
+    def _session_changed(self) -> None:
+        if self.screen_stack and isinstance(page := self.screen_stack[0], Page):
+            page.catch_up()
+
+    def _guarded(self, callback: Callable[[], None]) -> None:
+        """A fault in showing a result must not cost the user an unsaved build."""
+        try:
+            callback()
+        except Exception as error:
+            self.warn(explain(error))
+
+    def tell(self, message: str) -> None:
+        self.notify(visible(message), markup=False)
+
+    def warn(self, message: str) -> None:
+        self.notify(visible(message), severity="error", timeout=10, markup=False)
+
+    @property
+    def _in_dialog(self) -> bool:
+        return len(self.screen_stack) > 1
+
+    async def action_go(self, name: str) -> None:
+        if not self._in_dialog:
+            await self.switch_mode(name)
+
+    async def action_next(self) -> None:
+        names = [place.name for place in (HOME, *JOURNEY)]
+        following = dict(zip(names, names[1:], strict=False))
+        await self.action_go(following.get(self.current_mode, HOME.name))
+
+    async def action_build(self) -> None:
+        if self.session.settings_problem:
+            self.warn(self.session.settings_problem)
+            await self.action_go("settings")
+            return
+        self.session.build()
+        await self.action_go("discovery")
+
+    def action_open(self, path: str | None = None) -> None:
+        from ion_tui.keeping import let_go
+        from ion_tui.screens.dialogs import PickFile
+
+        def show() -> None:
+            if self.current_mode == HOME.name:
+                self.call_later(self.action_go, "preview")
+
+        def chosen(path: Path | str | None) -> None:
+            if path is not None:
+                let_go(self, "Open", partial(self.session.open, str(path), show))
+
+        if self._in_dialog:
+            return
+        if path is None:
+            self.push_screen(PickFile("Open a tokenizer"), chosen)
+        else:
+            chosen(path)
+
+    def _can_write(self) -> bool:
+        if self.session.current is None:
+            self.tell("There is no tokenizer yet: build or open one first.")
+        return self.session.current is not None and not self._in_dialog
+
+    def action_save(self) -> None:
+        from ion_tui.keeping import save
+
+        if self._can_write():
+            save(self)
+
+    def action_export(self) -> None:
+        from ion_tui.keeping import export
+
+        if self._can_write():
+            export(self)
+
+    async def action_quit(self) -> None:
+        from ion_tui.keeping import let_go
+
+        if not any(screen.id == "let_go" for screen in self.screen_stack):
+            let_go(self, "Quit", self.exit)
+
+    def action_help_quit(self) -> None:
+        self.call_later(self.action_quit)  # Ctrl+C, when there is nothing to copy
+
+    def action_help(self) -> None:
+        from ion_tui.screens.help import HelpScreen
+
+        if isinstance(self.screen, HelpScreen):
+            self.screen.action_answer()
+        else:
+            self.push_screen(HelpScreen(self.screen))
+
+    def action_toggle_dark(self) -> None:
+        self.theme = (theme.LIGHT if self.current_theme.dark else theme.DARK).name
+
+    def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
+        if isinstance(screen, Page):
+            yield SystemCommand(
+                "Build", f"Build a tokenizer from {self.session.source.name}", self.action_build
+            )
+            yield SystemCommand("Open", "Open a saved tokenizer", self.action_open)
+            if self.session.current is not None:
+                yield SystemCommand("Save", "Save the tokenizer", self.action_save)
+                yield SystemCommand("Export", "Write a folder for Hugging Face libraries", self.action_export)
+            for name, place in PLACES.items():
+                yield SystemCommand(f"Go to {place.title}", place.purpose, partial(self.action_go, name))
+        yield SystemCommand("Help", "Show the keys and the commands", self.action_help)
+        yield SystemCommand("Light or dark", "Switch between ion's two themes", self.action_toggle_dark)
+        yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
+        yield SystemCommand("Quit", "Leave ion", self.action_quit)
+
+
+def run(
+    tokenizer_path: str | None = None,
+    source: Source | None = None,
+    settings: Settings | None = None,
+    output: str | None = None,
+) -> int:
+    """Run the app until the user quits, and return the exit status."""
+    # Each time the interface wakes, it waits this long for a computing thread to release the interpreter.
+    sys.setswitchinterval(0.0005)
+    app = IonApp(tokenizer_path, source, settings, output)
+    app.run()
+    status = app.return_code or 0
+    if not app.jobs.close(patience=_SECONDS_TO_STOP):
+        # The terminal is restored. An ordinary exit would wait for the engine's pools of threads.
+        sys.stdout.flush()
+        os._exit(status)
+    return status

@@ -1,0 +1,59 @@
+"""`ion` with no subcommand: the app, or the same journey as plain output."""
+
+import os
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from ion_engine.settings import Settings
+from ion_tui.cli.build_options import build_options
+from ion_tui.cli.source_options import source_options
+from ion_tui.source import SAMPLE, Source
+
+EXAMPLES = """\b
+Examples:
+  ion corpus.txt --max-vocab 32000       open the app with these choices made
+  ion -t tokenizer.json                  open a tokenizer in the app
+  ion --no-ui                            the journey on the built-in sample
+  ion --no-ui books/ -o tokenizer.json   build, show, measure and save
+"""
+
+
+@click.command("ion", epilog=EXAMPLES)
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@click.option("--no-ui", is_flag=True, help="Print the journey instead of opening the app.")
+@click.option("-o", "--output", metavar="FILE", help="Where to save. Without it, --no-ui writes no file.")
+@click.option("-t", "--tokenizer", "tokenizer_path", metavar="FILE", help="Open this instead of building.")
+@build_options
+@source_options
+def command(
+    sources: tuple[str, ...],
+    no_ui: bool,
+    output: str | None,
+    tokenizer_path: str | None,
+    settings: Settings,
+    open_corpus: "partial[Any]",
+) -> None:
+    """Build a tokenizer and explore it: in the app or, with --no-ui or no terminal, as plain output.
+
+    Without a SOURCE, the corpus is the built-in sample.
+    """
+    source = Source(sources or (SAMPLE,), open_corpus.keywords)
+    if no_ui or "-" in sources or not _has_terminal():
+        from ion_tui.headless import journey
+
+        journey(source, settings, tokenizer_path, output)
+        return
+    if sources:
+        source.open()  # a mistyped path is better reported in the shell than behind a screen
+    from ion_tui.app import run
+
+    given = source if sources or source.options else None
+    raise SystemExit(run(tokenizer_path, given, settings, output))
+
+
+def _has_terminal() -> bool:
+    streams = (sys.stdin, sys.stdout, sys.stderr)  # Textual draws on the last
+    return all(stream and stream.isatty() for stream in streams) and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,250 @@
+"""One text under two to four tokenizers."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Grid, Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Button, Input, OptionList
+from textual.widgets.option_list import Option
+
+from ion_engine.base import BaseTokenizer
+from ion_engine.errors import IonError
+from ion_engine.events import Job
+from ion_tui.screens.dialogs import Dialog, PickFile
+from ion_tui.screens.text_page import TextPage
+from ion_tui.text import visible
+from ion_tui.widgets.editor import Editor
+from ion_tui.widgets.form import Action, Field, Note, TextInput, titled
+from ion_tui.widgets.source_form import shortened
+from ion_tui.widgets.token_view import Tiles, TokenView
+from ion_tui.wording import saving
+
+_MIN_PANES, _MAX_PANES = 2, 4
+
+
+class Contender(NamedTuple):
+    kind: Literal["current", "family", "saved"]
+    name: str
+
+
+CURRENT = Contender("current", "ion")
+
+
+class Chooser(Dialog[Contender]):
+    def __init__(self, families: dict[str, str]) -> None:
+        super().__init__()
+        self._families = {"current": "The tokenizer in hand", **families}
+
+    def compose(self) -> ComposeResult:
+        with titled(Vertical(classes="dialog"), "Choose a tokenizer"):
+            yield Note("One of a family, trained on this corpus at the same size:")
+            yield OptionList(
+                *(
+                    Option(Content.assemble((f" {name:<12}", "bold"), (description, "dim")), id=name)
+                    for name, description in self._families.items()
+                )
+            )
+            yield Note("Or a saved file, or a published one by name (Tab):")
+            yield Field(
+                "File or name", TextInput(placeholder="openai-community/gpt2"), Action("File…", "browse")
+            )
+
+    @on(OptionList.OptionSelected)
+    def _listed(self, event: OptionList.OptionSelected) -> None:
+        self.action_answer(
+            CURRENT if event.option.id == "current" else Contender("family", str(event.option.id))
+        )
+
+    @on(Input.Submitted)
+    def _named(self, event: Input.Submitted) -> None:
+        if event.value.strip():
+            self.action_answer(Contender("saved", event.value.strip()))
+
+    @on(Button.Pressed)
+    def _browse(self) -> None:
+        def picked(path: Path | None) -> None:
+            if path is not None:
+                self.call_later(self.action_answer, Contender("saved", shortened(path)))
+
+        if self.is_active:
+            self.app.push_screen(PickFile("Choose a tokenizer"), picked)
+
+
+class Pane(Vertical):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "screen.change", "Change", tooltip="Change this pane's tokenizer"),
+        Binding("x,delete", "screen.remove", "Remove", tooltip="Remove this pane"),
+    ]
+
+    def __init__(self, contender: Contender) -> None:
+        super().__init__(classes="panel")
+        self.contender = contender
+        self.tokenizer: BaseTokenizer | None = None
+        self.lossy = False
+        self.asked: object = None
+        self.view = TokenView()
+        self.score = Note()
+        self.job = f"compare {id(self)}"
+
+    def compose(self) -> ComposeResult:
+        yield self.view
+        yield self.score
+
+    @property
+    def count(self) -> int | None:
+        return len(self.view.tiles.tokens) if self.view.tiles else None
+
+
+class CompareScreen(TextPage):
+    PLACE = "compare"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a,f5", "add", "Add", tooltip="Add a tokenizer"),
+        Binding("ctrl+t", "toggle_ids", "Ids", tooltip="Show or hide the tokens' ids"),
+    ]
+
+    _last: Pane | None = None
+
+    def body(self) -> ComposeResult:
+        yield titled(Editor(), "Text")
+        first = (
+            CURRENT
+            if self.session.current or self.app.jobs.running("build")
+            else Contender("family", "superbpe")
+        )
+        yield Grid(Pane(first), Pane(Contender("family", "bpe")), id="panes")
+        with Horizontal(classes="buttons"):
+            yield Note(id="summary")
+            yield Action("Change…", "change")
+            yield Action("Remove", "remove")
+            yield Action("Add…", "add", primary=True)
+
+    @property
+    def panes(self) -> list[Pane]:
+        return list(self.query(Pane))
+
+    def sync(self) -> None:
+        panes = self.panes
+        self.query_one("#panes").set_classes(f"of-{len(panes)}")
+        self.query_one("#add").disabled = len(panes) >= _MAX_PANES
+        self.query_one("#remove").disabled = len(panes) <= _MIN_PANES
+        self.query_one("#summary", Note).say(f"Families train on {self.session.corpus.name}.")
+        for pane in panes:
+            self._obtain(pane)
+        super().sync()
+
+    def _obtain(self, pane: Pane) -> None:
+        (kind, name), current, rivals = pane.contender, self.session.current, self.session.rivals
+        size = current.tokenizer.vocab_size if current else self.session.settings.max_vocab
+        ours = current.tokenizer if current else None
+        if pane.asked == (asked := (pane.contender, {"current": ours, "family": (rivals, size)}.get(kind))):
+            return
+        title = current.name if kind == "current" and current and not current.explorer.resizable else name
+
+        def work(job: Job) -> BaseTokenizer:
+            from ion_engine.loading import load
+
+            if kind == "current":
+                if ours is None:
+                    raise IonError("There is no tokenizer in hand yet.")
+                return ours
+            return rivals.trained(name, size, job) if kind == "family" else load(name, cancel=job.cancel)
+
+        def obtained(tokenizer: BaseTokenizer) -> None:
+            pane.tokenizer = tokenizer
+            pane.border_title = Content(f"{visible(title)} · {tokenizer.vocab_size:,}")
+            self._split(pane)
+
+        pane.asked, pane.tokenizer, pane.border_title = asked, None, Content(visible(title))
+        pane.view.show(None)
+        pane.score.say("Training…" if kind == "family" else "Loading…")
+        self._score()
+        self.app.jobs.cancel(f"{pane.job} split")
+        self.app.jobs.start(pane.job, work, obtained, failed=pane.score.complain)
+
+    def retokenize(self) -> None:
+        for pane in self.panes:
+            self._split(pane)
+
+    def _split(self, pane: Pane) -> None:
+        tokenizer, text, ids = pane.tokenizer, self.session.text, self.ids
+        if tokenizer is None:
+            return
+
+        def work(job: Job) -> tuple[Tiles, bool]:
+            tiles = Tiles(tokenizer, text, ids=ids)
+            return tiles, tokenizer.decode([token.id for token in tiles.tokens]) != text
+
+        def show(result: tuple[Tiles, bool]) -> None:
+            tiles, pane.lossy = result
+            pane.view.show(tiles)
+            self._score()
+
+        self.app.jobs.start(f"{pane.job} split", work, show, failed=pane.score.complain, interrupt=False)
+
+    def _score(self) -> None:
+        first, *_ = panes = self.panes
+        for pane in panes:
+            if pane.count is None:
+                continue
+            parts = [
+                (f"{pane.count:,} token{'s' * (pane.count != 1)}", "bold"),
+                (" lossy" * pane.lossy, "$warning"),
+            ]
+            if pane is not first and first.count and pane.count:
+                colour = "$phrase" if first.count < pane.count else "$warning"
+                name = visible(Path(first.contender.name).name)
+                parts.append((f"  {name}: {saving(first.count, pane.count)}", colour))
+            pane.score.say(Content.assemble(*parts))
+
+    @on(TokenView.Scrolled)
+    def _scroll_together(self, event: TokenView.Scrolled) -> None:
+        for pane in self.panes:
+            if pane.view is not event.view:
+                pane.view.follow(event.view)
+
+    def on_descendant_focus(self) -> None:
+        self._last = next((pane for pane in self.panes if pane.view.has_focus), self._last)
+
+    @property
+    def _chosen(self) -> Pane:
+        """The pane that last had the focus, or else the last one."""
+        return self._last if self._last in self.panes and self._last else self.panes[-1]
+
+    def _choose(self, pane: Pane | None) -> None:
+        def ask(families: dict[str, str]) -> None:
+            if self.is_active:
+                self.app.push_screen(Chooser(families), chosen)
+
+        async def chosen(contender: Contender | None) -> None:
+            if contender is None:
+                return
+            if pane is None:
+                await self.query_one("#panes").mount(Pane(contender))
+            else:
+                pane.contender, pane.asked = contender, None
+            self.sync()
+
+        self.app.jobs.start("families", lambda _: import_module("ion_engine.families").FAMILIES, ask)
+
+    def action_add(self) -> None:
+        if len(self.panes) < _MAX_PANES:
+            self._choose(None)
+        else:
+            self.app.tell("Four is the most. Change or remove one.")
+
+    def action_change(self) -> None:
+        self._choose(self._chosen)
+
+    async def action_remove(self) -> None:
+        if len(self.panes) > _MIN_PANES:
+            pane = self._chosen
+            self.app.jobs.cancel(pane.job, f"{pane.job} split")
+            await pane.remove()
+            self.sync()

@@ -1,0 +1,109 @@
+"""Choosing the corpus, with a look at it before anything long starts."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, ClassVar
+
+from rich import filesize
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Input
+
+from ion_engine.errors import IonError
+from ion_tui.keys import FORM_KEYS
+from ion_tui.screens.page import Page
+from ion_tui.source import Source
+from ion_tui.text import visible
+from ion_tui.widgets.form import Action, Note, titled
+from ion_tui.widgets.source_form import SourceForm
+
+if TYPE_CHECKING:
+    from ion_engine.corpus import Peek
+
+_LINES = 50
+
+
+class CorpusScreen(Page):
+    PLACE = "corpus"
+    FIRST_FOCUS = "Tabs"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "proceed", "Continue"), *FORM_KEYS]
+
+    _asked: Source | None = None
+    _readable: Source | None = None
+
+    def body(self) -> ComposeResult:
+        yield titled(SourceForm(self.session.source), "Source")
+        yield titled(Note(id="lines"), "First lines")
+        with Horizontal(classes="buttons"):
+            yield Note(id="summary")
+            yield Action("Clean it first", "clean")
+            yield Action("Continue", "proceed", primary=True)
+
+    def sync(self) -> None:
+        if self.session.source != self._asked:
+            self.query_one(SourceForm).show(self.session.source)
+            self._choose()
+
+    @on(SourceForm.Changed)
+    def _changed(self) -> None:
+        self._choose()
+
+    def _choose(self, *, insist: bool = False) -> Source | None:
+        """Take the form's source, and look at it if that costs nothing or the user insists."""
+        form, lines = self.query_one(SourceForm), self.query_one("#lines", Note)
+        try:
+            source = form.source
+        except IonError as error:
+            self._forget()
+            self._asked, self._readable = self.session.source, None
+            self._stale = True
+            (lines.complain if insist else lines.say)(str(error))
+            return None
+        if source == self._asked and not self._stale and (not insist or self._looking_or_read(source)):
+            return self.session.source
+        self._forget()
+        self.session.source = self._asked = source
+        self._stale = False
+        local = all(os.path.exists(os.path.expanduser(path)) for path in source.paths)
+        if insist or local or form.kind == "sample":
+            lines.say("Reading the first lines…")
+            self.app.jobs.start(
+                "peek", lambda job: source.open(job.progress).peek(_LINES), self._show, failed=lines.complain
+            )
+        else:
+            lines.say("Press Enter to look at it.")
+        return source
+
+    _stale = True
+
+    def _looking_or_read(self, source: Source) -> bool:
+        return self._readable == source or self.app.jobs.running("peek")
+
+    def _forget(self) -> None:
+        self.app.jobs.cancel("peek")
+        self._readable = None
+        self.query_one("#summary", Note).say("")
+
+    def _show(self, peek: Peek) -> None:
+        source = self._readable = self.session.source
+        numbered = (
+            Content.assemble((f"{number:>2} ", "$muted"), visible(line))
+            for number, line in enumerate(peek.lines, 1)
+        )
+        self.query_one("#lines", Note).say(Content("\n").join(numbered))
+        size = "size unknown until it is read" if peek.size is None else filesize.decimal(peek.size)
+        summary = Content.assemble(("✓ ", "$success"), (size, "bold"), f"  {source.name}")
+        self.query_one("#summary", Note).say(summary)
+
+    @on(Input.Submitted)
+    async def action_proceed(self) -> None:
+        source = self._choose(insist=True)
+        if source is not None and (self._readable == source or self.query_one(SourceForm).kind == "sample"):
+            await self.app.action_go("settings")
+
+    async def action_clean(self) -> None:
+        await self.app.action_go("clean")
