@@ -10,7 +10,7 @@ from ion_engine import pretrained
 from ion_engine.base import BaseTokenizer
 from ion_engine.errors import IonError
 from ion_engine.events import CancelCheck, Job, Notice, Progress
-from ion_engine.export.pipeline import pipeline
+from ion_engine.export.pipeline import as_stock
 from ion_engine.export.verification import sample, verify
 from ion_engine.files import StrPath
 from ion_engine.tokenizer import BasicTokenizer, Tokenizer
@@ -39,7 +39,7 @@ def export(
     job = Job(progress, cancel)
     _refuse_to_replace_a_source(Path(directory, pretrained.TOKENIZER_FILE))
     with pretrained.atomic_folder(directory) as draft:
-        exported = orjson.dumps(pipeline(tokenizer.vocabulary), option=orjson.OPT_INDENT_2)
+        exported = orjson.dumps(as_stock(tokenizer.vocabulary), option=orjson.OPT_INDENT_2)
         job.check()
         checked = verify(tokenizer, exported, chain(sample(tokenizer), texts), job)
         (draft / pretrained.TOKENIZER_FILE).write_bytes(exported)

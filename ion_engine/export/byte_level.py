@@ -12,8 +12,3 @@ def spell(data: bytes) -> str:
 def read(name: str) -> bytes | None:
     """The bytes that `name` spells, or None if it is not written in this alphabet."""
     return bytes(_BYTES[character] for character in name) if set(name) <= _BYTES.keys() else None
-
-
-def any_of(*ranges: range | bytes) -> str:
-    """A regex class of those bytes."""
-    return "[" + "".join(f"\\u{ord(c):04x}" for part in ranges for c in spell(bytes(part))) + "]"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os.path import commonprefix
+from typing import NamedTuple
 
 from ion_engine.units.rule import (
     BLANK,
@@ -20,6 +21,7 @@ from ion_engine.units.rule import (
 _ESCAPES = {ord(mark): "\\" + mark for mark in "\\^$.|?*+()[]{}"} | {
     code: f"\\x{code:02x}" for code in range(0x20)
 }
+_GROUP = 6  # branches behind one guard
 _is_letter = re.compile(LETTER).match
 _is_punctuation = re.compile(PUNCTUATION).match
 
@@ -29,6 +31,10 @@ _INSIDE_A_RUN = f"(?<={LETTER}){LETTER}|(?<={PUNCTUATION})(?:{PUNCTUATION}|{LOOS
 def escape(text: str) -> str:
     """`text` as a literal of Oniguruma, the regex engine of `tokenizers`."""
     return text.translate(_ESCAPES)
+
+
+def any_of(characters: str) -> str:
+    return "[" + escape(characters).replace("-", r"\-").replace("&", r"\&") + "]"
 
 
 def splitter(phrases: Iterable[str]) -> str:
@@ -64,21 +70,40 @@ def _end_of(unit: str) -> str:
     return leads_on + ("" if len(unit) == MAX_RUN else f"(?!{BLANK})")
 
 
+class _Branch(NamedTuple):
+    weight: float
+    first: str
+    pattern: str
+
+
 @dataclass(slots=True)
 class _Fork:
-    """A place in the trie: its finished branches with their weights, and the check if a phrase ends here."""
+    """A place in the trie: its finished branches, and the check if a phrase ends here."""
 
     depth: int
     end: str | None = None
     weight: float = 0
-    branches: list[tuple[float, str]] = field(default_factory=list)
+    branches: list[_Branch] = field(default_factory=list)
 
     def pattern(self) -> str:
         # The engine tries branches in turn, so the likeliest go first, and stopping here goes last.
-        choices = [branch for _, branch in sorted(self.branches, reverse=True)]
-        if self.end is not None:
-            choices.append(self.end)
-        return choices[0] if len(choices) == 1 else f"(?:{'|'.join(choices)})"
+        branches = sorted(self.branches, reverse=True)
+        choices = [branch.pattern for branch in branches]
+        if len(branches) > _GROUP:
+            groups = [branches[at : at + _GROUP] for at in range(0, len(branches), _GROUP)]
+            choices = [_guarded(group, [branch.pattern for branch in group]) for group in groups]
+            choices = [_guarded(branches, choices)]
+        return _either(choices if self.end is None else [*choices, self.end])
+
+
+def _either(choices: list[str]) -> str:
+    return choices[0] if len(choices) == 1 else f"(?:{'|'.join(choices)})"
+
+
+def _guarded(branches: list[_Branch], choices: list[str]) -> str:
+    """One look at the next character skips all of these branches."""
+    firsts = "".join(branch.first for branch in branches)
+    return f"(?={any_of(firsts)}){_either(choices)}"
 
 
 def _trie(entries: list[tuple[str, str, float]]) -> str:
@@ -92,9 +117,8 @@ def _trie(entries: list[tuple[str, str, float]]) -> str:
             if path[-1].depth < depth:
                 path.append(_Fork(depth))
             parent = path[-1]
-            parent.branches.append(
-                (fork.weight, escape(previous[parent.depth : fork.depth]) + fork.pattern())
-            )
+            edge = previous[parent.depth : fork.depth]
+            parent.branches.append(_Branch(fork.weight, edge[0], escape(edge) + fork.pattern()))
             parent.weight += fork.weight
 
     for phrase, end, weight in sorted(entries):

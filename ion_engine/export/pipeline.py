@@ -4,7 +4,7 @@ from itertools import count
 from typing import Any
 
 from ion_engine.export import byte_level
-from ion_engine.export.patterns import escape, splitter
+from ion_engine.export.patterns import any_of, escape, splitter
 from ion_engine.units.rule import BOUNDARY, OPENERS, SPACES, Rules, split_units, to_text
 from ion_engine.vocabulary.file import MAX_TOKEN_BYTES
 from ion_engine.vocabulary.table import Vocabulary
@@ -16,7 +16,7 @@ _SPACE = byte_level.spell(b" ")
 _EDGE = "\t"  # sets special tokens apart while decoding; it is neither in one nor in the byte alphabet
 
 
-def pipeline(vocabulary: Vocabulary) -> dict[str, Any]:
+def as_stock(vocabulary: Vocabulary) -> dict[str, Any]:
     names = [byte_level.spell(piece) for piece in vocabulary.pieces]
     prefix = _prefix(vocabulary, set(names))
     vocab = {
@@ -67,7 +67,7 @@ def _normalizers(rules: Rules) -> list[Stage]:
         # The first pattern leaves a lone space alone, as rewriting each would be slow.
         stages += [_replace(f"(?! [^{SPACES}])[{SPACES}]+", " "), _replace(r"\A | \z", "")]
     # Consuming the mark lets the engine skip ahead to it; \K then leaves the match empty.
-    mark = f"[\\n'{escape(OPENERS).replace('-', '')}-]"
+    mark = any_of("\n'" + OPENERS)
     return [*stages, {"type": "Prepend", "prepend": " "}, _replace(rf"{mark}\K{BOUNDARY}", " ")]
 
 
@@ -137,20 +137,23 @@ def _decoders(specials: list[str], prefix: str) -> list[Stage]:
 
 def _boundary_space() -> str:
     """The space that `rule.BOUNDARY` inserts, in the byte alphabet."""
-    any_of = byte_level.any_of
-    blank = any_of(b"\t\n\x0b\x0c\r ")
-    more = any_of(range(0x80, 0xC0))
-    letter = "|".join(
+
+    def byte(*values: int) -> str:
+        return any_of(byte_level.spell(bytes(values)))
+
+    blank = byte(*b"\t\n\x0b\x0c\r ")
+    more = byte(*range(0x80, 0xC0))
+    letter = "|".join(  # `rule.LETTERS` as well-formed UTF-8
         [
             "[A-Za-z]",
-            any_of(range(0xC3, 0xE0)) + more,
-            any_of(b"\xe0") + any_of(range(0xA0, 0xC0)) + more,
-            any_of(b"\xe1", range(0xE3, 0xEE)) + more + more,
+            byte(*range(0xC3, 0xE0)) + more,
+            byte(0xE0) + byte(*range(0xA0, 0xC0)) + more,
+            byte(0xE1, *range(0xE3, 0xEE)) + more + more,
         ]
     )
-    openers = "|".join(escape(byte_level.spell(opener.encode())) for opener in OPENERS)
+    after_opener = "|".join(escape(byte_level.spell(opener.encode())) + "." for opener in OPENERS)
     line_break = byte_level.spell(b"\n")
     return (
         f"{_SPACE}(?:(?<={line_break}.)(?={_SPACE}*(?!{blank})[^{_EDGE}])"
-        f"|(?<={openers.replace('|', '.|')}.|{blank}'.)(?={_SPACE}*(?:{letter})))"
+        f"|(?<={after_opener}|{blank}'.)(?={_SPACE}*(?:{letter})))"
     )

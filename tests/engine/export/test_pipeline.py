@@ -4,7 +4,7 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ion_engine.export.pipeline import pipeline
+from ion_engine.export.pipeline import as_stock
 from tests.engine.made_up import RULES, dense_texts, made_up, of_tokens
 from tests.support import HARD_TEXTS, texts
 
@@ -17,7 +17,7 @@ each_kind_of_special = pytest.mark.parametrize("specials", [(), AWKWARD_SPECIALS
 
 
 def stock_of(tokenizer):
-    stock = tokenizers.Tokenizer.from_buffer(orjson.dumps(pipeline(tokenizer.vocabulary)))
+    stock = tokenizers.Tokenizer.from_buffer(orjson.dumps(as_stock(tokenizer.vocabulary)))
     stock.encode_special_tokens = True
     return stock
 
@@ -89,3 +89,11 @@ def test_tokens_with_lone_surrogates_keep_their_ids():
     stock = stock_of(tokenizer)
     assert stock.get_vocab_size() == tokenizer.vocab_size
     assert stock.encode("a b").ids == [tokenizer.vocab_size - 1]
+
+
+def test_every_mark_may_start_a_branch_of_the_trie():
+    marks = [chr(code) for code in range(0x80) if not chr(code).isalnum()]
+    tokenizer = of_tokens(*(f" a{mark}{mark}0" for mark in marks))
+    stock = stock_of(tokenizer)
+    for text in (f"a{mark}{mark}0" for mark in marks):
+        assert stock.encode(text).ids == tokenizer.encode(text)

@@ -1,0 +1,101 @@
+import pytest
+
+import ion_engine
+from ion_engine import Cancelled, IonError, Tokenizer, families
+from ion_engine.export import export, patterns, pipeline
+from ion_engine.iterating import iterate
+from ion_engine.loading import load
+from tests.engine.made_up import made_up
+from tests.support import HARD_TEXTS, make_prose
+
+FILES = ["ion.json", "tokenizer.json", "tokenizer_config.json"]
+KINDS = {
+    "default": lambda tokenizer, prose: tokenizer,
+    "take-needed": lambda tokenizer, prose: ion_engine.build(prose[:10] + HARD_TEXTS, take_needed=True),
+    "iterated": lambda tokenizer, prose: iterate(tokenizer, make_prose(10, seed=2), add=50).tokenizer,
+    "classic": lambda tokenizer, prose: ion_engine.build(prose[:10], max_vocab=500, classic=True),
+    "awkward specials": lambda tokenizer, prose: made_up(prose[:1], specials=("a", "<é>")),
+}
+
+
+@pytest.fixture(scope="module")
+def small():
+    return made_up(HARD_TEXTS)
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_transformers_gives_the_same_ids_also_after_saving_again(kind, tokenizer, prose, tmp_path):
+    from transformers import AutoTokenizer
+
+    tokenizer = KINDS[kind](tokenizer, prose)
+    export(tokenizer, tmp_path / "first")
+    AutoTokenizer.from_pretrained(tmp_path / "first").save_pretrained(tmp_path / "second")
+    texts = HARD_TEXTS + make_prose(2, seed=3)
+    expected = tokenizer(texts)
+    for folder in ("first", "second"):
+        stock = AutoTokenizer.from_pretrained(tmp_path / folder)
+        assert dict(stock(texts)) == expected
+        assert stock.batch_decode(expected.input_ids) == tokenizer.batch_decode(expected.input_ids)
+        assert (len(stock), stock.pad_token_id, stock.eos_token_id) == (tokenizer.vocab_size, 0, 3)
+        assert load(tmp_path / folder)(texts) == expected
+
+
+def test_the_folder_loads_as_the_original_until_another_tool_changes_it(small, tmp_path):
+    export(small, tmp_path)
+    assert Tokenizer.from_pretrained(tmp_path).to_bytes() == small.to_bytes()
+    families.train("byte", ["a"], 300).save(tmp_path / "tokenizer.json")
+    assert not isinstance(load(tmp_path), Tokenizer)
+
+
+@pytest.mark.parametrize(
+    ("stage", "broken", "message"),
+    [
+        ("splitter", lambda phrases: patterns.splitter([]), "other ids"),
+        ("splitter", lambda phrases: "(", "cannot load"),
+        ("_boundary_space", lambda: "never", "decodes"),
+    ],
+)
+def test_an_export_that_differs_writes_nothing(small, tmp_path, monkeypatch, stage, broken, message):
+    export(made_up(["another"]), tmp_path / "old")
+    before = [path.read_bytes() for path in sorted((tmp_path / "old").iterdir())]
+    monkeypatch.setattr(pipeline, stage, broken)
+    for folder in ("new", "old"):
+        with pytest.raises(IonError, match=message):
+            export(small, tmp_path / folder)
+    assert names_in(tmp_path) == ["old"]
+    assert [path.read_bytes() for path in sorted((tmp_path / "old").iterdir())] == before
+
+
+def test_a_cancelled_export_leaves_nothing(small, tmp_path):
+    with pytest.raises(Cancelled):
+        export(small, tmp_path / "out", cancel=lambda: True)
+    assert names_in(tmp_path) == []
+
+
+def test_a_model_in_the_folder_stays_and_earns_a_warning(small, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
+    events = []
+    export(small, tmp_path, progress=events.append)
+    assert names_in(tmp_path) == ["config.json", *FILES]
+    assert "PreTrainedTokenizerFast" in events[0].message
+
+
+def test_it_never_replaces_an_ion_file(small, tmp_path):
+    small.save(tmp_path / "tokenizer.json")
+    with pytest.raises(IonError, match="choose another folder"):
+        export(small, tmp_path)
+    with pytest.raises(IonError, match="a folder is needed"):
+        export(small, tmp_path / "tokenizer.json")
+    assert (tmp_path / "tokenizer.json").read_bytes() == small.to_bytes()
+
+
+def test_other_kinds_are_refused(tmp_path):
+    basic = b'{"version": "1.0", "vocab_size": 1, "vocab": {"a": 0}, "token_classes": {"word": ["a"]}}'
+    with pytest.raises(IonError, match="four basic keys"):
+        export(Tokenizer.from_bytes(basic), tmp_path)
+    with pytest.raises(IonError, match="ion's own"):
+        export(families.train("byte", ["a"], 300), tmp_path)
