@@ -28,3 +28,6 @@ def open_output(path: str | None, inputs: Iterable[str] = ()) -> Iterator[IO[byt
                 yield compressed
         else:
             yield file
+
+
+refuse_to_overwrite = check_output
