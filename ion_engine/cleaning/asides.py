@@ -41,9 +41,9 @@ _STARTERS = Phrases(
     | {"well then", "now then", "so anyway", "okay so", "ok so", "oh well", "well anyway"}
 )
 
-_LISTED_WITH_LIKE = words("dislike love share comment subscribe follow and or")
+_LISTED_WITH_LIKE = words("dislike love share comment subscribe follow say and or")
 _COMMA = re.compile(r"\s{0,8},(?!\d)")
-_PAUSE = re.compile(r",|\.\.\.|…|—|--")
+_PAUSE = re.compile(r",|\.\.\.|…| ?(?:—|--)")
 _SPEECH_TAG = re.compile(
     r"\s+(?:(?:said|says|cried|replied|answered|asked|exclaimed|continued|returned|added|thought)\b"
     r"|(?:(?:Mrs?\.|Miss|the)\s)?\w+\s(?:said|says|cried|replied|answered|asked|exclaimed|continued|added)"
@@ -71,7 +71,8 @@ def remove_fillers(text: str) -> Iterator[Edit]:
     last = None
     for start, end, phrase in _FILLERS.find(text):
         written = text[start:end]
-        if written.isupper() or (written.istitle() and phrase[0] != "i" and not starts_sentence(text, start)):
+        named = written.istitle() and phrase[0] != "i" and not (last and start <= last.end + 2)
+        if written.isupper() or (named and not starts_sentence(text, start)):
             continue
         may_end = phrase in _FILLERS_AT_THE_END or phrase in _HESITATIONS
         edit = _set_off(text, start, end, last, at_the_end=may_end)
@@ -79,7 +80,14 @@ def remove_fillers(text: str) -> Iterator[Edit]:
             edit = edit or _hesitation(text, start, end)
         elif edit and phrase == "like" and word_after(text, end + 1) in _LISTED_WITH_LIKE:
             continue  # the verb, in a list
-        if edit:
+        if (
+            edit
+            and phrase == "you know"
+            and text[end : end + 1] == "?"
+            and (not last or last.end <= edit.start)
+        ):
+            yield Edit(edit.start, end + 1, ".")  # the question was the filler's
+        elif edit:
             yield Edit(max(edit.start, last.end if last else 0), edit.end)
             last = _chained(last, edit)
 
@@ -92,6 +100,8 @@ def _hesitation(text: str, start: int, end: int) -> Edit | None:
     if mark_before(text, start).isdigit() or word_before(text, start) in ("in", "word"):
         return None  # micrometres, or a word that is spoken of
     if text[end : end + 1] in tuple("\"”'’`") or mark_before(text, start) == "\x02":
+        return None
+    if word_after(text, end) in ("huh", "oh"):
         return None
     pause = _PAUSE.match(text, end)
     if pause and _WORD_FOLLOWS.match(text, pause.end()):
@@ -124,20 +134,22 @@ def remove_discourse(text: str) -> Iterator[Edit]:
 
 @cued_by(_STARTERS)
 def remove_starters(text: str) -> Iterator[Edit]:
-    reached = -1
+    chain: list[Edit] = []  # "Well, so, anyway, we left" loses all three, and "Well, well, well." none
     for start, end, phrase in _STARTERS.find(text):
-        chained = reached >= 0 and 0 <= start - reached <= 1
-        if not (chained or starts_sentence(text, start)):
+        if chain and start > chain[-1].end + 1:
+            yield from chain
+            chain = []
+        if not (chain or starts_sentence(text, start)):
             continue
         comma = _COMMA.match(text, end)
         if comma and _sentence_goes_on(text, comma.end()):
-            following, further = words_after(text, comma.end(), 2)
-            if not (phrase == "so" and following in ("too", "also")) and (further or following != phrase):
-                reached = comma.end()
-                yield Edit(start, reached)
+            if phrase != "so" or word_after(text, comma.end()) not in ("too", "also"):
+                chain.append(Edit(start, comma.end()))
         elif phrase not in ("oh", "ah") and _clause_follows(text, end):
-            reached = end
-            yield Edit(start, end)
+            chain.append(Edit(start, end))
+        elif not word_after(text, end):
+            chain = []
+    yield from chain
 
 
 def _clause_follows(text: str, position: int) -> bool:
@@ -228,7 +240,15 @@ def remove_parens(text: str) -> Iterator[Edit]:
             while outermost and outermost[-1][0] > start:
                 outermost.pop()
             outermost.append((start, position + 1))
-    yield from (Edit(start, end) for start, end in outermost if _is_aside(text, start, end))
+    for start, end in outermost:
+        if _is_aside(text, start, end):
+            # In "He left (sadly.)" the aside holds the sentence's own full stop.
+            inside_sentence = text[start - 1 : start] == " " and text[start - 2 : start - 1].isalpha()
+            ends_it = text[end - 2] == "." and not mark_after(text, end)
+            if inside_sentence and ends_it and text.find("\n", start, end) < 0 and text[start + 1].islower():
+                yield Edit(start - 1, end, ".")
+            else:
+                yield Edit(start, end)
 
 
 def _is_aside(text: str, start: int, end: int) -> bool:

@@ -9,23 +9,22 @@ from ion_engine.cleaning.context import before, plain, stands_alone, starts_sent
 from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import ACRONYMS, FUNCTION_WORDS, NAMES, is_common, words
 
-_CAPITAL_INSIDE = re.compile(r"[A-Z](?<=[A-Za-z][A-Z])")
-_WORD = re.compile(r"\b(?![A-Z]?[a-z]+\b)(?<!\w['’])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w)")
+_ODD_CAPITAL = re.compile(r"[A-Z](?:(?<=[a-z].)|(?![a-z]+\b))[^\W\d_]*")
+_WORD = re.compile(r"\b(?<!\w['’])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w)")
 _BETWEEN_SHOUTS = re.compile(r"[-\s,;:!?.\"'“”’&\d]{1,24}|\s?\x01.\x02\s?")
 _ROMAN = re.compile(r"(?=..)C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
 _LONG_WORD = re.compile(r"[A-ZÀ-Ý]{3,}(?:TION|MENT|ING|NESS|ITY|OUS|IZED?|ISED?|ABLE|IVE|LY|ED|ER|AL)S?")
 _TWO_PARTS = re.compile(r"[A-Z]?[a-z]{2,}[A-Z][a-z]{2,}|[A-Z]{2,}s|[a-z][A-Z][a-z]{2,}")
 _GOES_ON = re.compile(r"(?:[a-z,]\n|\w\.\w\.|:)\s*$")  # a wrapped line, "U.S." or a colon
+_JOINED = re.compile(r"\.\w|[(=/]|-\d")
 _BRANDS = words("LaTeX TeX NeXT iOS macOS PhD PhDs DoS DDoS IoT ToS QoS GiB MiB KiB NaN NaCl PyPI SoC SoCs")
 _ALSO_ACRONYMS = words("US IT WHO SAT ACT ARM PIN CAT PET MAP ART AID SET RAID OR IN ME HI OH MAN ICE SWIFT")
 _BEFORE_US = words("help tell give let join contact call follow save of with to for at about email visit")
 
 
 def flatten_case(text: str) -> Iterator[Edit]:
-    if not _CAPITAL_INSIDE.search(text):
-        return
     run: list[re.Match[str]] = []
-    for match in _WORD.finditer(text):
+    for match in _words_with_capitals(text):
         word = match[0]
         if run and not (word.isupper() and _BETWEEN_SHOUTS.fullmatch(text, run[-1].end(), match.start())):
             yield from _flatten_run(text, run)
@@ -38,9 +37,21 @@ def flatten_case(text: str) -> Iterator[Edit]:
         yield from _flatten_run(text, run)
 
 
+def _words_with_capitals(text: str) -> Iterator[re.Match[str]]:
+    """The words that are neither lower-case nor capitalised. Searching for the capital is what is quick."""
+    for capital in _ODD_CAPITAL.finditer(text):
+        start = capital.start()
+        while start and text[start - 1].isalpha():
+            start -= 1
+        if word := _WORD.match(text, start):
+            yield word
+
+
 def _flatten_run(text: str, run: list[re.Match[str]]) -> Iterator[Edit]:
     """Neighbouring words in capitals. Among ordinary words, even an unknown one is taken for shouting."""
-    ordinary = sum(_is_ordinary(match[0]) for match in run if len(match[0]) > 1)
+    if len(run) == 1 and not _is_ordinary(run[0][0]):
+        return
+    ordinary = sum(_is_ordinary(match[0]) for match in run)
     grammatical = any(plain(match[0]) in FUNCTION_WORDS for match in run if match[0] not in ("US", "A", "I"))
     shouting = ordinary >= 2 or (ordinary >= 1 and len(run) >= 2 and grammatical)
     for match in run:
@@ -67,7 +78,7 @@ def _flatten_run(text: str, run: list[re.Match[str]]) -> Iterator[Edit]:
 
 def _is_joined(text: str, start: int, end: int) -> bool:
     """Whether the word is part of a file name, a dotted abbreviation, a call or a code such as MARK-2."""
-    return bool(re.match(r"\.\w|[(=/]|-\d", text[end : end + 2])) or bool(
+    return bool(_JOINED.match(text, end)) or bool(
         start > 1 and text[start - 1] == "." and text[start - 2].isalnum()
     )
 
@@ -75,7 +86,7 @@ def _is_joined(text: str, start: int, end: int) -> bool:
 @lru_cache(maxsize=4096)
 def _is_ordinary(word: str) -> bool:
     stem, _, ending = plain(word).partition("'")
-    if stem.upper() in ACRONYMS or word in _ALSO_ACRONYMS:
+    if len(word) == 1 or stem.upper() in ACRONYMS or word in _ALSO_ACRONYMS:
         return False
     if ending == "t" or stem.title() in NAMES:
         return True
@@ -95,7 +106,8 @@ def _flattened(text: str, match: re.Match[str]) -> Edit:
     word = match[0]
     stem = plain(word).partition("'")[0]
     capital = stem == "i" or stem.title() in NAMES
-    if not capital and word[0].isupper():
+    previous = text[max(0, match.start() - 2) : match.start()]
+    if not capital and word[0].isupper() and not (previous[:1].isalnum() and previous[1:] == " "):
         left = before(text, match.start())
         goes_on = _GOES_ON.search(left[-24:]) and not text.startswith(":", match.end())
         capital = not goes_on and starts_sentence(text, match.start())

@@ -49,7 +49,7 @@ class _Steps:
                 originals = [hidden[start:end] for start, end, _ in edits]
                 words_before, length = words or len(text.split()), len(text)
                 hidden = apply(hidden, edits)
-                text = masks.show(hidden)
+                text = masks.show(hidden) if spans else hidden
                 words = len(text.split())
                 originals = [masks.show(original) for original in originals] if spans else originals
                 changes.append(_Change(rule, words_before - words, length - len(text), originals))
@@ -87,7 +87,7 @@ class Cleaner:
 
     def _pass(self, text: str, settled: set[str], changes: list[_Change]) -> str:
         text = self._characters.run(text, changes)
-        if self._markup.steps and ("<" in text or "&" in text):
+        if self._markup.steps and (text.count("<") > text.count(PLACEHOLDER) or "&" in text):
             stripped = self._strip_markup(text, changes)
             if stripped != text:  # an entity may have stood for a control character
                 text = self._characters.run(stripped, changes)
@@ -130,7 +130,8 @@ class Cleaner:
             effect.edits += len(change.originals)
             effect.words += change.words
             effect.characters += change.characters
-            effect.examples.update([found.strip(" ,")[:_LONGEST_EXAMPLE] for found in change.originals])
+            for original in change.originals:
+                effect.examples[original.strip(" ,")[:_LONGEST_EXAMPLE]] += 1
             effect.forget_rare()
 
 
@@ -142,7 +143,8 @@ def _not_prose(text: str) -> list[tuple[int, int]]:
         spans += web.emails(text)
     if "<" in text:
         spans += [match.span() for match in _PLACEHOLDERS.finditer(text)]
-        spans += [(start, end) for start, end, _ in web.tags(text)]
+        if text.count("<") > text.count(PLACEHOLDER):
+            spans += [(start, end) for start, end, _ in web.tags(text)]
     if "&" in text:
         spans += [(start, end) for start, end, _ in web.decode_entities(text)]
     return spans

@@ -1,7 +1,7 @@
 """Applying a rule's edits, and mending the text around them: spaces, commas, capitals, a and an."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ion_engine.cleaning.context import OPENERS, REACH, before, starts_sentence
@@ -25,17 +25,17 @@ _LOWER_CASE_WORD = re.compile(r"[\"'“‘]?([^\W\d_]+)(?![\w@/(]|\.\w)")
 _NEVER_AFTER_ARTICLE = AUXILIARIES | COORDINATORS | PREPOSITIONS
 
 
-def apply(text: str, edits: Iterable[Edit]) -> str:
+def apply(text: str, edits: Sequence[Edit]) -> str:
     """`text` with `edits`, which are in order and do not overlap. No line break is lost or gained."""
     done: list[str] = []
-    merged = list(_merged(text, edits))
+    merged = list(_merged(text, edits)) if any(edit.new is None for edit in edits) else edits
     left = text[: merged[0].start] if merged else text
     for index, (start, end, new) in enumerate(merged):
         right = text[end : merged[index + 1].start if index + 1 < len(merged) else len(text)]
         if new is None:
             left, right = _close_gap(text, start, end, left, right)
         else:
-            if len(new) > 1 and new[0].isalpha() and new[0] != text[start]:
+            if len(new) > 1 and new[0].isalpha() and new[0].lower() != text[start].lower():
                 left = _agree(left, new)
             right = new + right
         done.append(left[:-REACH])
@@ -106,7 +106,7 @@ def _close_gap(text: str, start: int, end: int, left: str, right: str) -> tuple[
     else:
         space = " " if space_before or space_after or (head[-1:].isalnum() and tail[:1].isalnum()) else ""
 
-    if removed[0].isupper() and starts_sentence(text, start):
+    if removed.lstrip("(")[:1].isupper() and starts_sentence(text, start):
         tail = _capitalised(tail)
     left = head + marks + space
     return (left if "\n" in space and removed[0].isupper() else _agree(left, tail)), tail
@@ -114,7 +114,7 @@ def _close_gap(text: str, start: int, end: int, left: str, right: str) -> tuple[
 
 def _capitalised(text: str) -> str:
     match = _LOWER_CASE_WORD.match(text)
-    if not match or not match[1].islower():
+    if not match or not match[1].islower() or (len(match[1]) == 1 and match[1] not in "ai"):
         return text
     return text[: match.start(1)] + match[1].capitalize() + text[match.end(1) :]
 

@@ -29,7 +29,7 @@ def of_documents(texts: Iterable[str], format: Format, field: str) -> Transfer:
     """The texts alone: as plain text with a blank line between documents, or as records of one field."""
     if format == "text":
         return Transfer(_passages(texts), _write_text)
-    items = ((document, ({}, field)) for document in map("".join, _documents(texts)))
+    items: Items = ((document, ({}, field)) for document in map("".join, _documents(texts)))
     if format == "parquet":
         return Transfer(items, _write_parquet)
     if format in ("csv", "tsv"):

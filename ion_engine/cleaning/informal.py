@@ -33,8 +33,12 @@ _ASKS = re.compile(r"[^.!?;]{0,200}\?")
 _BEGINS_AN_OBJECT = lexicon.DETERMINERS | lexicon.OBJECTS | _INDEFINITES
 _TAKES_A_COMPLEMENT = words("called named considered termed deemed")
 _ONLY_WITH_HAS = words(
-    "been got gotten had become begun come happened arrived died slept fallen seemed risen"
+    "been got gotten had become begun come gone happened arrived died slept fallen seemed risen lived rained "
+    "snowed waited stayed existed appeared"
 )
+_STATES_OF_A_THING = words("broken known used said located allowed required needed closed locked hidden")
+_DEEDS_OF_A_PERSON = words("worked tried learned learnt grown won decided agreed promised managed")
+_NUMBERS = words("one two three four five six seven eight nine ten many several")
 
 _INFORMAL = {
     "gonna": "going to", "wanna": "want to", "gotta": "got to", "hafta": "have to", "oughta": "ought to",
@@ -128,7 +132,13 @@ def _helper(text: str, host: str, ending: str, end: int) -> str | None:
         return "is" if word in FUNCTION_WORDS or word in ("going", "fine", "wrong", "ready") else None
     if word == "own" or (asked and word in lexicon.VERBS and word != "like"):
         return None  # a misspelt "its"; "what's he want?"
-    return _has_or_is(word, further, asked) if is_participle(word) else "is"
+    if not is_participle(word):
+        return "is"
+    if helper := _has_or_is(word, further, asked):
+        return helper
+    if host == "it":
+        return "is" if word in _STATES_OF_A_THING else None
+    return "has" if word in _DEEDS_OF_A_PERSON else None
 
 
 def _is_adverb(word: str) -> bool:
@@ -142,6 +152,9 @@ def _has_or_is(participle: str, following: str, asked: bool) -> str | None:
         return "is"
     if following in _BEGINS_AN_OBJECT and following not in ("that", "this", "every", "each"):
         return None if is_adjective(participle) and following in lexicon.SUBJECTS else "has"
+    is_object = following in lexicon.MASS_NOUNS or following in _NUMBERS or is_plural(following)
+    if (is_object or following.isdigit()) and not is_adjective(participle) and participle != "aged":
+        return "has"
     return "is" if (is_adjective(participle) or participle in ("born", "married")) and not asked else None
 
 
@@ -192,7 +205,7 @@ def _is_thing(word: str) -> bool:
 
 
 def _quantity(text: str, start: int, end: int) -> str | None:
-    """ "Many" or "much" for "a lot of", by the noun that follows; None if its kind is unclear."""
+    """The word many or much for "a lot of", by the noun that follows; None if its kind is unclear."""
     earlier = words_before(text, start)[:1]
     if earlier and (earlier[0] in _QUALIFIES_A_LOT or earlier[0].isdigit()):
         return None
@@ -211,5 +224,12 @@ def _quantity(text: str, start: int, end: int) -> str | None:
     if is_plural(noun):
         compound = further in lexicon.MASS_NOUNS - lexicon.VERBS  # sports equipment
         return None if compound else f"many{partitive}"
+    if (
+        noun not in lexicon.MASS_NOUNS
+        and noun not in FUNCTION_WORDS
+        and noun.isalpha()
+        and is_plural(further)
+    ):
+        return None if further[:-1] in lexicon.VERBS else f"many{partitive}"  # computer games
     ends = not further or further in FUNCTION_WORDS or further in ("today", "yesterday", "left", "lately")
     return f"much{partitive}" if noun in lexicon.MASS_NOUNS and ends else None

@@ -25,9 +25,8 @@ _INDENTED_CODE_LINE = re.compile(r"return\b\S*(?: \S+){0,3}$|(?:if|elif|for|whil
 _COLUMN_RULE = re.compile(r"[=-]{2,}(?: +[=-]{2,})+$")
 _CODE_DIRECTIVES = (".. code", ".. sourcecode", ".. doctest", ".. testcode", ".. math", ".. parsed-literal")
 _INLINE_CODE = re.compile(r"``[^`]{1,400}``|(?::[a-z:]{1,20}:)?`(?!\s)[^`]{1,400}`(?<!\s`)_{0,2}")
-_MASK = re.compile("\x01([\x0e-\x17]+)\x02")
+_MASK = re.compile("\x01[\x0e-\x17]+\x02")
 _TO_MASK = str.maketrans("0123456789", "".join(map(chr, range(0x0E, 0x18))))
-_FROM_MASK = {mask: digit for digit, mask in _TO_MASK.items()}
 
 
 def blocks(text: str) -> Iterator[tuple[Kind, str]]:
@@ -105,7 +104,8 @@ class Masks:
     """Stand-ins for spans. They are made of control characters, which tidied text does not have."""
 
     def __init__(self) -> None:
-        self._hidden: list[str] = []
+        self._hidden: dict[str, str] = {}
+        self._masks: dict[str, str] = {}
 
     def hide(self, text: str, spans: Iterable[tuple[int, int]]) -> str:
         pieces = []
@@ -113,15 +113,17 @@ class Masks:
         for start, end in sorted(spans):
             if start >= position:
                 # Line breaks stay in sight, so that a removal around the span keeps them.
-                pieces += [text[position:start], "\n".join(map(self.mask, text[start:end].split("\n")))]
+                pieces += [text[position:start], "\n".join(map(self._mask, text[start:end].split("\n")))]
                 position = end
         return "".join(pieces) + text[position:]
 
-    def mask(self, text: str) -> str:
-        self._hidden.append(text)
-        return f"\x01{str(len(self._hidden) - 1).translate(_TO_MASK)}\x02"
+    def _mask(self, text: str) -> str:
+        if text not in self._masks:
+            self._masks[text] = mask = f"\x01{str(len(self._masks)).translate(_TO_MASK)}\x02"
+            self._hidden[mask] = text
+        return self._masks[text]
 
     def show(self, text: str) -> str:
         if "\x01" not in text or not self._hidden:
             return text
-        return _MASK.sub(lambda match: self._hidden[int(match[1].translate(_FROM_MASK))], text)
+        return _MASK.sub(lambda match: self._hidden[match[0]], text)

@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterator
 
-from ion_engine.cleaning.context import mark_after, mark_before, stands_alone
+from ion_engine.cleaning.context import before, mark_after, mark_before, stands_alone
 from ion_engine.cleaning.cues import NOT_ASCII, cued_by
 from ion_engine.cleaning.edits import Edit
 
@@ -199,4 +199,7 @@ def strip_numbers(text: str) -> Iterator[Edit]:
         start -= text[start - 1 : start] in ("-", "+", "−")
         alone = not text[start - 1 : start].strip(' \t\n(["“') and stands_alone(text, start, end)
         if alone and _ONE_NUMBER.fullmatch(match[0]) and _ENDS_A_NUMBER.match(text, end, end + 16):
-            yield Edit(start, end)
+            numbers_a_list = (
+                text.startswith((". ", ") "), end) and not before(text, start).rpartition("\n")[2].strip()
+            )
+            yield Edit(start, end + numbers_a_list)

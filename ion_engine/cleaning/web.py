@@ -22,9 +22,9 @@ _INLINE_TAGS = words(
 _UNMISTAKABLE = words("b br div em h1 h2 h3 h4 h5 h6 hr html i img li ol p span strong td th tr ul wbr")
 _TAG = re.compile(
     r"<(/?)([A-Za-z][A-Za-z0-9:-]{0,40})"
-    r"""((?:\s+(?:[\w:@.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+)"""
-    r"|async|defer|checked|disabled|selected|hidden|required|readonly|controls|nowrap|allowfullscreen"
-    r"|autoplay|multiple|open|itemscope|download|autofocus|crossorigin|loop|muted|novalidate))*)\s*(/?)>"
+    r"""((?:\s+(?:[\w:@.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)"""
+    r"|data-[\w-]+|async|defer|checked|disabled|selected|hidden|required|readonly|controls|nowrap|allowfullscreen"
+    r"|autoplay|multiple|open|itemscope|download|autofocus|crossorigin|loop|muted|novalidate)){0,40})\s*(/?)>"
     r"|<!--|<!doctype[^<>]*>|<\?xml[^<>]*>",
     re.IGNORECASE,
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 from operator import eq
 
 from ion_engine.cleaning import lexicon
@@ -38,6 +39,7 @@ _EMPHASIS, _DEGREE = Phrases(_INTENSIFIERS), Phrases(_DEGREES)
 _POINTS_AT_A_NOUN = lexicon.DETERMINERS - {"a", "an", "some", "any", "another"}
 _ALSO_NOUNS = words("kind light right present cold dark good wrong patient ideal characteristic deep content")
 _FIXED_AFTER_VERY = words("much own same first last next best worst least most latest top")
+_FELT_STRONGLY = words("agree agrees agreed disagree love loves loved adore hate hates hated forgot")
 _REPEATED_DEGREE = re.compile(r",(?=\s+(?:very|really|extremely)\s)")
 
 _PLEONASMS = {
@@ -68,10 +70,13 @@ _PLEONASM = Phrases(_PLEONASMS)
 _REPEAT = re.compile(
     r"(?<![\w'’])([^\W\d_]{1,40}(?:['’][a-z]{1,2})?)(?: (\1)(?![\w]|[-'’]\w))+", re.IGNORECASE
 )
+_REPEATED_ENDING = re.compile(r"['’]([a-z]{1,2}) \w{1,40}['’]\1")
+_ACCENTED = re.compile("[À-ž]")
+_QUICK_LOOK_LENGTH = 4000
 _OPENS_A_CLAUSE = lexicon.COORDINATORS | lexicon.SUBORDINATORS | lexicon.BE | {"that", "think"}
 _DOUBLED_ON_PURPOSE = words(
-    "had that do her can will one long well there now so no yes bye ha ho hee blah yada yadda night "
-    "knock hear tut pooh boo hush chop tick beep bang tsk la da na cha choo din goody nil aye ay oh ah buffalo"
+    "had that do her can will one long well there now so no yes bye ha ho hee blah yada yadda night buffalo "
+    "knock hear tut pooh boo hush chop tick beep bang tsk la da na cha choo din goody nil aye ay oh ah"
 )
 _PARTICLES = words("in on off up out over by to for about with of at")
 _TAKES_A_PARTICLE = re.compile(
@@ -114,13 +119,17 @@ def _only_intensifies(text: str, start: int, end: int, word: str) -> bool:
     if word == "extremely":
         return adjective or following.endswith(("ly", "ed", "ing")) or previous in lexicon.BE | {"a", "an"}
     if word != "very":
+        if following in _FELT_STRONGLY:
+            return word in ("absolutely", "totally", "truly", "utterly", "completely")
         return adjective and not (word == "highly" and is_participle(following))
-    if following in _FIXED_AFTER_VERY or (following in ("well", "good", "likely") and not previous):
+    if following in _FIXED_AFTER_VERY or (following in ("well", "likely") and not previous):
         return False
-    if previous in _POINTS_AT_A_NOUN or previous.endswith("'s"):
+    if following == "good" and not previous and not further:
+        return False
+    if previous in _POINTS_AT_A_NOUN or previous.endswith("'s"):  # the very end, this very kind of thing
         if previous.partition("'")[0] in ("it", "he", "she", "that", "what", "there") and "'" in previous:
             return True
-        if following in _ALSO_NOUNS:  # the very end, this very kind of thing
+        if following in _ALSO_NOUNS or (not adjective and following.endswith(("ative", "sive", "ish", "ed"))):
             return bool(further) and further not in FUNCTION_WORDS
         return adjective
     if previous in ("", "whose") or previous in lexicon.PREPOSITIONS:  # in very truth
@@ -192,15 +201,20 @@ def _is_pleonasm(text: str, start: int, end: int, phrase: str) -> bool:
 
 
 def deduplicate(text: str) -> Iterator[Edit]:
-    _, sequence, _ = word_index(text)
-    # "it's it's" is four words in the index, so a repeat is one or two words away.
-    if not any(map(eq, sequence, sequence[1:])) and not (
-        ("'" in text or "’" in text) and any(map(eq, sequence, sequence[2:]))
-    ):
+    if not _may_repeat(text):
         return
     for match in _REPEAT.finditer(text):
         if stands_alone(text, *match.span()) and _is_slip(text, match):
             yield Edit(match.end(1), match.end(), "")
+
+
+def _may_repeat(text: str) -> bool:
+    """A quick look in the index, where "it's it's" is four words and "café café" has a wider gap."""
+    flat, sequence, _ = word_index(text)
+    for word in compress(sequence, map(eq, sequence, sequence[1:])):
+        if len(text) > _QUICK_LOOK_LENGTH or b" %b %b " % (word, word) in flat or _ACCENTED.search(text):
+            return True
+    return ("'" in text or "’" in text) and _REPEATED_ENDING.search(text) is not None
 
 
 def _is_slip(text: str, repeat: re.Match[str]) -> bool:

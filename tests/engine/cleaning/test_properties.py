@@ -6,99 +6,27 @@ from ion_engine import clean
 from ion_engine.cleaning import RULES, Cleaner, passages
 from tests.support import HARD_TEXTS, texts
 
+WORDS = """
+    a an A the The very Very really not old unique end result lot of books water um Um like Well so So
+    however However therefore it's It’s can't isn't it I'd gonna had NASA VERY MiXeD I you know
+    3 1,000.5 <NUM> <b> </b> <p> <!-- --> <script> </script> &amp; &lt; &gt; &#10; & amp; lt;
+    https://x.org/a_(b) www.x.org ann@x.org ( ) [ ] " ' “ ” ‘ ’ ` ``` * _ ★ $ % = :: — -- … \u0301
+"""
 FRAGMENTS = [
-    *[
-        "a",
-        "an",
-        "A",
-        "the",
-        "The",
-        "very",
-        "Very",
-        "really",
-        "not",
-        "old",
-        "unique",
-        "end",
-        "result",
-        "lot",
-        "of",
-        "books",
-        "water",
-        "um",
-        "Um",
-        "like",
-        "Well",
-        "so",
-        "So",
-    ],
-    *[
-        "however",
-        "However",
-        "therefore",
-        "it's",
-        "It’s",
-        "can't",
-        "isn't",
-        "it",
-        "I'd",
-        "gonna",
-        "had",
-        "NASA",
-        "VERY",
-        "MiXeD",
-        "I",
-        "you",
-        "know",
-    ],
-    *[
-        "3",
-        "1,000.5",
-        "<NUM>",
-        "<b>",
-        "</b>",
-        "<p>",
-        "<!--",
-        "-->",
-        "<script>",
-        "</script>",
-        "&amp;",
-        "&lt;",
-        "&gt;",
-        "&#10;",
-        "&",
-        "amp;",
-        "lt;",
-    ],
-    *[
-        "https://x.org/a_(b)",
-        "www.x.org",
-        "ann@x.org",
-        "(",
-        ")",
-        "[",
-        "]",
-        '"',
-        "'",
-        "“",
-        "”",
-        "‘",
-        "’",
-        "`",
-        "```",
-        "*",
-        "_",
-        "★",
-        "$",
-        "%",
-        "=",
-        "::",
-        "—",
-        "--",
-        "…",
-        "́",
-    ],
-    *[", ", ", ", ". ", ".", "!", "?", "\n", "\n", "\n\n", "    ", "\t", "\x01", "\xa0"],
+    *WORDS.split(),
+    ", ",
+    ", ",
+    ". ",
+    ".",
+    "!",
+    "?",
+    "\n",
+    "\n",
+    "\n\n",
+    "    ",
+    "\t",
+    "\x01",
+    "\xa0",
 ]
 tricky = st.lists(st.tuples(st.sampled_from(FRAGMENTS), st.sampled_from([" ", " ", ""])), max_size=25).map(
     lambda parts: "".join(map("".join, parts))
@@ -144,9 +72,9 @@ def test_a_long_chain_goes_at_once(text, result):
 
 
 def test_a_text_that_never_settles_is_left_alone_and_counted():
-    text = "<" * 100 + "br>" * 100  # each pass uncovers one more tag
+    text = "<" * 100 + "span/>" * 100  # each pass uncovers one more tag
     cleaner = Cleaner("strip-html")
-    assert cleaner.clean(text.replace("br", "span/")) == text.replace("br", "span/")
+    assert cleaner.clean(text) == text
     assert cleaner.report.unsettled == 1
 
 
@@ -154,9 +82,9 @@ def test_passages_are_cleaned_as_the_whole_is(monkeypatch):
     monkeypatch.setattr(passages, "PASSAGE_LENGTH", 10)
     monkeypatch.setattr(passages, "MAX_PASSAGE_LENGTH", 200)
     text = (
-        "It is not\nvery old.\n\n```\nthe the\n\nvery  old\n```\n\nUm, so it is.\n<!-- one\n\ntwo -->\n\nEnd it.\n"
-        * 20
-    )
+        "It is not\nvery old.\n\n```\nthe the\n\nvery  old\n```\n\n"
+        "Um, so it is.\n<!-- one\n\ntwo -->\n\nEnd it.\n"
+    ) * 20
     cut = list(passages.passages(text[start : start + 50] for start in range(0, len(text), 50)))
     assert len(cut) > 20
     assert "".join(clean(passage, "maximum") + separator for passage, separator in cut) == clean(

@@ -61,3 +61,14 @@ def test_the_report_says_what_each_rule_removed():
     emphasis = report.effects["remove-emphasis"]
     assert (emphasis.edits, emphasis.words, emphasis.characters, emphasis.examples) == (2, 2, 10, {"very": 2})
     assert report.effects["expand-contractions"].words == -1
+
+
+def test_the_manuals_table_is_true():
+    manual = (Path(__file__).parents[3] / "docs" / "clean.md").read_text(encoding="utf-8").replace("`", "")
+    rows = re.findall(r"^\| --([a-z-]+) \|( ● | )\| (.+) → (.+?) \| (.+) \|$", manual, re.MULTILINE)
+    assert {row[0] for row in rows} == set(RULES)
+    for name, mark, text, result, left in rows:
+        assert RULES[name].discards == ("●" in mark)
+        assert clean(text, name) == result
+        for untouched in left.split("; "):
+            assert clean(untouched, name) == untouched
