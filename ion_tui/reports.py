@@ -13,7 +13,7 @@ from ion_engine.evaluation.results import SIZE_TOLERANCE
 from ion_tui.charts import COLOURS, bar_chart, line_chart
 from ion_tui.text import visible
 
-CAVEAT = "Fewer tokens means cheaper sequences. Published evidence on model quality is mixed."
+CAVEAT = "Fewer tokens means cheaper sequences.\nPublished evidence on model quality is mixed."
 CHART_WIDTH = 100
 
 Row = tuple[str, Sequence[str | Text]]
@@ -45,8 +45,7 @@ def heading(title: str) -> Text:
 
 
 def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Iterator[Table]:
-    """A column for each name, in as many tables as `width` needs."""
-    rows = [(label, cells) for label, cells in rows if any(cells)]
+    """A column for each name, in as many tables as `width` needs. Empty rows are left out."""
     labels = max(len(label) for label, _ in rows)
     groups: list[list[int]] = []
     room = 0
@@ -63,7 +62,8 @@ def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Itera
         for column in group:
             table.add_column(Text(visible(names[column])), justify="right", overflow="fold")
         for label, cells in rows:
-            table.add_row(Text(label), *(Text.assemble(cells[column]) for column in group))
+            if any(cells[column] for column in group):
+                table.add_row(Text(label), *(Text.assemble(cells[column]) for column in group))
         yield table
 
 
@@ -141,4 +141,5 @@ def benchmark_report(report: Report, width: int) -> Iterator[RenderableType]:
     if len(groups) > 1:
         yield ""
         yield sweep_chart(report.results, width=min(width, CHART_WIDTH))
+    yield ""
     yield footnotes(report.results)

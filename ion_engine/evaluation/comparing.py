@@ -48,7 +48,7 @@ class Comparison:
             | {
                 "unique": asdict(entry.unique),
                 "corpus": entry.result and entry.result.to_dict(first),
-                "split": entry.split and [token._asdict() for token in entry.split],
+                "split": None if entry.split is None else [token._asdict() for token in entry.split],
             }
             for entry in self.entries
         ]
@@ -73,7 +73,7 @@ def compare(
 
     def held_by(count: int, vocabulary: dict[bytes, bool]) -> Overlap:
         tokens = [token for token in vocabulary if holders[token] == count]
-        phrases = [token for token in tokens if vocabulary[token]]
+        phrases = [token for token in tokens if all(other.get(token, True) for other in vocabularies)]
         return Overlap(len(tokens), len(phrases), [phrase_text(phrase) for phrase in phrases[:_EXAMPLES]])
 
     entries = [

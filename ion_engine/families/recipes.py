@@ -41,7 +41,7 @@ class Recipe:
     def pipeline(self) -> dict[str, Any]:
         """The stages around the model, as a Hugging Face tokenizer.json writes them."""
         split = {"type": "Split", "pattern": {"Regex": self.rule}, "behavior": "Isolated", "invert": False}
-        stages = {"normalizer": None, "pre_tokenizer": split, "decoder": {"type": "Fuse"}}
+        stages: dict[str, Any] = {"normalizer": None, "pre_tokenizer": split, "decoder": {"type": "Fuse"}}
         if self.spaces == "bytes":
             as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
             as_bytes["use_regex"] = False

@@ -14,7 +14,8 @@ BYTE_CHARACTERS = [chr(byte if byte in _PRINTABLE else 256 + _UNPRINTABLE.index(
 _BYTES = {character: byte for byte, character in enumerate(BYTE_CHARACTERS)}
 
 _RAW_BYTE = re.compile("<0x([0-9A-F]{2})>")
-_SEVERAL_UNITS = re.compile(r"\S\s+\S|\w[^\w\s]")
+_SEVERAL_UNITS = re.compile(r"\S\s+\S|[^\W_][^\w\s]")
+_PLACEHOLDER = re.compile(r" ?\[\w+\]")  # such as BERT's [unused0]
 
 
 def as_byte_characters(text: str) -> str:
@@ -32,7 +33,7 @@ def class_of(spelled: bytes, *, whole: bool = False) -> TokenClass:
     text = spelled.decode(errors="replace")
     if whole:
         return "word"
-    if len(spelled) == 1 or "\ufffd" in text:
+    if len(spelled) == 1 or "\ufffd" in text or _PLACEHOLDER.fullmatch(text):
         return "fallback"
     if _SEVERAL_UNITS.search(text):
         return "phrase"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ion_tui.cli.build_options import build_options
+from ion_tui.cli.build_options import Count, build_options
 from ion_tui.cli.measuring import json_option, measuring
 from ion_tui.cli.source_options import OpenCorpus, source_options
 
@@ -28,13 +28,13 @@ def _items(values: tuple[str, ...]) -> list[str]:
 
 
 def _sizes(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int]:
-    if any(re.search(r",0\d\d", value) for value in values):
-        raise click.BadParameter("commas separate sizes: write 8000 or 8k, not 8,000.")
     sizes = []
-    for item in _items(values):
-        if not (match := re.fullmatch(r"(\d{1,12})(k?)", item.lower().replace("_", ""))):
-            raise click.BadParameter(f"{item!r} is not a size, such as 8000 or 8k.")
-        sizes.append(int(match[1]) * (1000 if match[2] else 1))
+    for value in values:
+        # No size is below 100, so "32,000" can only be one size, as it is for --max-vocab.
+        items = [value] if re.fullmatch(r"\d\d?(,\d{3})+|\d{3},000", value) else _items((value,))
+        if not items or any(item.startswith("0") for item in items):
+            raise click.BadParameter(f"write sizes as in 8000,16000 or 8k,16k, not {value!r}.")
+        sizes += [Count().convert(item, parameter, context) for item in items]
     return sizes
 
 
@@ -78,14 +78,16 @@ def command(
 ) -> None:
     """Train ion and other tokenizers on the same text, and measure them on held-out text."""
     from ion_engine.evaluation import Report, benchmark
+    from ion_engine.files import check_output
     from ion_tui.cli.console import err, out
-    from ion_tui.cli.output import refuse_to_overwrite
     from ion_tui.reports import benchmark_report
     from ion_tui.text import visible
 
+    if sizes and click.get_current_context().params["max_vocab"] is not None:
+        raise click.UsageError("--vocab-size and --max-vocab both set the size: give one.")
     if output is not None:
         Report.check_path(output)
-        refuse_to_overwrite(output, sources + test)
+        check_output(output, sources + test)
     train, held_out = open_corpus(sources), open_corpus(test) if test else None
     with measuring() as progress:
         report = benchmark(

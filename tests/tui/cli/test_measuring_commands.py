@@ -68,7 +68,7 @@ def test_benchmark_sweeps_one_file_and_saves(corpus, tmp_path):
     assert len(output.read_text().splitlines()) == 7
 
 
-def test_a_classic_benchmark_is_marked_and_says_that_it_loses(corpus):
+def test_a_classic_benchmark_is_marked(corpus):
     arguments = ["benchmark", corpus, "--vocab-size", 400, "--classic", "--max-phrase-layers", 0, "--json"]
     found = json.loads(run(*arguments).stdout)
     assert [(row["name"], row["lossy"]) for row in found["results"]] == [("ion", True), ("bpe", False)]
@@ -79,11 +79,12 @@ def test_a_classic_benchmark_is_marked_and_says_that_it_loses(corpus):
     ("arguments", "message"),
     [
         (["--against", "bep"], "no family 'bep'"),
-        (["--vocab-size", "8,000"], "commas separate"),
-        (["--vocab-size", "many"], "not a size"),
+        (["--vocab-size", "8,000,16,000"], "write sizes as"),
+        (["--vocab-size", "400", "--max-vocab", "500"], "give one"),
+        (["--vocab-size", "many"], "not a whole number"),
         (["--vocab-size", "100,400"], "minimum is 260"),
         (["-o", "results.txt"], ".json or .csv"),
-        ([], "too small to split"),
+        (["--vocab-size", "8,000"], "too small to split"),
     ],
 )
 def test_benchmark_refuses_bad_input(arguments, message, tmp_path):
