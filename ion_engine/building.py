@@ -78,7 +78,7 @@ class Candidates:
         entries = select_all(self.contest, self.unsampled)
         new = [entry for entry in entries if entry[0] not in known]
         vocabulary = self.kept.with_entries(enumerate(new, len(self.kept)))
-        # A letter of the alphabet that is a whole unit, as "," is, counts as a word: the corpus needs no fallback.
+        # A byte that is a whole unit, as "," is, becomes a word, so that the corpus needs no fallback.
         classes = list(vocabulary.classes)
         for piece, token_class in entries:
             if piece in known:

@@ -69,6 +69,4 @@ def _intern(sample: Sample, settings: Settings, job: Job) -> tuple[Interner, np.
         needed = units * _PER_UNIT[settings.discovery] + len(interner) * _PER_DISTINCT_UNIT
         if needed > working_memory(settings) // 2 or units >= MAX_SYMBOLS // 2:
             return None
-    if not words:
-        raise IonError("The corpus is empty: it holds only white space.")
     return interner, np.concatenate(parts), words

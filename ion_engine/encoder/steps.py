@@ -7,7 +7,7 @@ from ion_engine.units.rule import split_units
 
 _REASONS = {
     "word": "No phrase starts here, but {shown} is a word of the vocabulary: token {id}.",
-    "piece": "No token covers this whole unit, so it is spelled: its longest piece here is {shown}, token {id}.",
+    "piece": "No token covers this unit, so it is spelled. The longest piece here is {shown}, token {id}.",
     "phrase": "The longest phrase that starts here is {shown}: {units} units become token {id}.",
     "special": "Nothing in the vocabulary can spell {shown}, so it becomes the unknown token {id}.",
     "whole": "No phrase starts here, and {shown} is in the fallback alphabet: token {id}.",

@@ -12,7 +12,16 @@ from ion_engine.selection.kernels import MAX_LENGTH, SEGMENT
 PHRASES_PER_PLACE = 10
 PIECES_PER_PLACE = 10
 MIN_SHORTLIST = 20_000
+
+# What the training text shows is discounted twice, to predict unseen text. A rare candidate flatters
+# itself, so it loses a few of its uses. And one whose uses crowd into a few stretches of the text, such as a
+# character's name, has less reach; not none, since a house style may crowd in the same way and come back.
+FLATTERY = 1.5
+MIN_TRUST = 0.05
 STRETCHES = 64
+MIN_REACH = 0.25
+RARE = 5  # words this rare keep their full weight: they stand in for the unseen ones
+_WHOLE = 256  # weights are fixed-point numbers, so that sums do not depend on their order
 
 
 class Market:
@@ -47,16 +56,28 @@ class Market:
         self._spelled = roots[pieces.units]  # the phrase root of each segment of the piece field
         self._cost = np.ones(len(self.phrases), np.int64)
         self._cost[roots] = np.minimum([len(unit) for unit in contest.stream.units], MAX_LENGTH)
-        self.frequency, self.concentration = self._spread(size)
-        self.promise = np.concatenate(
-            [
-                self.frequency[: len(self.phrases)] * np.sqrt(self.phrases.length - 1.0),
-                pieces.whole[nodes] + pieces.frequency[nodes] / 10,
-            ]
-        )
+
+        frequency, concentration = self._spread(size)
+        split = len(self.phrases)
+        reach = np.maximum(1 - concentration[:split], MIN_REACH)
+        # A word's reach scales its weight, not its value, or fragments would inherit what it loses.
+        spelled_reach = np.clip(RARE / frequency[self._spelled], reach[self._spelled], 1)
+        self._unit_weights = np.round(spelled_reach * _WHOLE).astype(np.int64)
+        self._trust = np.maximum(1 - FLATTERY / frequency, MIN_TRUST)
+        self._trust[:split] *= reach
+        # Among candidates that save nothing here, the frequent ones are likeliest to save something elsewhere.
+        self._tie_break = self._trust * np.sqrt(frequency) / 100
+        phrase_promise = frequency[:split] * np.sqrt(self.phrases.length - 1.0)
+        piece_promise = pieces.whole[nodes] + pieces.frequency[nodes] / 10
+        self.promise = self._trust * np.concatenate([phrase_promise, piece_promise])
+        self._trust[split:] /= _WHOLE
+
+    def stride(self, units: float) -> int:
+        """To measure about `units` of the text, take one segment in this many."""
+        return max(1, round(len(self.phrases.node_at) / units))
 
     def price(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
-        """The tokens that each candidate saves, or would save, and the tokens per unit of the text.
+        """The tokens that each candidate saves, or would save, on unseen text; and the tokens of this text.
 
         Only one segment in `every` is measured, a different one on each turn, and the result is scaled up.
         """
@@ -73,10 +94,10 @@ class Market:
             board, segments, np.ones_like(sizes), self.pool, self.threads
         )
 
-        alone = phrase_sums[self._spelled]  # how often no phrase covers each unit
+        alone = phrase_sums[self._spelled] * self._unit_weights  # how often no phrase covers each unit
         _, piece_sums = self.pieces.price(spelling, np.flatnonzero(alone), alone, self.pool, self.threads)
         sums = np.concatenate([phrase_sums, piece_sums]) * np.where(chosen, -every, every)
-        return sums, tokens.sum() / sizes[segments].sum()
+        return sums * self._trust + self._tie_break, tokens.sum() / sizes[segments].sum() * sizes.sum()
 
     def _spread(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's frequency, and the chance that two of its uses are in one stretch of the text."""
@@ -96,5 +117,5 @@ class Market:
 
 def _by_frequency(fixed: np.ndarray, shortlist: np.ndarray, frequency: np.ndarray) -> np.ndarray:
     """Frequent nodes side by side share cache lines. A parent is at least as frequent, so it stays first."""
-    nodes = np.union1d(np.flatnonzero(fixed), shortlist)
+    nodes = np.sort(np.concatenate([np.flatnonzero(fixed), shortlist]))
     return nodes[np.argsort(-frequency[nodes], kind="stable")]

@@ -18,7 +18,7 @@ MEMORY_PER_BYTE = 160
 
 
 class Pieces(NamedTuple):
-    """A trie over the bytes of the distinct units. Segment `i` is unit `units[i]`; the others were left out."""
+    """A trie over the bytes of the distinct units. Segment `i` is unit `units[i]`; some may be left out."""
 
     trie: Trie
     parent: np.ndarray  # the next shorter match: the trie's parent, unless only characters may spell

@@ -1,4 +1,4 @@
-"""Selection by the tokens that candidates really save: start large, shrink to fit, then swap."""
+"""Selection by the tokens that candidates really save: seed a vocabulary, then swap its worst for the best."""
 
 from concurrent.futures import Executor
 
@@ -9,26 +9,57 @@ from ion_engine.selection.contest import Contest, highest
 from ion_engine.selection.market import Market
 
 ROUNDS = 24
+FIRST_SWAP = 0.2  # of the budget; later swaps shrink quadratically
+LAST_SWAP = 0.003
+SLACK = 0.5  # early on, a swap may look this much worse than it gains: it shakes the search loose
+ENTRY_ODDS = 0.6  # only some candidates may enter in a round, so overlapping ones do not enter together
+MEMORY = 0.6  # the weight of earlier rounds, when a round measures only part of the text
+FIRST_UNITS, LAST_UNITS = 1_400_000, 5_500_000  # how much text a round measures
+RANKING_UNITS = 700_000
+RANKED_ALONE = 500  # the best tokens are ordered by one last measurement
 
 
 def select(contest: Contest, budget: int, pool: Executor, threads: int, job: Job) -> np.ndarray:
     """Up to `budget` candidates, the most valuable first."""
     market = Market(contest, budget, pool, threads)
-    trust = np.maximum(1 - 1.5 / market.frequency, 0.05)
     free = ~market.fixed
     chosen = market.fixed.copy()
-    chosen[highest(market.promise, free, 2 * budget)] = True
-    values = np.zeros(len(free))
-    every = max(1, min(8, len(market.phrases.edges) // 200))
-    for turn in range(ROUNDS):
-        sums, rate = market.price(chosen, every, turn)
-        job.emit(
-            SelectionProgress(turn + 1, ROUNDS, rate * len(contest.stream.symbols) / max(contest.words, 1))
-        )
-        values = (sums + np.sqrt(market.frequency) / 100) * trust
-        size = np.count_nonzero(chosen & free)
-        added = highest(values, ~chosen, budget * (ROUNDS - 1 - turn) // ROUNDS // 12 if turn > 5 else 0)
-        chosen[highest(-values, chosen & free, min(size - budget, size // 7 + (turn > 5) * size))] = False
-        chosen[added] = True
-    taken = np.flatnonzero(chosen & free)
-    return market.candidates[taken[np.argsort(-values[taken], kind="stable")]]
+    chosen[highest(market.promise, free, budget)] = True
+    rounds = ROUNDS if 0 < budget < np.count_nonzero(free) else 1
+    random = np.random.PCG64(0)  # its raw stream is the same in every NumPy
+    values = None
+    for turn in range(rounds):
+        left = 1 - turn / rounds
+        every = market.stride(LAST_UNITS + (FIRST_UNITS - LAST_UNITS) * left) if turn < rounds - 2 else 1
+        fresh, tokens = market.price(chosen, every, turn)
+        values = fresh if values is None or every == 1 else MEMORY * values + (1 - MEMORY) * fresh
+        job.emit(SelectionProgress(turn + 1, rounds, float(tokens) / max(contest.words, 1)))
+
+        count = int(budget * max(FIRST_SWAP * left * left, LAST_SWAP)) + 1
+        lucky = random.random_raw(len(free) // 8 + 1).view(np.uint8)[: len(free)] < 256 * ENTRY_ODDS
+        entering = _descending(values, highest(values, ~chosen & lucky, count))
+        leaving = _descending(-values, highest(-values, chosen & free, count))
+        count = min(len(entering), len(leaving))
+        count = int(np.count_nonzero(values[entering[:count]] > values[leaving[:count]] * (1 - SLACK * left)))
+        chosen[entering[:count]], chosen[leaving[:count]] = True, False
+    assert values is not None
+    return market.candidates[_rank(market, chosen, values, job)]
+
+
+def _rank(market: Market, chosen: np.ndarray, values: np.ndarray, job: Job) -> np.ndarray:
+    """Order by elimination, a third at a time, so that every prefix is a good vocabulary of its size."""
+    ranked: list[np.ndarray] = []
+    while True:
+        job.check()
+        order = _descending(values, np.flatnonzero(chosen & ~market.fixed))
+        staying = len(order) * 2 // 3 if len(order) > RANKED_ALONE else 0
+        ranked.append(order[staying:])
+        if not staying:
+            return np.concatenate(ranked[::-1])
+        chosen[order[staying:]] = False
+        fresh, _ = market.price(chosen, market.stride(RANKING_UNITS), len(ranked))
+        values = np.maximum(fresh, (values + fresh) / 2)
+
+
+def _descending(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    return indices[np.argsort(-values[indices], kind="stable")]

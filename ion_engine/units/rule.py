@@ -122,6 +122,18 @@ class Rules:
         ]
 
 
+# `str.lower` follows its Python's Unicode version. These capitals came after version 13 (Python 3.10), up
+# to 17. A capital sigma is here because `str.lower` alone would spell it by its context.
+_LOWER = {0x3A3: 0x3C3, 0x1C89: 0x1C8A, 0x2C2F: 0x2C5F, 0xA7CB: 0x264, 0xA7DC: 0x19B}
+_LOWER |= {capital: capital + 1 for capital in (0xA7C0, *range(0xA7CC, 0xA7DC, 2))}
+_LOWER |= {capital: capital + 0x27 for capital in set(range(0x10570, 0x10596)) - {0x1057B, 0x1058B, 0x10593}}
+_LOWER |= {capital: capital + 0x20 for capital in range(0x10D50, 0x10D66)}
+_LOWER |= {capital: capital + 0x1B for capital in range(0x16EA0, 0x16EB9)}
+_pinned = re.compile(f"[{''.join(map(chr, _LOWER))}]")
+
+
 def lower(text: str) -> str:
-    """Lower case a character at a time: `str.lower` alone would spell a sigma by its context."""
-    return text.replace("Σ", "σ").lower()
+    """Lower case a character at a time, the same in every Python."""
+    if not text.isascii():
+        text = _pinned.sub(lambda match: match[0].translate(_LOWER), text)
+    return text.lower()

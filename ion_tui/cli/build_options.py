@@ -15,15 +15,17 @@ _MULTIPLES = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 class Count(click.ParamType):
-    """A whole number as people type it: 32000, 32,000, 32_000 or 32k."""
+    """A whole number as people type it: 32000, 32,000, 32_000, 32k or 100M."""
 
     name = "N"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        match = re.fullmatch(r"([0-9]{1,18}|[0-9]{1,3}(?:[,_][0-9]{3}){1,5})(k?)", str(value).strip().lower())
+        match = re.fullmatch(
+            r"([0-9]{1,18}|[0-9]{1,3}(?:[,_][0-9]{3}){1,5})([kmb]?)", str(value).strip().lower()
+        )
         if not match:
             self.fail(f"{value!r} is not a whole number such as 32000.", param, ctx)
-        return int(re.sub("[,_]", "", match[1])) * (1000 if match[2] else 1)
+        return int(re.sub("[,_]", "", match[1])) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]]
 
 
 class Memory(click.ParamType):

@@ -51,6 +51,7 @@ def command(
     corpus = open_corpus(sources)
     check_output(output, sources)
     from ion_engine.building import count
+    from ion_engine.cluster_build import build_on_cluster
 
     counts: list[Counted] = []
     with reporting() as report:
@@ -60,7 +61,10 @@ def command(
                 counts.append(event)
             report(event)
 
-        tokenizer = count(corpus, settings, threads=threads, progress=progress).select(progress=progress)
+        if cluster:
+            tokenizer = build_on_cluster(corpus, settings, cluster, threads=threads, progress=progress)
+        else:
+            tokenizer = count(corpus, settings, threads=threads, progress=progress).select(progress=progress)
     tokenizer.save(output)
 
     classes = Counter(tokenizer.vocabulary.classes)
@@ -73,13 +77,11 @@ def command(
         lines.append(f"That is fewer than the cap of {settings.max_vocab:,}: {cause} too small to fill it.")
     if (read := counts[-1]).sampled_bytes < read.bytes:
         chosen = "Phrases were found in" if settings.take_needed else "Tokens were chosen on"
-        lines.append(
-            f"{chosen} an even sample, {filesize.decimal(read.sampled_bytes)} of {filesize.decimal(read.bytes)}, "
-            "to stay within --max-memory."
-        )
+        share = f"{filesize.decimal(read.sampled_bytes)} of {filesize.decimal(read.bytes)}"
+        lines.append(f"{chosen} an even sample, {share}, to stay within --max-memory.")
+    if not read.words:
+        lines.append("The corpus holds only white space, so this tokenizer knows no words.")
     if not tokenizer.lossless:
-        lines.append(
-            "This tokenizer is lossy: decoding does not restore what --lowercase or --whitespace drop removes."
-        )
+        lines.append("This tokenizer is lossy: decoding does not restore the case or white space it drops.")
     headline = f": {tokenizer.vocab_size:,} tokens in {time.perf_counter() - started:.1f} s"
     err.print(Text.assemble("Wrote ", (visible(output), "bold"), headline), *lines, sep="\n", soft_wrap=True)
