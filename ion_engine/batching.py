@@ -13,7 +13,12 @@ Tensors = Literal["np", "pt"] | None
 Columns = dict[str, list[list[Any]]]
 
 # What pads each column besides `input_ids`.
-_FILLERS = {"attention_mask": 0, "offset_mapping": (0, 0), "special_tokens_mask": 1, "token_type_ids": 0}
+_FILLERS: dict[str, Any] = {
+    "attention_mask": 0,
+    "offset_mapping": (0, 0),
+    "special_tokens_mask": 1,
+    "token_type_ids": 0,
+}
 
 
 class Batch(dict[str, Any]):
@@ -90,7 +95,7 @@ def as_batch(columns: Columns, tensors: Tensors, *, single: bool) -> Batch:
     import numpy as np
 
     shape = (len(columns["input_ids"]), max(lengths, default=0))
-    arrays = {name: np.array(rows) for name, rows in columns.items()}
+    arrays: dict[str, np.ndarray] = {name: np.array(rows) for name, rows in columns.items()}
     for name in arrays.keys() & {"input_ids", *_FILLERS}:
         # Empty rows would otherwise give floats, and offsets without their last axis.
         arrays[name] = arrays[name].astype(np.int64).reshape(shape + np.shape(_FILLERS.get(name, 0)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -10,7 +11,7 @@ from ion_engine import pretrained
 from ion_engine.base import BaseTokenizer
 from ion_engine.errors import IonError
 from ion_engine.events import CancelCheck, Job, Notice, Progress
-from ion_engine.export.pipeline import as_stock
+from ion_engine.export.pipeline import added_token, as_stock
 from ion_engine.export.verification import sample, verify
 from ion_engine.files import StrPath
 from ion_engine.tokenizer import BasicTokenizer, Tokenizer
@@ -44,7 +45,7 @@ def export(
         checked = verify(tokenizer, exported, chain(sample(tokenizer), texts), job)
         (draft / pretrained.TOKENIZER_FILE).write_bytes(exported)
         (draft / pretrained.ION_FILE).write_bytes(tokenizer.to_bytes())
-        pretrained.write_config(draft, pretrained.config_of(tokenizer) | {"ion": pretrained.stamp(exported)})
+        pretrained.write_config(draft, _config(tokenizer, exported))
         if Path(directory, "config.json").exists():
             job.emit(Notice(_BESIDE_A_MODEL))
     return checked
@@ -54,6 +55,16 @@ _BESIDE_A_MODEL = (
     "This folder has a model's config.json. For some model types, such as qwen2 and phi3, AutoTokenizer "
     "then swaps in that model's own pipeline: load with PreTrainedTokenizerFast.from_pretrained."
 )
+
+
+def _config(tokenizer: Tokenizer, exported: bytes) -> dict[str, Any]:
+    specials, with_a_role = tokenizer.special_tokens, tokenizer.special_tokens_map.values()
+    return pretrained.config_of(tokenizer) | {
+        "additional_special_tokens": [name for name in specials if name not in with_a_role],
+        # With this entry, `transformers` ignores the special_tokens_map.json of an earlier tokenizer.
+        "added_tokens_decoder": {str(id): added_token(name) for name, id in specials.items()},
+        "ion": pretrained.stamp(exported),
+    }
 
 
 def _refuse_to_replace_a_source(path: Path) -> None:

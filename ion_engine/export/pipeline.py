@@ -23,18 +23,22 @@ def as_stock(vocabulary: Vocabulary) -> dict[str, Any]:
         prefix + name if name else vocabulary.names[id]: id  # only a special token has no bytes
         for id, name in enumerate(names)
     }
-    flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
     return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [{"id": id, "content": name, **flags} for name, id in vocabulary.specials.items()],
+        "added_tokens": [{"id": id, **added_token(name)} for name, id in vocabulary.specials.items()],
         "normalizer": {"type": "Sequence", "normalizers": _normalizers(vocabulary.rules)},
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": _pre_tokenizers(vocabulary, prefix)},
         "post_processor": None,
         "decoder": {"type": "Sequence", "decoders": _decoders(list(vocabulary.specials), prefix)},
         "model": _model(vocabulary, vocab, prefix),
     }
+
+
+def added_token(name: str) -> dict[str, Any]:
+    flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+    return {"content": name, **flags}
 
 
 def _prefix(vocabulary: Vocabulary, names: set[str]) -> str:

@@ -41,6 +41,7 @@ def test_transformers_gives_the_same_ids_also_after_saving_again(kind, tokenizer
         assert dict(stock(texts)) == expected
         assert stock.batch_decode(expected.input_ids) == tokenizer.batch_decode(expected.input_ids)
         assert (len(stock), stock.pad_token_id, stock.eos_token_id) == (tokenizer.vocab_size, 0, 3)
+        assert sorted(stock.all_special_ids) == tokenizer.all_special_ids
         assert load(tmp_path / folder)(texts) == expected
 
 
@@ -82,6 +83,16 @@ def test_a_model_in_the_folder_stays_and_earns_a_warning(small, tmp_path):
     export(small, tmp_path, progress=events.append)
     assert names_in(tmp_path) == ["config.json", *FILES]
     assert "PreTrainedTokenizerFast" in events[0].message
+
+
+def test_files_of_an_earlier_tokenizer_change_nothing(small, tmp_path):
+    from transformers import AutoTokenizer
+
+    (tmp_path / "special_tokens_map.json").write_text('{"eos_token": "<|endoftext|>"}')
+    (tmp_path / "added_tokens.json").write_text('{"going": 9999}')
+    export(small, tmp_path)
+    stock = AutoTokenizer.from_pretrained(tmp_path)
+    assert (len(stock), stock.eos_token_id) == (small.vocab_size, 3)
 
 
 def test_it_never_replaces_an_ion_file(small, tmp_path):
