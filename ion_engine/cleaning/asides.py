@@ -49,6 +49,9 @@ _SPEECH_TAG = re.compile(
     r"|(?:(?:Mrs?\.|Miss|the)\s)?\w+\s(?:said|says|cried|replied|answered|asked|exclaimed|continued|added)"
     r"(?:\s\w+ly|\sat last)?[,.;:])"
 )
+_NO_CLAUSE = re.compile(
+    r" (?:too,|also,|(?:sir|madam|ma'am|dear|my(?: dear| little| good| old)? [a-z]{1,12})[?!])"
+)
 _WORD_FOLLOWS = re.compile(r"\s+[\"'“‘(_*$]?[\w\x01]")
 _JOINS_CLAUSES = lexicon.COORDINATORS | lexicon.SUBORDINATORS | words("which who whom whose where for")
 _NEEDS_MORE = (
@@ -143,7 +146,7 @@ def remove_starters(text: str) -> Iterator[Edit]:
             continue
         comma = _COMMA.match(text, end)
         if comma and _sentence_goes_on(text, comma.end()):
-            if phrase != "so" or word_after(text, comma.end()) not in ("too", "also"):
+            if not _NO_CLAUSE.match(text, comma.end()):
                 chain.append(Edit(start, comma.end()))
         elif phrase not in ("oh", "ah") and _clause_follows(text, end):
             chain.append(Edit(start, end))

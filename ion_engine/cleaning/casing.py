@@ -1,6 +1,7 @@
 """The rule that flattens shouted and randomly cased words, and spares acronyms and names."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -9,6 +10,7 @@ from ion_engine.cleaning.context import before, plain, stands_alone, starts_sent
 from ion_engine.cleaning.edits import Edit
 from ion_engine.cleaning.lexicon import ACRONYMS, FUNCTION_WORDS, NAMES, is_common, words
 
+_CASES = bytes.maketrans(string.ascii_letters.encode(), b"a" * 26 + b"A" * 26)
 _ODD_CAPITAL = re.compile(r"[A-Z](?:(?<=[a-z].)|(?![a-z]+\b))[^\W\d_]*")
 _WORD = re.compile(r"\b(?<!\w['’])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w)")
 _BETWEEN_SHOUTS = re.compile(r"[-\s,;:!?.\"'“”’&\d]{1,24}|\s?\x01.\x02\s?")
@@ -39,6 +41,8 @@ def flatten_case(text: str) -> Iterator[Edit]:
 
 def _words_with_capitals(text: str) -> Iterator[re.Match[str]]:
     """The words that are neither lower-case nor capitalised. Searching for the capital is what is quick."""
+    if b"aA" not in (cases := text.encode("ascii", "ignore").translate(_CASES)) and b"AA" not in cases:
+        return
     for capital in _ODD_CAPITAL.finditer(text):
         start = capital.start()
         while start and text[start - 1].isalpha():

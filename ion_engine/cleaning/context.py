@@ -20,6 +20,7 @@ _NEXT_WORD = re.compile(rf"\s+({_WORD})")
 _RUN_OF_WORDS = re.compile(r"[\w\s'’-]*")
 _LETTERS_ONLY = bytes(ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
 _FREQUENT = FUNCTION_WORDS | {"all", "other", "time"}
+_SOUGHT: set[bytes] = set()  # the keys of all Phrases
 _JOINED_BEFORE = re.compile(r"(?<=[\w/\\@#$=])|(?<=\w[-'’.])")
 _JOINED_AFTER = re.compile(r"[\w/\\@=(\u0300-\u036f]|[-'’.]\w|-\s")
 
@@ -35,10 +36,10 @@ def _flatten(text: str) -> bytes:
 
 @lru_cache(maxsize=1)  # the rules ask about the same text one after another
 def word_index(text: str) -> tuple[bytes, list[bytes], set[bytes]]:
-    """The flattened text between two spaces, its words in order, and its distinct words."""
+    """The flattened text between two spaces, its words in order, and those that Phrases look for."""
     flat = b" " + _flatten(text) + b" "
     sequence = flat.split()
-    return flat, sequence, set(sequence)
+    return flat, sequence, _SOUGHT.intersection(sequence)
 
 
 def stands_alone(text: str, start: int, end: int) -> bool:
@@ -56,6 +57,8 @@ class Phrases:
             rarest = max(flat.split(), key=lambda word: (word.decode() not in _FREQUENT, len(word)))
             self._by_key.setdefault(rarest, []).append((b" " + flat + b" ", phrase))
         self.keys = set(self._by_key)
+        _SOUGHT.update(self.keys)
+        word_index.cache_clear()
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Start, end and phrase of each occurrence, from the left, the longest first, without overlaps."""

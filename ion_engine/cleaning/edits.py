@@ -16,11 +16,12 @@ class Edit(NamedTuple):
     new: str | None = None
 
 
+_OPENERS = OPENERS + "*_"
 _PAIRS = {"(": ")", "[": "]", "<": ">", '"': '"', "“": "”", "'": "'", "‘": "’"}
 _ONLY_SEPARATORS = re.compile(r"[\s,]*")
 _TRAILING_MARKS = re.compile(r"(?:[,;:]|[.!?…]+)(?![\w/])[\"'”’)\]]*|[”)\]]+|[\"'’](?=[\s.,;:!?]|$)")
-_ARTICLE = re.compile(r"(?<![^\s\"“‘(\[])(an?|An?|AN)\s+$")
-_FIRST_WORD = re.compile(r"[\"“‘]?([^\W_][\w,-]*)")
+_ARTICLE = re.compile(r"(?<![^\s\"“‘(\[*])(an?|An?|AN)\s+[*_\"“‘']{0,3}$")
+_FIRST_WORD = re.compile(r"[*_\"“‘]{0,3}([^\W_][\w,-]*)")
 _LOWER_CASE_WORD = re.compile(r"[\"'“‘]?([^\W\d_]+)(?![\w@/(]|\.\w)")
 _NEVER_AFTER_ARTICLE = AUXILIARIES | COORDINATORS | PREPOSITIONS
 
@@ -72,7 +73,9 @@ def _close_gap(text: str, start: int, end: int, left: str, right: str) -> tuple[
     space_before, space_after = left[len(head) :], right[: len(right) - len(tail)]
     removed = text[start:end]
     at_edge = not head
-    opened = not space_before and head.endswith(tuple(OPENERS)) and not head[-2:-1].strip(OPENERS + " \n")
+    opened = (
+        not space_before and head.endswith(tuple(_OPENERS)) and not head[-3:].rstrip(_OPENERS)[-1:].strip()
+    )
 
     marks = match[0] if (match := _TRAILING_MARKS.match(tail)) else ""
     if marks:
@@ -121,7 +124,7 @@ def _capitalised(text: str) -> str:
 
 def _agree(left: str, right: str) -> str:
     """`left`, with the article at its end, if it has one, made to agree with the start of `right`."""
-    if not left.rstrip().endswith(("a", "an", "A", "An", "AN")):
+    if not left.rstrip(" \t\n*_\"“‘'").endswith(("a", "an", "A", "An", "AN")):
         return left
     article = _ARTICLE.search(left, max(0, len(left) - REACH))
     word = _FIRST_WORD.match(right, 0, REACH)

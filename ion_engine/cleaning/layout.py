@@ -24,7 +24,7 @@ _CODE_LINE = re.compile(
 _INDENTED_CODE_LINE = re.compile(r"return\b\S*(?: \S+){0,3}$|(?:if|elif|for|while|with|except) .*:$|//|# ")
 _COLUMN_RULE = re.compile(r"[=-]{2,}(?: +[=-]{2,})+$")
 _CODE_DIRECTIVES = (".. code", ".. sourcecode", ".. doctest", ".. testcode", ".. math", ".. parsed-literal")
-_INLINE_CODE = re.compile(r"``[^`]{1,400}``|(?::[a-z:]{1,20}:)?`(?!\s)[^`]{1,400}`(?<!\s`)_{0,2}")
+_INLINE_CODE = re.compile(r"`(?:`[^`]{1,400}``|(?!\s)[^`]{1,400}`(?<!\s`)_{0,2})")
 _MASK = re.compile("\x01[\x0e-\x17]+\x02")
 _TO_MASK = str.maketrans("0123456789", "".join(map(chr, range(0x0E, 0x18))))
 
@@ -46,14 +46,20 @@ def _parts(line: str, following: str) -> bool:
     if not line or not following:
         return True
     ends = line.rstrip("\"'”’").endswith((".", "!", "?"))
-    return ends and line.count("(") <= line.count(")")
+    return ends and ("(" not in line or line.count("(") <= line.count(")"))
 
 
 def _lines(text: str) -> Iterator[tuple[Kind, str]]:
     fence = ""
     literal_below = -1  # after "::", lines indented beyond this are code
     code_from = -1  # until a blank line, lines indented at least this far are code
-    for line in text.split("\n"):
+    lines = text.split("\n")
+    # A fence that nothing closes is a stray mark, and must not shield all that follows it.
+    marked = "```" in text or "~~~" in text
+    last_fence = (
+        max((n for n, line in enumerate(lines) if _FENCE.match(line.lstrip())), default=0) if marked else 0
+    )
+    for number, line in enumerate(lines):
         content = line.lstrip(" \t")
         if fence:
             if content.startswith(fence) and not content.strip(fence[0]):
@@ -74,7 +80,7 @@ def _lines(text: str) -> Iterator[tuple[Kind, str]]:
             continue
         literal_below = code_from = -1
         kind = Kind.CODE
-        if (opening := _FENCE.match(content)) and content != "~~~":
+        if number < last_fence and (opening := _FENCE.match(content)) and content != "~~~":
             fence, kind = opening[0], Kind.FENCED
         elif content.startswith(".. "):
             literal_below = depth if content.startswith(_CODE_DIRECTIVES) else -1
@@ -113,7 +119,9 @@ class Masks:
         for start, end in sorted(spans):
             if start >= position:
                 # Line breaks stay in sight, so that a removal around the span keeps them.
-                pieces += [text[position:start], "\n".join(map(self._mask, text[start:end].split("\n")))]
+                span = text[start:end]
+                mask = self._masks.get(span) or "\n".join(map(self._mask, span.split("\n")))
+                pieces += [text[position:start], mask]
                 position = end
         return "".join(pieces) + text[position:]
 

@@ -19,10 +19,11 @@ _CANONICAL = {
 }
 _FULL_WIDTH = "，．！？：；（）"
 _UNUSUAL_MARK = re.compile(f"[{''.join(_CANONICAL)}{_FULL_WIDTH}]|[—–―]+|--+")
+_MARKS_AS_STOPS = bytes.maketrans(b"!?,;", b"....")
 _REPEATED_MARKS = re.compile(r"[!?,;.…][!?,;.…]+")
 
 _QUOTES = "\"“”„‟«»‹›'‘’"
-_QUOTE = re.compile(f"[{_QUOTES}]")
+_QUOTE = re.compile(rf"[{_QUOTES}](?!(?<=[a-z]['’])[a-z])")
 _ELISION = re.compile(
     r"(?:t(?:is|was|were|will|would|wixt|ween)|em|cause|til|till|n|bout|round|un|im|ere|ave|ee|e|ud|ll|s)\b"
     r"|\d\ds?\b(?!['’])",
@@ -58,7 +59,7 @@ def simplify_punct(text: str) -> Iterator[Edit]:
         elif mark == "–" or (left.isdigit() and right.isdigit() and mark[0] != "-"):
             yield Edit(start, end, "-")
         elif mark[0] != "-" or (len(mark) <= 3 and _is_typed_dash(text, start, end)):
-            spaced_left = left.strip() and left not in "“‘(" and start > 1
+            spaced_left = left.strip() and left not in "“‘("
             spaced_right = right.isalnum() or right in tuple("“‘(_\x01") or text[end + 1 : end + 2].isalpha()
             yield Edit(start, end, " " * bool(spaced_left) + "-" + " " * bool(right.strip() and spaced_right))
 
@@ -72,6 +73,8 @@ def _is_typed_dash(text: str, start: int, end: int) -> bool:
 
 
 def collapse_punctuation(text: str) -> Iterator[Edit]:
+    if b".." not in text.encode("ascii", "ignore").translate(_MARKS_AS_STOPS) and "…" not in text:
+        return  # several times quicker than the search
     for match in _REPEATED_MARKS.finditer(text):
         marks, (start, end) = match[0], match.span()
         single = re.sub(r"([!?,;…])\1+", r"\1", re.sub(r"\.{4,}", "...", marks))
@@ -150,14 +153,11 @@ def _carries_meaning(text: str, start: int, end: int) -> bool:
     )
     if len(symbol) == 1 and unicodedata.category(symbol) == "Sc":
         return number_before or number_after
-    if symbol in ("%", "°", "‰", "+") and number_before:
+    if number_before and (symbol in ("%", "°", "‰", "+", "℃", "℉") or "\u3380" <= symbol <= "\u33df"):  # ㎡
         return True
-    if (
-        symbol in ("#", "+", "~", "±", "−", "§", "<", ">")
-        and number_after
-        and right.strip()
-        and symbol != ">"
-    ):
+    if symbol in ("#", "+", "~", "±", "−", "§", "<") and number_after and right.strip():
+        return True
+    if symbol == ">" and left == "-":
         return True
     if symbol in ("++", "#"):
         return left in ("C", "F", "c", "g") and not right.isalnum()

@@ -9,9 +9,7 @@ MAX_PASSAGE_LENGTH = 2**21
 _PARAGRAPH_END = re.compile(r"\n(?:(?<=\n\n)(?=\w)|(?:(?<=[a-z][.!?]\n)|(?<=[a-z][.!?][\"'”’]\n))(?=[A-Z]))")
 _LAST_RESORTS = (re.compile(r"\n"), re.compile(r"(?<=[a-z]{3}\.) (?=[A-Z][a-z])"))
 _ANY_SEPARATOR = re.compile(r"\n|(?<=\w) (?=\w)")
-_SPANS_PARAGRAPHS = re.compile(
-    r"^[ \t]*(?:```|~~~[a-z]*$)|<!--|<script\b|<style\b", re.MULTILINE | re.IGNORECASE
-)
+_SPANS_PARAGRAPHS = re.compile(r"`(?<![^\s].)``|~(?<![^\s].)~~[a-z]+(?=\n)|<(?:!--|(?i:script|style)\b)")
 _ENDINGS = {"<!--": "-->", "<script": "(?i)</script", "<style": "(?i)</style"}
 
 

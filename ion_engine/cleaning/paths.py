@@ -70,8 +70,11 @@ def clean_path(
     mirrored = _is_directory(source)
     if mirrored:
         pairs = _mirror(source, output, reading, job)
+    elif os.path.isdir(output) or output.endswith(os.sep):
+        _make_directory(Path(output))
+        pairs = [(source, _inside(output, source))]
     else:
-        pairs = [(source, _inside(output, source) if os.path.isdir(output) else output)]
+        pairs = [(source, output)]
     _check_targets(pairs, overwrite, reading)
     if not mirrored and output != STDOUT:
         check_writable(pairs[0][1])
@@ -165,7 +168,7 @@ def _is_array(path: str, encoding: str | None) -> bool:
 
 def _texts(corpus: Corpus) -> Iterator[str]:
     """Unlike the corpus itself, its parts give no error for an empty file."""
-    return iter(corpus) if corpus.sources == (STDIN,) else chain.from_iterable(corpus.parts())
+    return chain.from_iterable(corpus.parts())
 
 
 def _announced(results: Any, job: Job) -> Any:

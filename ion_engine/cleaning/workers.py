@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import TypeVar
 
 from ion_engine.cleaning.cleaner import Cleaner
@@ -39,7 +40,8 @@ def cleaned(
             if workers > 1 and number == BATCHES_BEFORE_WORKERS:
                 pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
             if pool:
-                future = pool.submit(_clean_batch, texts, rules)
+                with _interrupts_held():
+                    future = pool.submit(_clean_batch, texts, rules)
             else:
                 future = Future()
                 future.set_result(_clean_batch(texts, rules))
@@ -74,6 +76,19 @@ def _batches(items: Iterable[tuple[str, Tag]]) -> Iterator[tuple[list[str], list
 def _clean_batch(texts: list[str], rules: Sequence[str]) -> tuple[list[str], Report]:
     cleaner = Cleaner(rules)
     return [cleaner.clean(text) for text in texts], cleaner.report
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process that starts in this block cannot be interrupted, with a traceback, while it imports."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
 def _start_worker() -> None:
