@@ -1,6 +1,8 @@
 """Where tasks run: on this machine's threads, or on a Dask cluster behind the same interface."""
 
+import asyncio
 import logging
+import re
 from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
@@ -12,9 +14,10 @@ from ion_engine.folders import DISTRIBUTION
 from ion_engine.kernels import thread_count
 
 LOCAL = "local"
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 8
 WORKER_WAIT_SECONDS = 60
 POLL_SECONDS = 0.1
+_ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\w:.%]+\]):(?:[1-5]?\d{1,4}|6[0-5]\d{3})")
 
 
 @contextmanager
@@ -47,12 +50,16 @@ def connect(address: str, threads: int | None = None) -> Iterator[Any]:
         import distributed
     except ImportError:
         raise IonError('--cluster needs Dask. In ion\'s folder, run: pip install ".[cluster]"') from None
+    if address != LOCAL and not _ADDRESS.fullmatch(address):
+        raise IonError(f"--cluster takes `local` or an address such as tcp://host:8786, not {address!r}.")
     with ExitStack() as stack:
         stack.enter_context(_quiet("distributed"))
         target = stack.enter_context(_local_cluster(threads)) if address == LOCAL else address
         try:
+            if address != LOCAL:
+                asyncio.run(asyncio.wait_for(_greet(address), CONNECT_SECONDS))
             client = distributed.Client(target, timeout=CONNECT_SECONDS, set_as_default=False)
-        except Exception as error:  # a bad address and a silent host raise half a dozen kinds
+        except Exception as error:  # a silent host, another kind of server and TLS each fail their own way
             raise IonError(
                 f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler` and give "
                 "its address, such as tcp://host:8786, or use --cluster local."
@@ -71,6 +78,14 @@ def connect(address: str, threads: int | None = None) -> Iterator[Any]:
             raise IonError("A task ended every worker that ran it. Give the workers more memory.") from error
         except (futures.CancelledError, distributed.comm.CommClosedError) as error:
             raise IonError(f"The connection to the scheduler at {address} was lost.") from error
+
+
+async def _greet(address: str) -> None:
+    """Dask's client would wait for ever on a port that is open but silent, such as the dashboard's."""
+    from distributed import Security, comm
+
+    connection = await comm.connect(address, CONNECT_SECONDS, **Security().get_connection_args("client"))
+    await connection.close()
 
 
 def _check_versions(client: Any) -> None:
@@ -103,10 +118,11 @@ def _local_cluster(threads: int | None) -> Any:
 @contextmanager
 def _quiet(library: str) -> Iterator[None]:
     """Dask logs a traceback for each failure that it also raises."""
-    logger = logging.getLogger(library)
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    levels = {handler: handler.level for handler in logging.getLogger(library).handlers}
+    for handler in levels:
+        handler.setLevel(logging.CRITICAL)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for handler, level in levels.items():
+            handler.setLevel(level)

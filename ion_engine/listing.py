@@ -1,8 +1,10 @@
 """Ids as text: a line of numbers for each document."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
+from string import digits
 
 import numpy as np
 import orjson
@@ -16,6 +18,7 @@ from ion_engine.files import StrPath
 from ion_engine.units.rule import to_bytes
 
 _READ_CHARACTERS = 2**20
+_PLAIN_IDS = re.compile(r" *[0-9][0-9 \n]*")
 _SEPARATORS = str.maketrans("[],", "   ")  # so that a list pasted from Python or JSON is read too
 
 
@@ -64,22 +67,20 @@ def _read_ids(path: StrPath, encoding: str | None, vocab_size: int) -> Iterator[
     with open_text(path, encoding) as file:
         while text := unfinished + (more := file.readline(_READ_CHARACTERS)):
             text, unfinished = text.translate(_SEPARATORS), ""
-            words = text.split()
-            if len(more) == _READ_CHARACTERS and len(words) > 1 and not text[-1].isspace():
-                unfinished = words.pop()
-            yield line, _parse(words, vocab_size, f"{name_of(path)}, line {line}")
+            if len(more) == _READ_CHARACTERS and (whole := text.rstrip(digits)):
+                text, unfinished = whole, text[len(whole) :]
+            yield line, _parse(text, vocab_size, f"{name_of(path)}, line {line}")
             line += text.endswith("\n")
 
 
-def _parse(words: list[str], vocab_size: int, place: str) -> list[int]:
-    digits = "".join(words)
-    if not words or (digits.isascii() and digits.isdigit() and max(map(len, words)) < 20):
-        ids = list(map(int, words))
-        if max(ids, default=0) < vocab_size:
-            return ids
-    for word in words:
+def _parse(text: str, vocab_size: int, place: str) -> list[int]:
+    if _PLAIN_IDS.fullmatch(text) and (ids := np.fromstring(text, np.int64, sep=" ")).max() < vocab_size:
+        return ids.tolist()
+    for word in text.split():
         if not (word.isascii() and word.removeprefix("-").isdigit()):
             raise IonError(f"{place}: {word[:40]!r} is not an id. Decode what `--format ids` wrote.")
-        if word.startswith("-") or len(word) >= 20 or int(word) >= vocab_size:
-            break
-    raise IonError(f"{place}: id {word[:40]} is out of range: this tokenizer has ids 0 to {vocab_size - 1}.")
+        if len(word) > 20 or not 0 <= int(word) < vocab_size:
+            raise IonError(
+                f"{place}: id {word[:40]} is out of range: this tokenizer has ids 0 to {vocab_size - 1}."
+            )
+    return list(map(int, text.split()))

@@ -43,7 +43,8 @@ def batches(texts: Iterable[str]) -> Iterator[list[Piece]]:
 
 
 def _pieces(texts: Iterable[str]) -> Iterator[Piece]:
-    before, held = "", []
+    before = ""
+    held: list[str] = []
     for text in texts:
         last = held[-1][-1:] if held else "\n"  # a corpus's parts meet only at line breaks
         continues = isinstance(text, Continuation)

@@ -18,7 +18,7 @@ Notify = Callable[[str], None]
 
 DEFAULT_CONFIGS = {"Salesforce/wikitext": "wikitext-2-raw-v1", "allenai/c4": "en"}
 _OPTION = "--hf-text-field"
-_TIMEOUT_SECONDS = 10
+_TIMEOUT_SECONDS = 5
 _TRIES = 1  # the Hub's client, underneath, already retries each request for some twenty seconds
 _BATCH_ROWS = 1000
 _MAX_PARTS = 1024  # each part carries the data set's whole list of files

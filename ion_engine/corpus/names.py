@@ -46,17 +46,23 @@ def hub_name(source: str, options: Options) -> HubName:
     folder, name = os.path.split(source.rstrip("/"))
     asked_for = bool(options.hf_config or options.hf_split or options.hf_text_field)
     could_be_id = _ID.fullmatch(source) and not source.lower().endswith(_FILE_SUFFIXES)
-    if could_be_id and (asked_for or (folder and not os.path.isdir(folder))):
+    if could_be_id and (asked_for or (folder and not _look_alike("", folder))):
         return HubName(source)
     message = f"There is no file or directory {source or repr(source)}."
-    if os.access(folder or ".", os.R_OK) and os.path.isdir(folder or "."):
-        message += "".join(
-            f" Did you mean {os.path.join(folder, close)}?"
-            for close in get_close_matches(name, os.listdir(folder or "."), n=1, cutoff=0.8)
-        )
+    if close := _look_alike(folder, name):
+        message += f" Did you mean {close}?"
     if could_be_id:
         message += f" For a data set, write https://huggingface.co/datasets/{source}"
     raise IonError(message)
+
+
+def _look_alike(folder: str, name: str) -> str | None:
+    """The entry in `folder` that is called `name`, or nearly so."""
+    try:
+        close = get_close_matches(name, os.listdir(folder or "."), n=1, cutoff=0.8)
+    except (OSError, ValueError):
+        return None
+    return os.path.join(folder, close[0]) if close else None
 
 
 def _from_address(address: str) -> HubName:

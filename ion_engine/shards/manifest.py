@@ -17,7 +17,7 @@ from ion_engine.tokenizer import Tokenizer
 MANIFEST = "manifest.json"
 UNFINISHED = "ion-unfinished"
 SHARD_NAME = re.compile(r"(?:train|val)(?:_\d{6,})?\.bin")
-DTYPES = {"uint16": np.dtype("<u2"), "uint32": np.dtype("<u4")}
+DTYPES: dict[str, np.dtype] = {"uint16": np.dtype("<u2"), "uint32": np.dtype("<u4")}
 _FORMAT = {"format": "ion-shards", "version": 1}
 
 
@@ -50,7 +50,8 @@ class Manifest:
             fields = dict(orjson.loads(path.read_bytes()))
             stated = {key: fields.pop(key) for key in _FORMAT}
             if stated == _FORMAT:
-                manifest = cls(**fields | {"shards": [Shard(**shard) for shard in fields["shards"]]})
+                fields["shards"] = [Shard(**shard) for shard in fields["shards"]]
+                manifest = cls(**fields)
                 if manifest.dtype in DTYPES and all(SHARD_NAME.fullmatch(s.file) for s in manifest.shards):
                     return manifest
         except OSError as error:

@@ -2,6 +2,8 @@
 
 import hashlib
 import uuid
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -46,7 +48,6 @@ def write_shards(
     The last `validation` share of them goes to val.bin. With `shard_size`, no file holds more ids than that.
     """
     from ion_engine.cluster import executor, results
-    from ion_engine.kernels import announcing, thread_count
 
     if not 0 <= validation < 1:
         raise IonError(f"The validation share must be from 0 to below 1, not {validation}.")
@@ -70,24 +71,10 @@ def write_shards(
         workspace(Path(directory).absolute(), _key(digest, parts)) as work,
     ):
         chunks = Chunks(work, DTYPES[dtype], eos_id)
-        report = _Meter(chunks, parts, job).report
         if any(work.iterdir()):
             job.emit(Notice(f"Resuming the unfinished run in {directory}."))
         try:
-            with announcing(job):
-                if cluster is None and not all(part.stamp for part in parts):
-                    # A thread that waits on a pipe could not be interrupted.
-                    tallies = [
-                        chunks.encode_part(tokenizer, p, i, threads, report) for i, p in enumerate(parts)
-                    ]
-                else:
-                    total = sum(part.size for part in parts) or 1
-                    cores = [max(1, round(thread_count(threads) * part.size / total)) for part in parts]
-                    tasks = [
-                        pool.submit(chunks.encode_part, tokenizer, part, index, cores[index], check)
-                        for index, part in enumerate(parts)
-                    ]
-                    tallies = results(tasks, report)
+            tallies = _encode(tokenizer, parts, chunks, pool, threads, job, check)
             whole = Tally(*map(sum, zip((0, 0, 0), *tallies, strict=True)))
             if whole.chunks == 0:
                 for index in range(len(parts)):
@@ -104,6 +91,33 @@ def write_shards(
         )
         publish(work, manifest)
     return manifest
+
+
+def _encode(
+    tokenizer: BaseTokenizer,
+    parts: list[Part],
+    chunks: Chunks,
+    pool: Executor,
+    threads: int | None,
+    job: Job,
+    check: Callable[[], None] | None,
+) -> list[Tally]:
+    from ion_engine.cluster import results
+    from ion_engine.kernels import announcing, thread_count
+
+    report = _Meter(chunks, parts, job).report
+    with announcing(job):
+        if not all(part.stamp for part in parts):  # a thread that waits on a pipe could not be interrupted
+            return [chunks.encode_part(tokenizer, part, i, threads, report) for i, part in enumerate(parts)]
+        # A part that is much of the corpus, as one compressed file may be, gets as much of the cores.
+        cores_per_byte = thread_count(threads) / max(sum(part.size for part in parts), 1)
+        tasks = [
+            pool.submit(
+                chunks.encode_part, tokenizer, part, i, max(round(part.size * cores_per_byte), 1), check
+            )
+            for i, part in enumerate(parts)
+        ]
+        return results(tasks, report)
 
 
 def _key(tokenizer_digest: str, parts: list[Part]) -> str:

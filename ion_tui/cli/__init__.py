@@ -76,14 +76,15 @@ class Ion(click.Group):
             return super().make_context(info_name, rest, parent, **extra)
         if _is_mistyped_command(first):
             raise unknown_command(first)
-        return load_command(JOURNEY).make_context(info_name, args, parent, **self.context_settings | extra)
+        return load_command(JOURNEY).make_context(info_name, args, parent, **self.context_settings, **extra)
 
     def invoke(self, ctx: click.Context) -> Any:
         return super().invoke(ctx) if ctx.command is self else ctx.command.invoke(ctx)
 
     def main(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+        options["standalone_mode"] = False
         with one_line_errors():
-            status = super().main(*args, **options | {"standalone_mode": False})
+            status: object = super().main(*args, **options)
         raise SystemExit(status if isinstance(status, int) else 0)
 
 

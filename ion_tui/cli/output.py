@@ -28,6 +28,3 @@ def open_output(path: str | None, inputs: Iterable[str] = ()) -> Iterator[IO[byt
                 yield compressed
         else:
             yield file
-
-
-refuse_to_overwrite = check_output

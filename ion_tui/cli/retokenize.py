@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from functools import cache
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ion_tui.cli.build_options import Count
 from ion_tui.cli.options import cluster_option, tokenizer_option
 from ion_tui.cli.output import is_stdout, open_output
 from ion_tui.cli.source_options import OpenCorpus, source_options
@@ -29,16 +29,6 @@ Examples:
   ion retokenize books/ --format bin -o shards --val-split 0.01
   ion retokenize books/ --format bin -o shards --shard-size 100M
 """
-_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
-
-
-def _count(context: click.Context, option: click.Parameter, value: str | None) -> int | None:
-    if value is None:
-        return None
-    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmb]?)", re.sub(r"[,_](?=\d{3})", "", value.lower()))
-    if not match or float(match[1]) * _MULTIPLES[match[2]] < 1:
-        raise click.BadParameter(f"{value!r} is not a number of tokens, such as 500000 or 100M.")
-    return round(float(match[1]) * _MULTIPLES[match[2]])
 
 
 @click.command("retokenize", epilog=EXAMPLES)
@@ -60,7 +50,7 @@ def _count(context: click.Context, option: click.Parameter, value: str | None) -
     metavar="SHARE",
     help="For bin: put this share of the tokens, the last ones, in val.bin.",
 )
-@click.option("--shard-size", metavar="N", callback=_count, help="For bin: the most tokens in one file.")
+@click.option("--shard-size", type=Count(), help="For bin: the most tokens in one file.")
 @cluster_option
 @source_options
 def command(

@@ -80,15 +80,24 @@ def test_a_workers_error_reaches_the_user(address, corpus, tmp_path):
         build_on_cluster(corpus, Settings(), address)
 
 
-def test_an_unreachable_scheduler_is_one_line(monkeypatch):
+@pytest.mark.parametrize("listening", [False, True])
+def test_an_unreachable_scheduler_is_one_line(monkeypatch, listening):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if listening:
+            port.listen()
         with (
             pytest.raises(IonError, match="Cannot reach a Dask scheduler"),
-            cluster.executor(f"tcp://127.0.0.1:{closed.getsockname()[1]}"),
+            cluster.executor(f"tcp://127.0.0.1:{port.getsockname()[1]}"),
         ):
             pass
+
+
+@pytest.mark.parametrize("address", ["", "Local", "127.0.0.1", "http://127.0.0.1:8787"])
+def test_a_malformed_address_is_refused_at_once(address):
+    with pytest.raises(IonError, match="an address such as"), cluster.executor(address):
+        pass
 
 
 def test_a_missing_extra_is_one_line(monkeypatch):

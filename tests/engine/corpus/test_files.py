@@ -173,7 +173,9 @@ def test_an_unknown_encoding_is_refused(write):
         Corpus(write("a.txt", "a"), encoding="rot13")
 
 
-@pytest.mark.parametrize("typo", ["data/corpsu", "corpus.txt", "other/corpus.jsonl.gz", "./a/b", "dta", ""])
+@pytest.mark.parametrize(
+    "typo", ["data/corpsu", "corpus.txt", "other/corpus.jsonl.gz", "./a/b", "dta/corpus", "dta", ""]
+)
 def test_a_mistyped_path_is_missing_before_anything_is_read(write, typo):
     with pytest.raises(IonError, match="There is no file or directory"):
         Corpus([write("data/corpus", "text"), typo])

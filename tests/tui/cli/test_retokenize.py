@@ -57,7 +57,7 @@ def test_a_pasted_list_is_decoded(tokenizer):
 def test_shards_round_trip_with_any_tokenizer(prose, name):
     families.train("bpe", prose[:3], 300).save("other.json")
     Path("a.txt").write_text(prose[0])
-    summary = run(f"retokenize a.txt -t {name} --format bin -o out --val-split 0.2 --shard-size 0.1k").stderr
+    summary = run(f"retokenize a.txt -t {name} --format bin -o out --val-split 0.2 --shard-size 100").stderr
     assert "train_*.bin" in summary and "uint16" in summary
     assert run(f"decode out -t {name}").stdout == prose[0]
 
@@ -67,7 +67,7 @@ def test_shards_round_trip_with_any_tokenizer(prose, name):
     [
         ("retokenize a.txt --format bin", "needs -o", 2),
         ("retokenize a.txt --val-split 0.1", "go with --format bin", 2),
-        ("retokenize a.txt --format bin -o out --shard-size 1GB", "not a number of tokens", 2),
+        ("retokenize a.txt --format bin -o out --shard-size 1GB", "not a whole number", 2),
         ("retokenize a.txt --format bin -o a.txt", "Cannot write shards in", 1),
         ("retokenize - --format bin -o out --cluster local", "cannot read standard input", 1),
         ("retokenize a.txt -o a.txt", "a.txt is the corpus itself", 1),
