@@ -6,22 +6,22 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ion_engine.errors import IonError
-from ion_engine.events import Job
+from ion_engine.events import Event, Job
 from ion_engine.settings import Settings
 
 if TYPE_CHECKING:
-    from ion_engine.base import BaseTokenizer
+    from ion_engine.base import BaseTokenizer, Token
     from ion_engine.building import Candidates
     from ion_engine.sampling import Sample
     from ion_engine.tokenizer import Tokenizer
 
 LARGEST_ESTIMATE = 200_000
 EXCERPT_CHARACTERS = 2**23
-_RUNGS = (LARGEST_ESTIMATE,)
+_SHORT_TEXT = 2_000
 _KEPT_RIVALS = 12
 _SMALL_CHARACTERS = 2**20
 _SMALL_SIZE = 5_000
@@ -41,15 +41,21 @@ class Excerpt(NamedTuple):
         return cls(part.texts(), part.kept_bytes == sample.total_bytes)
 
 
-class Estimate(NamedTuple):
-    """A stand-in for the tokenizer of some size, and its tokens per word on held-out text, if known."""
+@dataclass(frozen=True)
+class RungMeasured(Event):
+    """Estimates now reach as far as this size."""
 
-    tokenizer: BaseTokenizer
-    tokens_per_word: float | None
+    size: int
+
+
+class _Rung(NamedTuple):
+    size: int
+    tokenizer: Tokenizer
+    tokens_per_word: float
 
 
 class Explorer:
-    """A tokenizer at other sizes: `estimate` answers at once, and `exact` takes a round of selection.
+    """A tokenizer at other sizes: estimates come at once, and `exact` takes a selection.
 
     Made from a tokenizer alone, with no corpus, it can only cut that tokenizer down.
     """
@@ -65,8 +71,8 @@ class Explorer:
         self._ion = tokenizer if isinstance(tokenizer, Tokenizer) else None
         self._candidates: Candidates | None = None
         self._selecting = threading.Lock()
-        self._ladder: list[tuple[int, Tokenizer]] = []
-        self._held_out: list[str] = []
+        self._latest = 0, tokenizer
+        self._rungs: list[_Rung] = []
 
     @classmethod
     def build(cls, texts: Iterable[str], settings: Settings, job: Job) -> Explorer:
@@ -111,37 +117,84 @@ class Explorer:
         if size == self.size:
             return self.tokenizer
         self.check(size)
-        if self._candidates is None:
-            return self.estimate(size).tokenizer
         with self._selecting:
-            return self._candidates.select(size, cancel=job.cancel)
+            if self._latest[0] != size:
+                if self._candidates is None:
+                    self._latest = size, self.stand_in(size)
+                else:
+                    self._latest = size, self._candidates.select(size, cancel=job.cancel)
+            return self._latest[1]
 
     def prepare(self, job: Job) -> None:
-        """Build on nine tenths of the excerpt, so that `estimate` can measure on the rest."""
+        """Build a ladder of sizes on nine tenths of the excerpt, and measure each rung on the rest.
+
+        A tokenizer cut to a small part of its size is far worse than one built at that size, hence the
+        ladder. It grows outwards from the built size, and `job` hears of each rung.
+        """
         from ion_engine.building import count
         from ion_engine.corpus.split import hold_out
+        from ion_engine.evaluation import measure
 
         if self.settings is None:
             return
         with suppress(IonError):  # too little text to split: estimates go without their figure
             train, held_out = hold_out(self.excerpt.texts)
-            candidates = count(train, replace(self.settings, take_needed=False), cancel=job.cancel, threads=1)
-            ladder = [(size, candidates.select(size, cancel=job.cancel)) for size in _RUNGS]
-            self._held_out, self._ladder = held_out, ladder
-            self.estimate(self.size)  # loads the fast encoder before the first drag needs it
+            candidates = count(train, replace(self.settings, take_needed=False), cancel=job.cancel)
+            self._rungs = []
+            for size in _ladder(self.size, self.settings.min_vocab, self.largest):
+                top = self._rungs[-1] if self._rungs else None
+                if top and top.tokenizer.vocab_size < top.size < size:  # the text could not fill even that
+                    rung = top._replace(size=size)
+                else:
+                    tokenizer = candidates.select(size, cancel=job.cancel)
+                    rate = measure(tokenizer, held_out, cancel=job.cancel).tokens_per_word
+                    rung = _Rung(size, tokenizer, rate)
+                self._rungs = sorted([*self._rungs, rung], key=lambda rung: rung.size)
+                job.emit(RungMeasured(size))
         self.prepared = True
 
-    def estimate(self, size: int) -> Estimate:
-        from ion_engine.evaluation import measure
-
-        if self._ion is None:
-            return Estimate(self.tokenizer, None)
+    def stand_in(self, size: int) -> BaseTokenizer:
+        """At once, a tokenizer much like `exact(size)`: the nearest larger one, cut down."""
         self.check(size)
-        if not self._ladder:
-            return Estimate(self._ion.truncated(size), None)
-        rung = next((tokenizer for top, tokenizer in self._ladder if top >= size), self._ladder[-1][1])
-        tokenizer = rung.truncated(size)
-        return Estimate(tokenizer, measure(tokenizer, self._held_out).tokens_per_word)
+        assert self._ion is not None
+        known = sorted(
+            [(self.size, self._ion), *(rung[:2] for rung in self._rungs)], key=lambda pair: pair[0]
+        )
+        return next((tokenizer for top, tokenizer in known if top >= size), known[-1][1]).truncated(size)
+
+    def split(self, text: str, size: int) -> tuple[list[Token], int]:
+        """The tokens of `text` under `stand_in(size)`, and that tokenizer's real size."""
+        from ion_engine.tokenizer import Tokenizer
+        from ion_engine.units.rule import mark, to_bytes
+
+        tokenizer = self.stand_in(size)
+        if type(tokenizer) is not Tokenizer or len(text) > _SHORT_TEXT:
+            return tokenizer.tokens(text), tokenizer.vocab_size
+        # Setting up an encoder takes far longer than a short text, so it gets only the tokens that occur.
+        whole = tokenizer.vocabulary
+        marked = to_bytes(mark(whole.rules.prepare(text)))
+        ids = [id for id, piece in enumerate(whole.pieces) if marked.find(piece) >= 0]
+        columns = {name: [getattr(whole, name)[id] for id in ids] for name in ("names", "pieces", "classes")}
+        tokens = Tokenizer(replace(whole, **columns)).tokens(text)  # type: ignore[arg-type]
+        return [token._replace(id=ids[token.id]) for token in tokens], len(whole)
+
+    def tokens_per_word(self, size: int) -> float | None:
+        """On held-out text, read off the curve through the rungs; None where they do not reach yet."""
+        import numpy as np
+
+        rungs = self._rungs
+        if not rungs or size < rungs[0].size or (size > rungs[-1].size and not self.prepared):
+            return None
+        points = {rung.tokenizer.vocab_size: rung.tokens_per_word for rung in rungs}
+        return float(np.exp(np.interp(np.log(size), np.log(list(points)), np.log(list(points.values())))))
+
+
+def _ladder(start: int, low: int, high: int) -> list[int]:
+    """Halvings and doublings of `start` in turn, as far as `low` and `high`."""
+    steps = range(high.bit_length())
+    return list(
+        dict.fromkeys(min(max(size, low), high) for step in steps for size in (start >> step, start << step))
+    )
 
 
 class Rivals:

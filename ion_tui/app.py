@@ -1,9 +1,12 @@
 """The app: it holds the session, moves between the screens, and owns the keys that work on all of them."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,6 +15,7 @@ from textual.binding import BindingType
 from textual.filter import LineFilter
 from textual.screen import Screen
 
+from ion_engine.events import Job
 from ion_engine.settings import Settings
 from ion_tui import memory, theme
 from ion_tui.jobs import Jobs, explain
@@ -26,15 +30,13 @@ from ion_tui.widgets.safety import Disarm
 _SECONDS_TO_STOP = 0.7
 
 
-class IonApp(App[None]):
+class IonApp(App[None], inherit_bindings=False):
     TITLE = "ion"
     CSS_PATH = "app.tcss"
-    MODES: ClassVar[dict[str, str | Callable[[], Screen]]] = {
+    # Not modes: the first visit to each of those parses all the style sheets again, twice.
+    SCREENS: ClassVar[dict[str, Callable[[], Screen]]] = {
         name: place.screen for name, place in PLACES.items()
     }
-    DEFAULT_MODE = HOME.name
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (112, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [*KEYS, *SCREEN_KEYS]
 
     def __init__(
@@ -63,11 +65,15 @@ class IonApp(App[None]):
         return [*super().get_line_filters(), self._disarm]
 
     def on_mount(self) -> None:
+        self.push_screen(HOME.name)
         self.theme_changed_signal.subscribe(self, self._theme_changed)
         if self._first_tokenizer is not None:
             self.action_open(self._first_tokenizer)
         elif self._given_source:
             self.call_later(self.action_go, "corpus")
+
+    def on_ready(self) -> None:
+        self.jobs.start("preload", _preload, lambda _: None)
 
     def on_unmount(self) -> None:
         self.jobs.close(patience=0)
@@ -78,8 +84,9 @@ class IonApp(App[None]):
         self._session_changed()
 
     def _session_changed(self) -> None:
-        if self.screen_stack and isinstance(page := self.screen_stack[0], Page):
-            page.catch_up()
+        for screen in self.screen_stack:
+            if isinstance(screen, Page):
+                screen.catch_up()
 
     def _guarded(self, callback: Callable[[], None]) -> None:
         """A fault in showing a result must not cost the user an unsaved build."""
@@ -96,16 +103,21 @@ class IonApp(App[None]):
 
     @property
     def _in_dialog(self) -> bool:
-        return len(self.screen_stack) > 1
+        return not isinstance(self.screen, Page)
+
+    @property
+    def place(self) -> str:
+        """The name of the screen on show, behind any dialog."""
+        return next((screen.PLACE for screen in self.screen_stack if isinstance(screen, Page)), HOME.name)
 
     async def action_go(self, name: str) -> None:
         if not self._in_dialog:
-            await self.switch_mode(name)
+            await self.switch_screen(name)
 
     async def action_next(self) -> None:
         names = [place.name for place in (HOME, *JOURNEY)]
-        following = dict(zip(names, names[1:], strict=False))
-        await self.action_go(following.get(self.current_mode, HOME.name))
+        following = dict(pairwise(names))
+        await self.action_go(following.get(self.place, HOME.name))
 
     async def action_build(self) -> None:
         if self.session.settings_problem:
@@ -120,7 +132,7 @@ class IonApp(App[None]):
         from ion_tui.screens.dialogs import PickFile
 
         def show() -> None:
-            if self.current_mode == HOME.name:
+            if self.place == HOME.name:
                 self.call_later(self.action_go, "preview")
 
         def chosen(path: Path | str | None) -> None:
@@ -157,9 +169,6 @@ class IonApp(App[None]):
         if not any(screen.id == "let_go" for screen in self.screen_stack):
             let_go(self, "Quit", self.exit)
 
-    def action_help_quit(self) -> None:
-        self.call_later(self.action_quit)  # Ctrl+C, when there is nothing to copy
-
     def action_help(self) -> None:
         from ion_tui.screens.help import HelpScreen
 
@@ -188,6 +197,14 @@ class IonApp(App[None]):
         yield SystemCommand("Quit", "Leave ion", self.action_quit)
 
 
+def _preload(job: Job) -> None:
+    """Import, while the user reads the first screen, what would otherwise delay a key."""
+    screens = (f"ion_tui.screens.{name}" for name in (*PLACES, "help"))
+    for module in (*screens, "plotext"):
+        job.check()
+        import_module(module)
+
+
 def run(
     tokenizer_path: str | None = None,
     source: Source | None = None,
@@ -197,6 +214,7 @@ def run(
     """Run the app until the user quits, and return the exit status."""
     # Each time the interface wakes, it waits this long for a computing thread to release the interpreter.
     sys.setswitchinterval(0.0005)
+    gc.set_threshold(200_000, 20, 100)  # a full collection would stop it for a tenth of a second
     app = IonApp(tokenizer_path, source, settings, output)
     app.run()
     status = app.return_code or 0

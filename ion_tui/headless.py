@@ -34,10 +34,7 @@ def journey(source: Source, settings: Settings, tokenizer_path: str | None, outp
         check_output(output, source.paths)
     corpus = source.open(show_notice)
     log = BuildLog(source.name, settings)
-    if tokenizer_path is None:
-        tokenizer = _build(corpus, log)
-    else:
-        tokenizer = load(tokenizer_path)
+    tokenizer = _build(corpus, log) if tokenizer_path is None else load(tokenizer_path)
     if output is not None:
         tokenizer.save(output)  # first, so that a closed pipe cannot lose the build
     texts = beginning(corpus, _MEASURED_CHARACTERS)

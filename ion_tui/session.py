@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Current:
-    """The tokenizer in hand. `size` is the cap that made it, and `source` is None unless it was built here."""
+    """The tokenizer in hand. `size` is the cap that made it, and `source` its corpus if built here."""
 
     tokenizer: BaseTokenizer
     name: str
@@ -81,7 +81,10 @@ class Session:
         if current.iteration is None:
             self.before_iterating = None
         if not current.explorer.prepared:
-            self._jobs.start("prepare", current.explorer.prepare, lambda _: self._changed())
+            self._jobs.start("prepare", current.explorer.prepare, self._heard, event=self._heard)
+        self._changed()
+
+    def _heard(self, _: object) -> None:
         self._changed()
 
     def adopt_iteration(self, result: Current) -> None:
@@ -155,22 +158,24 @@ class Session:
             raise IonError("There is no tokenizer yet: build or open one first.")
 
         def done(tokenizer: BaseTokenizer) -> None:
-            resized = replace(current, tokenizer=tokenizer, size=size)
-            if self.current is current and self.wanted_size == size and size != current.size:
-                self.current = resized
-                if current.source is not None:
-                    self.settings = replace(self.settings, max_vocab=max(size, self.settings.min_vocab))
+            now = self.current
+            if now and now.explorer is current.explorer and now.size != size == self.wanted_size:
+                self.current = replace(now, tokenizer=tokenizer, size=size)
+                if built := current.explorer.settings:  # keeps the settings' command true of this tokenizer
+                    uncapped = built.take_needed and size == current.explorer.size
+                    cap = max(size, self.settings.min_vocab)
+                    self.settings = replace(self.settings, max_vocab=cap, take_needed=uncapped)
                 self._changed()
             if then is not None:
-                then(resized)
+                then(replace(current, tokenizer=tokenizer, size=size))
+
+        def work(job: Job) -> BaseTokenizer:
+            return current.explorer.exact(size, job)
 
         if size == current.size:
             done(current.tokenizer)
-        else:  # A save has a name of its own, so that moving the slider afterwards cannot call it off.
-            name = "resize" if then is None else "resize to write"
-            self._jobs.start(
-                name, lambda job: current.explorer.exact(size, job), done, interrupt=then is None
-            )
+        else:  # a write has a name of its own, so that nothing done afterwards can call it off
+            self._jobs.start("resize" if then is None else f"write {id(then)}", work, done)
 
     def mark_saved(self, tokenizer: BaseTokenizer, path: Path) -> None:
         memory.remember(path)

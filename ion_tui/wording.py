@@ -1,8 +1,9 @@
 """Words that the app and the headless journey share."""
 
 EXAMPLE_TEXT = (
-    "For the first time in the history of the United States, "
-    "a large number of people were able to vote at the same time."
+    "As soon as the war was over, a large number of people left for the United States, "
+    "where some of them became beekeepers. "
+    "It is one of the most unusual stories in the history of the country."
 )
 
 

@@ -13,7 +13,7 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Grid, Horizontal, Vertical, VerticalScroll
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import DataTable, Input
 
 from ion_engine.errors import IonError
@@ -30,14 +30,12 @@ if TYPE_CHECKING:
     from ion_engine.evaluation import Report, Result
 
 _BASELINES = {"bpe": "BPE", "superbpe": "SuperBPE", "wordpiece": "WordPiece", "unigram": "Unigram"}
-_CHARTS = {
-    "words": "Tokens per word ↓",
-    "encode": "Encoding, MB/s ↑",
-    "sweep": "Bytes per token by size ↑",
-    "classes": "Token classes",
-    "lengths": "Words per phrase",
-    "build": "Build, seconds ↓",
-}
+_CHARTS = (
+    {"words": "Tokens per word", "encode": "Encoding, MB/s"},
+    {"sweep": "Bytes per token, by vocabulary size"},
+    {"classes": "Token classes", "lengths": "Words per phrase"},
+    {"build": "Building, seconds"},
+)
 _LONG_PHRASE = 6
 
 
@@ -64,14 +62,16 @@ class BenchmarkScreen(Page):
         yield Field("Sizes", NumberInput(placeholder="8k 16k 32k"), *toggles, id="options")
         with Horizontal(id="results"):
             with titled(Vertical(id="table"), "On held-out text"):
-                yield DataTable(cursor_type="row", fixed_columns=0, cursor_foreground_priority="css")
+                yield DataTable(cursor_type="row", cursor_foreground_priority="css")
                 with VerticalScroll(id="notes", can_focus=False):
                     yield Note(id="verdicts")
-            with titled(VerticalScroll(id="charts"), "Charts"), Grid():
-                for name, title in _CHARTS.items():
-                    chart = Chart("no result yet", id=name)
-                    chart.border_title = title
-                    yield chart
+            with titled(VerticalScroll(id="charts"), "Charts"):
+                for row in _CHARTS:
+                    with Horizontal():
+                        for name, title in row.items():
+                            chart = Chart("no result yet", id=name)
+                            chart.border_title = title
+                            yield chart
         with Horizontal(classes="buttons"):
             yield Note(id="summary")
             yield Action("Export…", "export")
@@ -150,7 +150,7 @@ class BenchmarkScreen(Page):
             return
         from ion_tui.reports import METRICS
 
-        table.add_columns("", "size", "tok/word", "vs base", "bytes/tok", "MB/s", "build", "marks")
+        table.add_columns("", "size", "tok/word", "change", "B/tok", "MB/s", "build")
         for result in self._rows():
             baseline = report.baseline(result.requested_size)
             change = (
@@ -161,9 +161,7 @@ class BenchmarkScreen(Page):
                 for name in ("Vocabulary", "Tokens per word", "Bytes per token", "Encode MB/s", "Build time")
             )
             figures = (Text(cell, justify="right") for cell in (size, per_word, change, *others))
-            table.add_row(
-                Text(_name(result), "bold" * (result.name == "ion")), *figures, ", ".join(result.marks)
-            )
+            table.add_row(Text(_name(result), "bold" * (result.name == "ion")), *figures)
         table.move_cursor(row=row)
         self._draw()
 
@@ -179,7 +177,7 @@ class BenchmarkScreen(Page):
     def _draw(self) -> None:
         if self.report is None:
             return
-        from ion_tui.reports import footnotes, verdicts
+        from ion_tui.reports import CAVEAT, verdicts
 
         chosen = self._rows()[self.query_one(DataTable).cursor_row]
         peers = self.report.by_size()[chosen.requested_size]
@@ -204,8 +202,11 @@ class BenchmarkScreen(Page):
             )
         self._bars("lengths", lengths, [colours[chosen.name]], ",")
         self.query_one("#charts").border_title = f"Charts: {chosen.name} at {chosen.requested_size:,}"
-        notes = [verdicts(self.report, chosen.requested_size), footnotes(peers).split("\n")[1:]]
-        self.query_one("#verdicts", Note).update(Text("\n").join([notes[0], Text(), *notes[1]]))
+        marks = (Text(f"* {one.name}: {', '.join(one.marks)}") for one in peers if one.marks)
+        baseline = self.report.baseline(chosen.requested_size)
+        change = Text(f"Change: in tokens, against {baseline.name}." if baseline else "", "dim")
+        notes = [verdicts(self.report, chosen.requested_size), *marks, Text(), change, Text(CAVEAT, "dim")]
+        self.query_one("#verdicts", Note).update(Text("\n").join(notes))
 
     def _bars(self, name: str, values: Mapping[str, float], colours: Sequence[str], form: str) -> None:
         chart = self.query_one(f"#{name}", Chart)

@@ -17,6 +17,7 @@ from textual.widgets.option_list import Option
 from ion_engine.base import BaseTokenizer
 from ion_engine.errors import IonError
 from ion_engine.events import Job
+from ion_tui.cli.progress import counted
 from ion_tui.screens.dialogs import Dialog, PickFile
 from ion_tui.screens.text_page import TextPage
 from ion_tui.text import visible
@@ -178,7 +179,7 @@ class CompareScreen(TextPage):
             return
 
         def work(job: Job) -> tuple[Tiles, bool]:
-            tiles = Tiles(tokenizer, text, ids=ids)
+            tiles = Tiles(text, tokenizer.tokens(text), ids=ids)
             return tiles, tokenizer.decode([token.id for token in tiles.tokens]) != text
 
         def show(result: tuple[Tiles, bool]) -> None:
@@ -190,18 +191,20 @@ class CompareScreen(TextPage):
 
     def _score(self) -> None:
         first, *_ = panes = self.panes
+        name = visible(Path(first.contender.name).name)
         for pane in panes:
             if pane.count is None:
+                pane.border_subtitle = ""
                 continue
-            parts = [
-                (f"{pane.count:,} token{'s' * (pane.count != 1)}", "bold"),
-                (" lossy" * pane.lossy, "$warning"),
-            ]
-            if pane is not first and first.count and pane.count:
+            count = counted(pane.count, "token")
+            pane.border_subtitle = Content.assemble(
+                (count, "bold $foreground"), (", lossy" * pane.lossy, "$warning")
+            )
+            if pane is first or not first.count or not pane.count:
+                pane.score.say("")
+            else:
                 colour = "$phrase" if first.count < pane.count else "$warning"
-                name = visible(Path(first.contender.name).name)
-                parts.append((f"  {name}: {saving(first.count, pane.count)}", colour))
-            pane.score.say(Content.assemble(*parts))
+                pane.score.say(Content.styled(f"{name}: {saving(first.count, pane.count)}", colour))
 
     @on(TokenView.Scrolled)
     def _scroll_together(self, event: TokenView.Scrolled) -> None:

@@ -32,8 +32,9 @@ class CorpusScreen(Page):
     FIRST_FOCUS = "Tabs"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "proceed", "Continue"), *FORM_KEYS]
 
-    _asked: Source | None = None
-    _readable: Source | None = None
+    _known: Source | None = None  # the session's source, as the form last saw or set it
+    _peeked: Source | None = None
+    _readable = False
 
     def body(self) -> ComposeResult:
         yield titled(SourceForm(self.session.source), "Source")
@@ -44,7 +45,7 @@ class CorpusScreen(Page):
             yield Action("Continue", "proceed", primary=True)
 
     def sync(self) -> None:
-        if self.session.source != self._asked:
+        if self.session.source != self._known:
             self.query_one(SourceForm).show(self.session.source)
             self._choose()
 
@@ -52,44 +53,37 @@ class CorpusScreen(Page):
     def _changed(self) -> None:
         self._choose()
 
-    def _choose(self, *, insist: bool = False) -> Source | None:
-        """Take the form's source, and look at it if that costs nothing or the user insists."""
+    def _choose(self, *, insist: bool = False) -> bool:
+        """Take the form's source, and look at it if that needs no network or the user insists."""
         form, lines = self.query_one(SourceForm), self.query_one("#lines", Note)
         try:
             source = form.source
         except IonError as error:
-            self._forget()
-            self._asked, self._readable = self.session.source, None
-            self._stale = True
+            self._reset()
             (lines.complain if insist else lines.say)(str(error))
-            return None
-        if source == self._asked and not self._stale and (not insist or self._looking_or_read(source)):
-            return self.session.source
-        self._forget()
-        self.session.source = self._asked = source
-        self._stale = False
+            return False
+        if source == self._peeked and (self._readable or self.app.jobs.running("peek")):
+            return True
+        self.session.source = source
+        self._reset()
         local = all(os.path.exists(os.path.expanduser(path)) for path in source.paths)
         if insist or local or form.kind == "sample":
+            self._peeked = source
             lines.say("Reading the first lines…")
             self.app.jobs.start(
                 "peek", lambda job: source.open(job.progress).peek(_LINES), self._show, failed=lines.complain
             )
         else:
             lines.say("Press Enter to look at it.")
-        return source
+        return True
 
-    _stale = True
-
-    def _looking_or_read(self, source: Source) -> bool:
-        return self._readable == source or self.app.jobs.running("peek")
-
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self.app.jobs.cancel("peek")
-        self._readable = None
+        self._known, self._peeked, self._readable = self.session.source, None, False
         self.query_one("#summary", Note).say("")
 
     def _show(self, peek: Peek) -> None:
-        source = self._readable = self.session.source
+        source, self._readable = self.session.source, True
         numbered = (
             Content.assemble((f"{number:>2} ", "$muted"), visible(line))
             for number, line in enumerate(peek.lines, 1)
@@ -101,8 +95,7 @@ class CorpusScreen(Page):
 
     @on(Input.Submitted)
     async def action_proceed(self) -> None:
-        source = self._choose(insist=True)
-        if source is not None and (self._readable == source or self.query_one(SourceForm).kind == "sample"):
+        if self._choose(insist=True) and (self._readable or self.query_one(SourceForm).kind == "sample"):
             await self.app.action_go("settings")
 
     async def action_clean(self) -> None:

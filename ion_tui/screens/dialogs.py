@@ -13,7 +13,7 @@ from textual.widgets import Button, Input
 from textual_fspicker import FileOpen, SelectDirectory
 from textual_fspicker.parts import CurrentDirectory
 
-from ion_tui.keys import HELP
+from ion_tui.keys import HELP, QUIT
 from ion_tui.widgets.form import Action, Note, TextInput, titled
 
 Answer = TypeVar("Answer")
@@ -26,6 +26,7 @@ class Dialog(ModalScreen[Answer | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "answer", "Cancel"),
         HELP,
+        QUIT,
         Binding("right,down", "app.focus_next", "Next", show=False),
         Binding("left,up", "app.focus_previous", "Previous", show=False),
     ]
@@ -79,7 +80,7 @@ class AskPath(Dialog[Path]):
 
 
 class PickFile(FileOpen):
-    BINDINGS: ClassVar[list[BindingType]] = [HELP]
+    BINDINGS: ClassVar[list[BindingType]] = [HELP, QUIT]
 
     def __init__(self, title: str) -> None:
         super().__init__(title=title, double_click_directories=False, suggest_completions=False)
@@ -89,7 +90,7 @@ class PickFile(FileOpen):
 
 
 class PickFolder(SelectDirectory):
-    BINDINGS: ClassVar[list[BindingType]] = [HELP]
+    BINDINGS: ClassVar[list[BindingType]] = [HELP, QUIT]
 
     def __init__(self, title: str) -> None:
         super().__init__(title=title, double_click_directories=False)

@@ -12,6 +12,7 @@ from textual.content import Content
 from ion_engine.events import Counted
 from ion_tui.build_log import BuildLog
 from ion_tui.charts import line_chart
+from ion_tui.cli.progress import counted
 from ion_tui.screens.page import Page
 from ion_tui.text import visible
 from ion_tui.widgets.chart import Chart, meter
@@ -21,12 +22,20 @@ _REDRAW_SECONDS = 0.1
 _SPINNER = "◐◓◑◒"
 
 
+def _speed(rate: float) -> str:
+    return f"{rate / 1e6:5.1f}M units/s" if rate >= 1e5 else f"{rate / 1e3:5.1f}k units/s"
+
+
 def _stages(log: BuildLog) -> list[tuple[str, float | None, str]]:
     """Each stage's name, its share done (None if it has not begun), and what it has to report."""
     stages: list[tuple[str, float | None, str]] = []
     if log.kernels:
         stages.append(
-            ("Compiling", float(not log.compiling), f"{log.kernels} kernels, on the first run only")
+            (
+                "Compiling",
+                float(not log.compiling),
+                f"{counted(log.kernels, 'kernel')}, on the first run only",
+            )
         )
     read = log.read
     if isinstance(read, Counted):
@@ -35,12 +44,14 @@ def _stages(log: BuildLog) -> list[tuple[str, float | None, str]]:
         )
         stages.append(("Reading", 1, f"{filesize.decimal(read.bytes)}, {read.words:,} words{sampled}"))
     else:
-        so_far = f"{filesize.decimal(read.bytes)}, {read.documents:,} documents" if read else log.corpus
+        so_far = (
+            f"{filesize.decimal(read.bytes)}, {counted(read.documents, 'document')}" if read else log.corpus
+        )
         stages.append(("Reading", 0, so_far))
     for number in range(1, log.settings.max_phrase_layers + 1):
         if layer := log.layers.get(number):
-            speed = f"{layer.units / layer.seconds / 1e6:6.1f}M units/s" if layer.seconds else ""
-            stages.append((f"Layer {number}", layer.fraction, f"{layer.found:>9,} phrases {speed}"))
+            speed = _speed(layer.units / layer.seconds) if layer.seconds else ""
+            stages.append((f"Layer {number}", layer.fraction, f"{counted(layer.found, 'phrase'):<18}{speed}"))
         else:
             stages.append((f"Layer {number}", None, f"phrases of up to {2**number} units"))
     if log.rounds:

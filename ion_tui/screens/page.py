@@ -9,15 +9,18 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Button, Footer, Input
+from textual.widgets import Button, Input
 
 from ion_tui.places import HOME, PLACES
 from ion_tui.widgets.form import Action, Note
-from ion_tui.widgets.top_bar import TopBar
+from ion_tui.widgets.key_bar import KeyBar
+from ion_tui.widgets.top_bar import WIDE, TopBar
 
 if TYPE_CHECKING:
     from ion_tui.app import IonApp
     from ion_tui.session import Session
+
+_TALL = 32
 
 
 class Page(Screen[None]):
@@ -31,9 +34,18 @@ class Page(Screen[None]):
     FIRST_FOCUS: ClassVar[str] = ""
     JOB: ClassVar[str] = ""  # the one that Escape cancels
     AUTO_FOCUS = ""
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]  # noqa: RUF012
 
     app: IonApp
     _composed = False
+
+    def __init__(self) -> None:
+        # Textual would add these only after the first layout, and then style every widget a second time.
+        width, height = self.app.size
+        super().__init__(
+            classes=f"{'-wide' if width >= WIDE else '-narrow'} {'-tall' if height >= _TALL else '-short'}"
+        )
 
     @property
     def session(self) -> Session:
@@ -55,7 +67,7 @@ class Page(Screen[None]):
                 with Horizontal(classes="buttons"):
                     yield Action("Build one", "build_one", primary=True)
                     yield Action("Open one…", "open_one")
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_screen_resume(self) -> None:
         self._composed = True
@@ -85,6 +97,8 @@ class Page(Screen[None]):
             return Content.styled(
                 "◌ building…" if self.app.jobs.running("build") else "◌ opening…", "$warning"
             )
+        if session.resizing:
+            return Content.styled(f"◌ selecting {session.wanted_size:,} tokens…", "$warning")
         if session.current is None:
             return Content.styled("no tokenizer yet", "$muted")
         state = ("● unsaved", "$warning") if session.unsaved else ("✓", "$success")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -13,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
 from textual.timer import Timer
-from textual.widgets import Input, TextArea
+from textual.widgets import TextArea
 
 from ion_engine.base import BaseTokenizer
 from ion_engine.errors import IonError
@@ -37,7 +36,6 @@ class Reading(NamedTuple):
     tiles: Tiles
     size: int
     exact: bool
-    held_out: float | None
     classes: Counter[str]
     words: int
     bpe: tuple[int, int] | None  # its size and its count
@@ -92,9 +90,10 @@ class PreviewScreen(TextPage):
         current, picker = self.session.current, self.query_one(SizePicker)
         assert current is not None
         if current.explorer is not self._explorer:
-            self._explorer, self._bpe = current.explorer, None
+            self._explorer, self._bpe, self._bpe_asked, self._asked = current.explorer, None, None, None
             self.app.jobs.cancel("preview", "preview bpe")
             self._show(None)
+            self.query_one("#estimate", Note).say("")
             picker.show(self.session.wanted_size, current.explorer.largest)
             picker.disabled = not current.explorer.resizable
         self._train_bpe(current)
@@ -118,20 +117,21 @@ class PreviewScreen(TextPage):
         if current is None or current.explorer is not self._explorer:
             return
         text, size = session.text, session.wanted_size
-        if self._asked == (asked := (current.tokenizer, size, text, ids, bpe, current.explorer.prepared)):
+        exact = size == current.size
+        rough = None if exact else current.explorer.tokens_per_word(size) is None  # a nearer rung may come
+        if self._asked == (asked := (current.tokenizer, size, text, ids, bpe, rough)):
             return
         self._asked = asked
 
         def work(job: Job) -> Reading:
-            estimate, exact = current.explorer.estimate(size), size == current.size
-            tokenizer = current.tokenizer if exact else estimate.tokenizer
-            tiles = Tiles(tokenizer, text, ids=ids)
+            if exact:
+                tokens, real_size = current.tokenizer.tokens(text), current.tokenizer.vocab_size
+            else:
+                tokens, real_size = current.explorer.split(text, size)
+            tiles = Tiles(text, tokens, ids=ids)
             classes = Counter[str](token.token_class for token in tiles.tokens)
             rival = None if bpe is None else (bpe.vocab_size, len(bpe.encode_batch([text])[0]))
-            words = len(text.split())
-            return Reading(
-                tiles, tokenizer.vocab_size, exact, estimate.tokens_per_word, classes, words, rival
-            )
+            return Reading(tiles, real_size, exact, classes, len(text.split()), rival)
 
         self.app.jobs.start("preview", work, self._show, interrupt=False)
 
@@ -159,7 +159,7 @@ class PreviewScreen(TextPage):
         panel = self.query_one("#tokens")
         panel.border_title = "Tokens" if reading.exact else "Tokens (an estimate at this size)"
         panel.border_subtitle = Content(" ").join(legend)
-        if not (note := self.query_one("#estimate", Note)).has_class("error") or changed:
+        if not (note := self.query_one("#estimate", Note)).has_class("error"):
             note.say(self._estimate(reading, current))
 
     def _estimate(self, reading: Reading, current: Current) -> str | Content:
@@ -167,13 +167,9 @@ class PreviewScreen(TextPage):
             return "Only ion's own tokenizers can be resized."
         if current.source is None:
             return "With no corpus at hand, a smaller size keeps this file's best tokens."
-        full = (
-            f" · the corpus fills only {reading.size:,}"
-            if reading.exact and reading.size < current.size
-            else ""
-        )
-        if reading.held_out is not None:
-            figure = f"≈ {reading.held_out:.3f} tokens per word"
+        full = f"; fills only {reading.size:,}" if reading.exact and reading.size < current.size else ""
+        if (rate := current.explorer.tokens_per_word(self.session.wanted_size)) is not None:
+            figure = f"≈ {rate:.3f} tokens per word"
             return Content.assemble((figure, "bold $phrase"), f" on held-out text (estimate){full}")
         if current.explorer.prepared:
             return f"The corpus is too small to hold text out{full}."
@@ -207,28 +203,19 @@ class PreviewScreen(TextPage):
         )
 
     @on(SizePicker.Changed)
-    def _resize(self, event: SizePicker.Changed) -> None:
-        if event.dragged:
-            self._take_size()
-        else:  # "3" on the way to "32000" is no error yet
-            self._wait(self._take_size)
-
-    def _wait(self, then: Callable[[], object]) -> None:
+    def _resize(self) -> None:
+        current, note = self.session.current, self.query_one("#estimate", Note)
+        if current is None:
+            return
         if self._settling is not None:
             self._settling.stop()
-        self._settling = self.set_timer(_SECONDS_TO_SETTLE, then)
-
-    @on(Input.Submitted)
-    @on(Input.Blurred)
-    def _take_size(self) -> None:
-        current, note = self.session.current, self.query_one("#estimate", Note)
         try:
             size = self.query_one(SizePicker).value
-            if current is not None:
-                current.explorer.check(size)
+            current.explorer.check(size)
         except IonError as error:
             note.complain(str(error))
-            return
-        note.remove_class("error")
+            size = current.size  # not whichever digits last made a valid number
+        else:
+            note.remove_class("error")
         self.session.want_size(size)
-        self._wait(self.session.settle)
+        self._settling = self.set_timer(_SECONDS_TO_SETTLE, self.session.settle)

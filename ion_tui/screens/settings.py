@@ -64,7 +64,7 @@ class SettingsScreen(Page):
                         yield Field(label, NumberInput(placeholder="default", id=number))
                         yield Field(title, Choice((default, CLASSIC[choice]), default, id=choice))
                     yield Field("Special tokens", TextInput(placeholder="<user> <bot>", id="special_tokens"))
-                    yield Field("Lower case", Toggle("", id="lowercase"))
+                    yield Field("Lower case", Toggle("lossy", id="lowercase"))
             yield titled(Note(id="command"), "The same in a shell")
         with Horizontal(classes="buttons"):
             yield Note(id="summary")

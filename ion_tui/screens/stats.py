@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, ClassVar
 
 from rich import filesize
+from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -14,6 +15,7 @@ from textual.widgets import Input
 
 from ion_engine.errors import IonError
 from ion_engine.events import Event, Job
+from ion_tui.charts import COLOURS, bar_chart
 from ion_tui.highlight import label
 from ion_tui.keys import FORM_KEYS
 from ion_tui.screens.page import Page
@@ -53,6 +55,14 @@ def _draw_figures(stats: Stats, width: int) -> Content:
     return Content("\n").join(lines)
 
 
+def _draw_lengths(stats: Stats, width: int) -> Text:
+    lengths = stats.phrase_lengths
+    title = "Phrases by number of words"
+    return bar_chart(
+        list(map(str, lengths)), list(lengths.values()), width=width, title=title, colours=COLOURS[:1]
+    )
+
+
 def _draw_phrases(stats: Stats, width: int, height: int) -> Content:
     room = width - 18
     lines = [Content.styled(f"{'':<{room}}{'uses':>9}{'saved':>9}", "$muted")]
@@ -76,7 +86,8 @@ class StatsScreen(Page):
         yield titled(SourceForm(self.session.corpus), "Text to measure on")
         with Horizontal(id="findings"):
             with titled(VerticalScroll(id="figures"), "Figures"):
-                yield Chart()
+                yield Chart(id="numbers")
+                yield Chart(id="lengths")
             yield titled(Chart("Press Enter to measure.", id="phrases"), "The phrases that save most")
         with Horizontal(classes="buttons"):
             yield Note(id="summary")
@@ -120,7 +131,10 @@ class StatsScreen(Page):
         def done(stats: Stats) -> None:
             assert stats.measurement is not None
             self.stats = stats
-            self.query_one("#figures Chart", Chart).show(lambda width, _: _draw_figures(stats, width))
+            lengths = self.query_one("#lengths", Chart)
+            lengths.styles.height = len(stats.phrase_lengths) + 3
+            lengths.show(lambda width, _: _draw_lengths(stats, width))
+            self.query_one("#numbers", Chart).show(lambda width, _: _draw_figures(stats, width))
             self.query_one("#phrases", Chart).show(lambda width, height: _draw_phrases(stats, width, height))
             seen = ", which it was built on" if source == current.source else ""
             summary.say(f"{stats.measurement.words:,} words of {source.name}{seen}.")

@@ -31,7 +31,7 @@ _METHODS = {
     LEARNING: ("BPE learning", "joins the commonest pair, again and again"),
 }
 _EXAMPLES = {
-    False: "As soon as the United States unlocked it",
+    False: "In the United States, it was one of the most unlikely ideas.",
     True: "talk talks talked talking walk walks walked walking",
 }
 _MAX_CHARACTERS = 200
@@ -40,27 +40,35 @@ _STEP_SECONDS = 1.1
 _STEPPING = Binding.Group("Step", compact=True)
 
 
+def _tile(text: Content, focused: bool, boxed: bool) -> list[Content]:
+    if boxed:
+        top, side, bottom, line = ("┏┓", "┃", "┗┛", "━") if focused else ("╭╮", "│", "╰╯", "─")
+        colour, rule = "$primary" if focused else "$muted", line * text.cell_length
+        middle = Content.assemble((side, colour), text.stylize("bold $primary" * focused), (side, colour))
+        return [Content.styled(rule.join(top), colour), middle, Content.styled(rule.join(bottom), colour)]
+    colour, style = ("$primary", "bold reverse $primary") if focused else ("$tile", "on $tile")
+    return [Content.assemble(("▐", colour), text.stylize(style), ("▌", colour))]
+
+
 def _draw_pieces(step: Step, width: int, height: int) -> Content:
-    """The pieces as tiles, on as many rows as fit round the one in focus."""
-    rows: list[list[Content]] = [[]]
+    """The pieces as tiles, in boxes if there is room, on as many rows as fit round the one in focus."""
+    rows: list[list[tuple[Content, bool]]] = [[]]
     used = focus_row = 0
     for index, piece in enumerate(step.pieces):
-        label = Content(visible(piece).replace(" ", "·")).truncate(width - 2, ellipsis=True)
-        if index == step.focus:
-            tile = Content.assemble(
-                ("▐", "$primary"), label.stylize("bold reverse $primary"), ("▌", "$primary")
-            )
-        else:
-            tile = Content.assemble(("▐", "$tile"), label.stylize("on $tile"), ("▌", "$tile"))
-        if used + tile.cell_length > width:
+        text = Content(visible(piece).replace(" ", "·")).truncate(width - 2, ellipsis=True)
+        if used + text.cell_length + 2 > width:
             rows.append([])
             used = 0
-        rows[-1].append(tile)
-        used += tile.cell_length
+        rows[-1].append((text, index == step.focus))
+        used += text.cell_length + 2
         focus_row = len(rows) - 1 if index == step.focus else focus_row
-    gap = "\n\n" if 2 * len(rows) - 1 <= height else "\n"
     first = max(0, min(focus_row - height // 2, len(rows) - height))
-    return Content(gap).join(Content().join(row) for row in rows[first : first + height])
+    boxed = 3 * len(rows) <= height
+    return Content("\n").join(
+        Content().join(line)
+        for row in rows[first : first + height]
+        for line in zip(*(_tile(text, focused, boxed) for text, focused in row), strict=True)
+    )
 
 
 class Stage(Chart, can_focus=True):

@@ -1,15 +1,18 @@
 """The animated atom of the home screen."""
 
 import math
+from functools import lru_cache
 
-from textual.content import Content
+from textual.content import Content, Span
 from textual.widget import Widget
 
-_ORBITS = ((0, "$phrase", 1.0), (60, "$word", -0.8), (120, "$fallback", 0.65))  # tilt, colour, speed
+_ORBITS = ((0, "$phrase", 130), (60, "$word", -105), (120, "$fallback", 85))  # tilt, colour, points/s
 _FLATNESS = 0.36
 _POINTS = 480
-_FRAME = 1 / 12
+_FRAME = 1 / 10
 _NUCLEUS = (".oOo.", "(@+@)", "'oOo'")
+
+Cell = tuple[int, int]
 
 
 def _stroke(across: float, down: float, height_in_cell: float) -> str:
@@ -23,36 +26,54 @@ def _stroke(across: float, down: float, height_in_cell: float) -> str:
     return "'-."[min(2, int(height_in_cell * 3))]
 
 
+@lru_cache(maxsize=4)
+def _orbits(width: int, height: int) -> tuple[list[list[Cell]], dict[Cell, tuple[int, int, str]]]:
+    """Each orbit's cell at each of its points; and for each cell drawn, its orbit, point and stroke."""
+    radius = min(height / 2, width / 4.3) - 0.1
+    paths = []
+    claims: dict[Cell, tuple[float, int, int, str]] = {}
+    for orbit, (degrees, _, _) in enumerate(_ORBITS):
+        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        angles = (math.tau * point / _POINTS for point in range(_POINTS))
+        ellipse = ((radius * math.cos(angle), radius * _FLATNESS * math.sin(angle)) for angle in angles)
+        places = [
+            (
+                width // 2 + 0.5 + 2.1 * (long * cos - short * sin),
+                height // 2 + 0.5 + long * sin + short * cos,
+            )
+            for long, short in ellipse
+        ]
+        paths.append([(int(x), int(y)) for x, y in places])
+        for point, (x, y) in enumerate(places):
+            stroke = _stroke(x - places[point - 1][0], y - places[point - 1][1], y % 1)
+            miss = abs(
+                (y if stroke in "|/\\" else x) % 1 - 0.5
+            )  # drawn only where it crosses a cell's middle
+            if miss < claims.get(cell := paths[-1][point], (0.1,))[0]:
+                claims[cell] = miss, orbit, point, stroke
+    return paths, {cell: claim[1:] for cell, claim in claims.items()}
+
+
 def draw_atom(width: int, height: int, seconds: float) -> Content:
     """Three orbits round a nucleus, each with an electron and its fading trail."""
-    radius = min(height / 2, width / 4.3) - 0.1
-    middle_x, middle_y = width // 2, height // 2
-    cells: dict[tuple[int, int], tuple[float, str, str]] = {}  # claim, character, style
-    for index, (degrees, colour, speed) in enumerate(_ORBITS):
-        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        head = 1.7 * speed * seconds + 0.7 + 2.3 * index
-        previous = None
-        for point in range(-1, _POINTS):
-            angle = head - math.copysign(math.tau * point / _POINTS, speed)
-            long, short = radius * math.cos(angle), radius * _FLATNESS * math.sin(angle)
-            x = middle_x + 0.5 + 2.1 * (long * cos - short * sin)
-            y = middle_y + 0.5 + long * sin + short * cos
-            if previous is not None:
-                stroke = _stroke(x - previous[0], y - previous[1], y % 1)
-                # Each stroke is taken where the curve crosses the middle of its cell.
-                miss = abs((y if stroke in "|/\\" else x) % 1 - 0.5)
-                glow = max(55, 100 - 110 * point // _POINTS) // 5 * 5
-                cell = (1 - miss, stroke, f"{colour} {glow}%") if point else (9, "●", f"bold {colour}")
-                if (miss < 0.15 or not point) and cell > cells.get((int(x), int(y)), (0, "", "")):
-                    cells[int(x), int(y)] = cell
-            previous = x, y
-    for row, line in enumerate(_NUCLEUS, middle_y - 1):
-        for column, character in enumerate(line, middle_x - 2):
-            cells[column, row] = (9, character, "bold $primary")
-    return Content("\n").join(
-        Content.assemble(*(cells[x, y][1:] if (x, y) in cells else " " for x in range(width)))
-        for y in range(height)
+    paths, strokes = _orbits(width, height)
+    heads = [int(speed * seconds + 53 + 175 * orbit) % _POINTS for orbit, (*_, speed) in enumerate(_ORBITS)]
+    cells: dict[Cell, tuple[str, str]] = {}
+    for cell, (orbit, point, stroke) in strokes.items():
+        _, colour, speed = _ORBITS[orbit]
+        behind = (heads[orbit] - point if speed > 0 else point - heads[orbit]) % _POINTS
+        cells[cell] = stroke, f"{colour} {max(55, 100 - 15 * (8 * behind // _POINTS))}%"
+    for path, head, (_, colour, _) in zip(paths, heads, _ORBITS, strict=True):
+        cells[path[head]] = "●", f"bold {colour}"
+    for y, line in enumerate(_NUCLEUS, height // 2 - 1):
+        cells |= {(x, y): (character, "bold $primary") for x, character in enumerate(line, width // 2 - 2)}
+    text = "\n".join("".join(cells.get((x, y), " ")[0] for x in range(width)) for y in range(height))
+    offsets = (
+        (y * (width + 1) + x, style)
+        for (x, y), (_, style) in cells.items()
+        if 0 <= x < width and 0 <= y < height
     )
+    return Content(text, [Span(offset, offset + 1, style) for offset, style in offsets])
 
 
 class Atom(Widget):

@@ -21,7 +21,7 @@ class Editor(TextArea):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+l", "wipe", "Clear", tooltip="Clear the text"),
-        Binding("ctrl+o", "screen.open_text", "Open text", tooltip="Open a text file"),
+        Binding("ctrl+o", "screen.open_text", "File", tooltip="Open a text file"),
         Binding("escape", "app.focus_next", "Leave box", show=False, tooltip="Leave the text box"),
     ]
 
@@ -32,6 +32,7 @@ class Editor(TextArea):
     def __init__(self) -> None:
         super().__init__(placeholder="Type or paste some text.", highlight_cursor_line=False)
         self.match_cursor_bracket = False
+        self.cursor_blink = self.app.animation_level != "none"
         self._whole = self._rest = ""
 
     def get_line(self, line_index: int) -> Text:

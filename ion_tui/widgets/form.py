@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from textual import events
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
@@ -15,13 +16,14 @@ from ion_tui.text import visible
 class TextInput(Input):
     def __init__(self, value: str = "", **options: Any) -> None:
         super().__init__(value, compact=True, **options)
+        self.cursor_blink = self.app.animation_level != "none"
 
 
 class NumberInput(TextInput):
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return character != "?" and super().check_consume_key(key, character)
 
-    async def on_key(self, event: Any) -> None:
+    async def on_key(self, event: events.Key) -> None:
         if event.character == "?":
             event.prevent_default()  # no number holds one, so it still opens the help
 

@@ -1,6 +1,7 @@
 """A logarithmic slider for a vocabulary size, and the box for an exact number that goes with it."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -111,11 +112,8 @@ class Slider(Widget, can_focus=True):
 class SizePicker(Horizontal):
     """A slider and a box that show the same size."""
 
-    @dataclass
     class Changed(Message):
         """The user moved the slider or edited the box, which may not hold a number yet."""
-
-        dragged: bool
 
     def compose(self) -> ComposeResult:
         yield Slider()
@@ -137,14 +135,11 @@ class SizePicker(Horizontal):
     @on(Slider.Moved)
     def _moved(self, event: Slider.Moved) -> None:
         self._write(event.value)
-        self.post_message(self.Changed(dragged=True))
+        self.post_message(self.Changed())
 
     @on(Input.Changed)
     def _typed(self, event: Input.Changed) -> None:
         event.stop()
-        try:
+        with suppress(IonError):  # whoever reads `value` reports it
             self.query_one(Slider).value = self.value
-        except IonError:
-            pass  # whoever reads `value` reports it
-        finally:
-            self.post_message(self.Changed(dragged=False))
+        self.post_message(self.Changed())

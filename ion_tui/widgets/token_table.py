@@ -53,7 +53,7 @@ class TokenTable(ScrollView, can_focus=True):
             y - 1 + self.scroll_offset.y,
             self._catalogue,
         )
-        bar = width // 6
+        bar = max(width // 6, width - 84)
         room = width - bar - 38
         if y == 0:
             line = Content.styled(

@@ -15,11 +15,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from ion_engine.base import BaseTokenizer
+from ion_engine.base import Token
 from ion_tui.highlight import SEPARATOR, Span, spans, token_style
 from ion_tui.text import visible
 
-_CURSOR = Style(reverse=True)
 _ID = Style(bold=False, italic=True)
 _FAINT = Style(dim=True)
 
@@ -27,9 +26,8 @@ _FAINT = Style(dim=True)
 class Tiles:
     """A text's tokens laid end to end on one endless row. It is slow to make, so a worker does."""
 
-    def __init__(self, tokenizer: BaseTokenizer, text: str, *, ids: bool = False) -> None:
-        self.text, self.ids = text, ids
-        self.tokens = tokenizer.tokens(text)
+    def __init__(self, text: str, tokens: list[Token], *, ids: bool = False) -> None:
+        self.text, self.tokens, self.ids = text, tokens, ids
         self.spans = list(spans(text, self.tokens))
         self.shown = visible(text)
         self.edges = [0, *accumulate(cell_len("".join(self.parts(span))) for span in self.spans)]
@@ -74,6 +72,7 @@ class TokenView(ScrollView, can_focus=True):
         self.tiles: Tiles | None = None
         self.cursor: int | None = None
         self._rows = [0]
+        self._pitch = 1
 
     def show(self, tiles: Tiles | None) -> None:
         self.tiles = tiles
@@ -86,6 +85,13 @@ class TokenView(ScrollView, can_focus=True):
         width = self.scrollable_content_region.width
         self._rows = self.tiles.rows(width) if self.tiles and width > 0 else [0]
         self.virtual_size = Size(width, len(self._rows) - 1)
+        # A short text is double-spaced. Going by its length keeps panes that share a text alike.
+        rows = (
+            max(len(self._rows) - 1, 1.5 * len(self.tiles.text) / width + 1)
+            if self.tiles and width > 0
+            else 0
+        )
+        self._pitch = 2 if 2 * rows <= self.size.height else 1
         self.refresh()
 
     def row_of(self, index: int) -> int:
@@ -112,8 +118,9 @@ class TokenView(ScrollView, can_focus=True):
         self.post_message(self.Scrolled(self))
 
     def render_line(self, y: int) -> Strip:
-        row, tiles, base = y + self.scroll_offset.y, self.tiles, self.rich_style
-        if tiles is None or row + 1 >= len(self._rows):
+        tiles, base = self.tiles, self.rich_style
+        row, between = divmod(y + self.scroll_offset.y, self._pitch)
+        if tiles is None or between or row + 1 >= len(self._rows):
             return Strip.blank(self.size.width, base)
         start, end = self._rows[row : row + 2]
         first = tiles.at_cell(start)
@@ -124,7 +131,7 @@ class TokenView(ScrollView, can_focus=True):
             if span.tokens:
                 style = token_style(span.tokens[0].token_class, index, dark=self.app.current_theme.dark)
             if index == self.cursor:
-                style += _CURSOR
+                style += Style(reverse=self.has_focus, underline=True)
             text, numbers, separators = tiles.parts(span)
             segments += [Segment(text, style), Segment(numbers, style + _ID), Segment(separators, _FAINT)]
         strip = Strip(segments).crop(start - tiles.edges[first], end - tiles.edges[first])
@@ -172,4 +179,4 @@ class TokenBrowser(TokenView):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if offset := event.get_content_offset(self):
-            self._point_at(offset.x, offset.y + self.scroll_offset.y, reveal=False)
+            self._point_at(offset.x, (offset.y + self.scroll_offset.y) // self._pitch, reveal=False)

@@ -8,7 +8,7 @@ from textual.widget import Widget
 from ion_tui.places import HOME, JOURNEY, TOOLS, Place
 
 _RAISED = str.maketrans("123456789ci", "¹²³⁴⁵⁶⁷⁸⁹ᶜⁱ")
-_WIDE = 112
+WIDE = 120
 
 
 class TopBar(Widget):
@@ -36,7 +36,7 @@ class TopBar(Widget):
 
     def render(self) -> Content:
         width = self.size.width
-        wide = width >= _WIDE
+        wide = width >= WIDE
         tabs = Content().join(self._tab(place, wide) for place in (HOME, *JOURNEY, *(TOOLS if wide else ())))
         heading = Content.assemble(" ", (self._place.title, "bold"), ("  " + self._place.purpose, "$muted"))
         if self._place == HOME:
