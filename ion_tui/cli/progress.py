@@ -51,7 +51,9 @@ class Reporter:
             case events.Reading():
                 self.step("Reading", None, _amount(event.documents, event.bytes))
             case events.Counted():
-                self.step("Reading", 1, f"{_amount(event.documents, event.bytes)}, {event.words:,} words")
+                whole = event.sampled_bytes == event.bytes  # the words are counted in the sample
+                words = f", {event.words:,} words" if whole else ""
+                self.step("Reading", 1, _amount(event.documents, event.bytes) + words)
             case events.LayerProgress():
                 detail = f"{event.found:,} phrases"
                 if event.seconds:

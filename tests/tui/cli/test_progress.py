@@ -1,0 +1,24 @@
+from ion_engine import events
+from ion_tui.cli.progress import reporting
+
+
+def test_a_log_gets_one_line_for_each_finished_step(capsys):
+    with reporting() as progress:
+        for event in [
+            events.Notice("Skipped [/b]\x1b.txt"),
+            events.Reading(1, 500),
+            events.Counted(2, 4000, 1000, 200, 250, 90),
+            events.LayerProgress(1, 4, 0.5, 100, 0.0, 3, ()),
+            *[events.LayerProgress(1, 4, 1.0, 250, 0.0, 7, ())] * 2,
+            events.SelectionProgress(9, 9, 1.25),
+            events.Event(),
+        ]:
+            progress(event)
+    output = capsys.readouterr()
+    assert output.out == ""
+    assert [" ".join(line.split()) for line in output.err.splitlines()] == [
+        "Skipped [/b]␛.txt",
+        "✓ Reading 4.0 kB in 2 documents",
+        "✓ Layer 1/4 7 phrases",
+        "✓ Selection 1.250 tokens per word",
+    ]
