@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib import import_module
@@ -19,7 +20,7 @@ from ion_engine.events import Job
 from ion_engine.settings import Settings
 from ion_tui import memory, theme
 from ion_tui.jobs import Jobs, explain
-from ion_tui.keys import KEYS, SCREEN_KEYS
+from ion_tui.keys import KEYS, SCREEN_KEYS, TAB_KEYS
 from ion_tui.places import HOME, JOURNEY, PLACES
 from ion_tui.screens.page import Page
 from ion_tui.session import Session
@@ -37,7 +38,7 @@ class IonApp(App[None], inherit_bindings=False):
     SCREENS: ClassVar[dict[str, Callable[[], Screen]]] = {
         name: place.screen for name, place in PLACES.items()
     }
-    BINDINGS: ClassVar[list[BindingType]] = [*KEYS, *SCREEN_KEYS]
+    BINDINGS: ClassVar[list[BindingType]] = [*KEYS, *TAB_KEYS, *SCREEN_KEYS]
 
     def __init__(
         self,
@@ -199,6 +200,9 @@ class IonApp(App[None], inherit_bindings=False):
 
 def _preload(job: Job) -> None:
     """Import, while the user reads the first screen, what would otherwise delay a key."""
+    # The Hugging Face libraries' bars share a lock between processes. Making it starts a helper process on
+    # macOS, which fails while Textual holds stderr.
+    import_module("tqdm").tqdm.set_lock(threading.RLock())
     screens = (f"ion_tui.screens.{name}" for name in (*PLACES, "help"))
     for module in (*screens, "plotext"):
         job.check()

@@ -45,7 +45,7 @@ def journey(source: Source, settings: Settings, tokenizer_path: str | None, outp
     try:
         train, test = hold_out(texts)
     except IonError as error:
-        out.print(Text(f"\nNo benchmark. {error}", "yellow"))
+        out.print(Text(f"\nNo benchmark. {error}", "yellow"), soft_wrap=True)
     else:
         cut = sum(map(len, texts)) >= _MEASURED_CHARACTERS
         part = f"the first {_MEASURED_CHARACTERS >> 20} MB of " * cut
@@ -73,7 +73,7 @@ def _build(corpus: Corpus, log: BuildLog) -> BaseTokenizer:
 
 
 def _show_discovery(log: BuildLog) -> None:
-    out.print(reports.heading(f"Built from {log.corpus}: {log.outcome}"))
+    out.print(reports.heading(f"Built from {log.corpus}: {log.outcome}"), soft_wrap=True)
     table = Table.grid(Column(style="bold"), Column(justify="right"), Column(overflow="fold"), padding=(0, 2))
     for layer in log.layers.values():
         best = Text(" · ", "dim").join(

@@ -20,6 +20,11 @@ KEYS = [
     Binding("ctrl+q", "quit", "Quit", priority=True, id="quit_anywhere"),
     QUIT,
 ]
+# With priority, the focus moves before the next key is routed, however fast that follows.
+TAB_KEYS = [
+    Binding("tab", "app.focus_next", "Next control", show=False, priority=True),
+    Binding("shift+tab", "app.focus_previous", "Previous control", show=False, priority=True),
+]
 SCREEN_KEYS = [Binding(place.key, f"go({name!r})", place.title, False) for name, place in PLACES.items()]
 FORM_KEYS = [
     Binding("down", "app.focus_next", "Next field", show=False),

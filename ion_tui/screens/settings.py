@@ -62,7 +62,7 @@ class SettingsScreen(Page):
                     ):
                         default = getattr(_DEFAULTS, choice)
                         yield Field(label, NumberInput(placeholder="default", id=number))
-                        yield Field(title, Choice((default, CLASSIC[choice]), default, id=choice))
+                        yield Field(title, Choice((default, str(CLASSIC[choice])), default, id=choice))
                     yield Field("Special tokens", TextInput(placeholder="<user> <bot>", id="special_tokens"))
                     yield Field("Lower case", Toggle("lossy", id="lowercase"))
             yield titled(Note(id="command"), "The same in a shell")

@@ -17,6 +17,7 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from ion_engine.errors import IonError
+from ion_engine.exploring import LARGEST_ESTIMATE
 from ion_tui.cli.build_options import Count
 from ion_tui.widgets.form import NumberInput
 
@@ -24,7 +25,7 @@ from ion_tui.widgets.form import NumberInput
 _DECADE = (10, 11, 12, 14, 16, 18, 20, 22, 25, 28, 32, 36, 40, 45, 50, 56, 64, 72, 80, 90)
 STOPS = tuple(size for scale in (10, 100, 1000, 10_000) for step in _DECADE if (size := step * scale) >= 500)
 _TICKS = {500: "500", **{size * 1000: f"{size}k" for size in (1, 2, 5, 10, 20, 50, 100, 200, 500)}}
-DEFAULT_TOP = 200_000
+_SIZE = Binding.Group("Size", compact=True)
 
 
 def parse_size(text: str) -> int:
@@ -40,7 +41,7 @@ class Slider(Widget, can_focus=True):
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,h", "step(-1)", "Smaller", group=(_SIZE := Binding.Group("Size", compact=True))),
+        Binding("left,h", "step(-1)", "Smaller", group=_SIZE),
         Binding("right,l", "step(1)", "Larger", group=_SIZE),
         Binding("pagedown", "step(-6)", "Half the size", show=False),
         Binding("pageup", "step(6)", "Twice the size", show=False),
@@ -49,7 +50,7 @@ class Slider(Widget, can_focus=True):
     ]
 
     value = reactive(20_000)
-    top = reactive(DEFAULT_TOP)
+    top = reactive(LARGEST_ESTIMATE)
 
     @dataclass
     class Moved(Message):
@@ -123,7 +124,7 @@ class SizePicker(Horizontal):
     def value(self) -> int:
         return parse_size(self.query_one(Input).value)
 
-    def show(self, size: int, top: int = DEFAULT_TOP) -> None:
+    def show(self, size: int, top: int = LARGEST_ESTIMATE) -> None:
         slider = self.query_one(Slider)
         slider.value, slider.top = size, top
         self._write(size)

@@ -20,6 +20,7 @@ from ion_tui.highlight import SEPARATOR, Span, spans, token_style
 from ion_tui.text import visible
 
 _ID = Style(bold=False, italic=True)
+_MOVE = Binding.Group("Token", compact=True)
 _FAINT = Style(dim=True)
 
 
@@ -142,9 +143,7 @@ class TokenBrowser(TokenView):
     """With a cursor, moved by the keys, the mouse, or the editor's own cursor."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "left,h", "step(-1)", "Previous token", group=(_MOVE := Binding.Group("Token", compact=True))
-        ),
+        Binding("left,h", "step(-1)", "Previous token", group=_MOVE),
         Binding("right,l", "step(1)", "Next token", group=_MOVE),
         Binding("up,k", "climb(-1)", "The token above", show=False),
         Binding("down,j", "climb(1)", "The token below", show=False),

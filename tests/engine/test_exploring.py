@@ -1,0 +1,67 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ion_engine import IonError, build, exploring
+from ion_engine.catalogue import Catalogue
+from ion_engine.corpus.split import hold_out
+from ion_engine.evaluation import measure
+from ion_engine.events import Job
+from ion_engine.exploring import Explorer, beginning
+from ion_engine.settings import Settings
+from tests.support import texts
+
+
+@pytest.fixture(scope="module")
+def explorer(prose):
+    explorer = Explorer.build(iter(prose), Settings(max_vocab=800), Job())
+    explorer.prepare(Job())
+    return explorer
+
+
+@pytest.mark.parametrize("size", [500, 800, 1100])
+def test_exact_is_what_a_build_writes(explorer, prose, size):
+    assert explorer.exact(size, Job()).to_bytes() == build(prose, size).to_bytes()
+
+
+@pytest.mark.parametrize("size", [600, 1100])
+def test_an_estimate_is_near_a_build_measured_on_held_out_text(explorer, prose, size):
+    train, test = hold_out(prose)
+    measured = measure(build(train, size), test).tokens_per_word
+    assert explorer.tokens_per_word(size) == pytest.approx(measured, rel=0.05)
+
+
+@given(text=texts, size=st.integers(260, 3000))
+def test_split_gives_the_stand_ins_tokens(explorer, text, size):
+    stand_in = explorer.stand_in(size)
+    assert explorer.split(text, size) == (stand_in.tokens(text), stand_in.vocab_size)
+
+
+def test_a_tokenizer_without_its_corpus_can_only_be_cut_down(tokenizer):
+    explorer = Explorer(tokenizer)
+    assert explorer.exact(500, Job()).to_bytes() == tokenizer.truncated(500).to_bytes()
+    assert explorer.tokens_per_word(500) is None
+    with pytest.raises(IonError, match="build from a corpus"):
+        explorer.exact(801, Job())
+
+
+def test_the_excerpt_of_a_large_corpus_is_bounded_and_not_its_head(prose, monkeypatch):
+    monkeypatch.setattr(exploring, "EXCERPT_CHARACTERS", 400_000)
+    documents = [f"{copy} {text}" for copy in range(20) for text in prose]
+    excerpt = Explorer.build(documents, Settings(max_vocab=300, max_phrase_layers=0), Job()).excerpt
+    assert not excerpt.whole and 0 < sum(map(len, excerpt.texts)) <= 400_000
+    assert documents.index(excerpt.texts[-1]) > len(documents) / 2
+
+
+def test_beginning_reads_no_further_than_it_must():
+    source = iter(["abc", "defg", "hi"])
+    assert beginning(source, 5) == ["abc", "de"]
+    assert list(source) == ["hi"]
+
+
+def test_the_catalogue_finds_ids_and_sorts_by_what_is_saved(tokenizer, prose):
+    catalogue = Catalogue(tokenizer)
+    assert catalogue.find("#300").tolist() == [300]
+    catalogue.measure(prose, Job())
+    saved = catalogue.usage.saved[catalogue.find(order="tokens saved")].tolist()
+    assert saved[0] > 0 and saved == sorted(saved, reverse=True)

@@ -1,0 +1,171 @@
+"""From the home screen to a saved tokenizer, through the real engine."""
+
+import shlex
+import threading
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from ion_engine import Tokenizer, build
+from ion_engine.corpus import Corpus
+from ion_engine.events import Job
+from ion_engine.exploring import Explorer
+from ion_engine.settings import Settings
+from ion_tui import memory
+from ion_tui.cli import ion
+from tests.tui.app.driving import PATIENCE, driving
+
+
+def built(**settings):
+    return build(Corpus("corpus.txt"), **settings).to_bytes()
+
+
+async def test_a_newcomer_gets_a_tokenizer_by_pressing_enter():
+    async with driving() as user:
+        await user.press("escape", "j", "k", "enter")
+        await user.see(Path("corpus.txt").read_text(encoding="utf-8")[:40])
+        await user.see(" kB  corpus.txt")
+        await user.press("enter")
+        await user.see("$ ion tokenize corpus.txt -o tokenizer.json --max-vocab 800")
+        await user.press("enter")
+        await user.see("✓ Selection")
+        assert user.session.log.best_phrases()[0][1].text.strip()[:15] in user.text
+        await user.press("enter")
+        await user.paste("we walk as soon as we ca")
+        await user.press("n")
+        tokenizer = user.session.current.tokenizer
+        assert user.app.screen.reading.tiles.tokens == tokenizer.tokens("we walk as soon as we can")
+        await user.see("% fewer")
+        await user.see("on held-out text (estimate)")
+        await user.press("f2", "enter")
+        assert Path("tokenizer.json").read_bytes() == built(max_vocab=800)
+        assert memory.recent() == [Path("tokenizer.json").resolve()]
+        await user.pilot.press("ctrl+q")
+    assert user.app.return_code == 0
+
+
+async def test_the_slider_retokenizes_without_the_corpus_and_saves_what_tokenize_would():
+    expected = built(max_vocab=560)
+    async with driving() as user:
+        await user.press("2", "enter", "enter")
+        Path("corpus.txt").rename("gone.txt")
+        user.session.rivals.trained = lambda *_: user.session.current.tokenizer  # only BPE reads it again
+        before = user.session.current.explorer.tokens_per_word(800)
+        await user.press("tab", "tab", "left", "left", "left")
+        after = user.session.current.explorer.tokens_per_word(560)
+        assert after > before
+        await user.see(f"≈ {after:.3f} tokens per word")
+        assert user.app.screen.reading.size == 560
+        await user.press("s", "enter")
+        assert Path("tokenizer.json").read_bytes() == expected
+        assert not user.session.unsaved
+        assert user.session.settings.max_vocab == 560
+
+        await user.pilot.click("Slider", offset=(0, 0))
+        await user.until(lambda: user.session.current.tokenizer.vocab_size == 500)
+        assert user.session.unsaved
+        await user.fill("SizePicker Input", "12")
+        await user.see("The smallest possible size is 260")
+
+
+async def test_the_command_on_the_settings_screen_builds_the_same_file():
+    Path("corpus.txt").rename("-it's $mine.txt")
+    async with driving(source="-it's $mine.txt") as user:
+        await user.press("2", "down", "down", "down", "space")
+        assert user.session.settings == Settings.of(classic=True, max_vocab=800)
+        await user.press("space", "down", "enter")
+        await user.fill("#special_tokens", "<|user|> 'a b'")
+        await user.fill("#min_phrase_freq", "6")
+        await user.fill("SizePicker Input", "300k")
+        assert user.session.settings == Settings(
+            max_vocab=300_000, min_phrase_freq=6, special_tokens=("<|user|>", "a b")
+        )
+        user.find("#take_needed").focus()
+        await user.press("space")
+        assert user.find("SizePicker").disabled
+        await user.press("y", "b")
+        assert CliRunner().invoke(ion, shlex.split(user.app.clipboard)[1:]).exit_code == 0
+        assert Path("tokenizer.json").read_bytes() == user.session.current.tokenizer.to_bytes()
+
+
+async def test_errors_become_messages_and_the_settings_survive():
+    warnings = []
+    Path("binary.txt").write_bytes(bytes(range(256)) * 9)
+    async with driving(warnings=warnings, min_phrase_freq=7) as user:
+        await user.fill("#path", "corpse.txt")
+        await user.press("enter")
+        await user.see("There is no file or directory corpse.txt")
+        await user.fill("#path", "binary.txt")
+        await user.press("ctrl+n")
+        await user.fill("SizePicker Input", "lots")
+        await user.press("enter")
+        assert user.session.log is None
+        await user.fill("SizePicker Input", "700")
+        await user.press("enter")
+        assert user.session.log.state == "failed"
+        assert "'lots'" in warnings[0] and "binary.txt" in warnings[1]
+        await user.press("enter")
+        assert user.app.place == "settings"
+        assert user.session.settings == Settings(max_vocab=700, min_phrase_freq=7)
+
+
+async def test_escape_cancels_at_once_and_only_the_last_build_shows(monkeypatch):
+    gate, real = threading.Event(), Explorer.build
+
+    def deaf_to_cancelling(texts, settings, job):
+        assert gate.wait(PATIENCE)
+        return real(texts, settings, Job(job.progress))
+
+    monkeypatch.setattr(Explorer, "build", deaf_to_cancelling)
+    async with driving() as user:
+        await user.press("2")
+        await user.pilot.press("enter", "enter")
+        await user.see("Escape cancels")
+        await user.pilot.press("escape")
+        await user.see("Cancelled")
+        for size in (600, 700):
+            user.session.settings = Settings(max_vocab=size)
+            await user.app.action_build()
+        gate.set()
+        await user.idle()
+        assert user.session.current.tokenizer.vocab_size == 700
+        rounds = [event.round for event in user.session.log.rounds]
+        assert rounds == sorted(set(rounds))
+
+
+async def test_nothing_is_overwritten_or_dropped_unasked(tokenizer_file):
+    warnings = []
+    Path("tokenizer.json").write_text("precious")
+    async with driving(warnings=warnings) as user:
+        await user.press("2", "enter", "q", "ctrl+q")
+        await user.see("The tokenizer is not saved.")
+        await user.press("escape")
+        user.app.action_open(str(tokenizer_file))
+        await user.see("Open without saving")
+        await user.press("escape", "s", "enter")
+        await user.see("tokenizer.json already exists")
+        await user.press("enter")
+        assert Path("tokenizer.json").read_text() == "precious"
+        await user.fill("Input", "no/such/folder.json")
+        await user.press("enter")
+        assert "Cannot write no/such/folder.json" in warnings[0]
+        assert user.session.unsaved
+        await user.press("ctrl+c", "enter", "enter", "right")
+        await user.pilot.press("enter")
+        await user.until(lambda: user.app.return_code == 0)
+    assert Tokenizer.from_file("tokenizer.json").vocab_size == 800
+
+
+async def test_home_reopens_a_recent_tokenizer_and_the_theme_is_kept(tokenizer_file):
+    warnings = []
+    memory.remember(tokenizer_file)
+    async with driving("corpus.txt", source=None, warnings=warnings) as user:
+        assert "corpus.txt is not a tokenizer.json" in warnings[0]
+        await user.press("t", "question_mark")
+        await user.see("Save the tokenizer")
+        await user.press("end")
+        await user.see("ion retokenize")
+        await user.press("question_mark", "end", "enter")
+        assert (user.app.place, user.session.unsaved) == ("preview", False)
+        assert user.session.current.tokenizer.to_bytes() == tokenizer_file.read_bytes()
+    assert memory.theme() == "ion-light"

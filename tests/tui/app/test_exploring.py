@@ -1,0 +1,206 @@
+"""The screens that look at a tokenizer, through the real engine."""
+
+import csv
+from pathlib import Path
+
+import tokenizers
+
+from ion_engine import Tokenizer, families
+from ion_engine.cleaning import clean
+from ion_engine.corpus import Corpus
+from ion_engine.evaluation import measure
+from ion_tui.places import PLACES
+from ion_tui.widgets.editor import EDITABLE
+from ion_tui.widgets.form import Form
+from tests.support import HARD_TEXTS, make_prose
+from tests.tui.app.driving import driving
+
+
+def assert_harmless(user):
+    assert all(line.isprintable() for line in user.text.replace("\u200d", "").split("\n"))
+
+
+async def test_the_preview_shows_ids_details_and_a_text_file(tokenizer, tokenizer_file):
+    Path("letter.txt").write_bytes("\ufeffwe walk\r\nin front of the house".encode())
+    async with driving(tokenizer_file) as user:
+        await user.press("ctrl+o")
+        await user.fill("Input", "letter.txt")
+        await user.press("enter", "ctrl+t", "escape", "right")
+        assert user.session.text == "we walk\nin front of the house"
+        second = tokenizer.tokens(user.session.text)[1]
+        await user.see(f"‹{second.id}›│")
+        await user.see(f"{second.token_class} · id {second.id} · characters {second.start}–{second.end}")
+
+
+async def test_a_megabyte_is_pasted_whole_and_only_its_start_is_edited(tokenizer, tokenizer_file, prose):
+    text = ("".join(prose) * 20)[: 2**20]
+    async with driving(tokenizer_file) as user:
+        await user.paste(text.replace("\n", "\r"))
+        assert user.session.text == text
+        assert len(user.find("Editor").text) == EDITABLE
+        await user.see(f"{len(tokenizer.encode(text)):,} tokens")
+        await user.press("ctrl+l")
+        await user.see(" 0 tokens")
+
+
+async def test_hard_texts_are_safe_as_corpus_text_token_and_file_name():
+    name = "[bold]x[/foo] [UNK] \\[ \x1b[2J\x7f.txt"
+    Path(name).parent.mkdir()
+    Path(name).write_text("\n".join(HARD_TEXTS[::-1] * 8), encoding="utf-8")
+    async with driving(source=name, take_needed=True) as user:
+        await user.see("[bold]x[/foo] [UNK] a[i] \\[")
+        for key in ("2", "b", "9", "enter", "c", "6", "8", "slash"):
+            await user.press(key)
+            assert_harmless(user)
+        await user.fill("Input", "[/")
+        await user.see("[/")
+        user.session.text = "\n".join(HARD_TEXTS[::-1]) + "\ud83e"
+        for keys in (["escape", "4"], ["ctrl+n"], ["f3"]):
+            await user.press(*keys)
+            assert_harmless(user)
+        await user.fill("Input", "[bold]x[")
+        await user.press("enter")
+        await user.see("foo] [UNK]")
+        assert_harmless(user)
+        await user.press("escape", "f2")
+        await user.fill("Input", name + ".json")
+        await user.press("enter")
+        await user.see("Saved")
+        await user.press("escape", "0")
+        await user.see("↺  foo] [UNK]")
+        assert_harmless(user)
+
+
+async def test_compare_holds_two_to_four_tokenizers_that_scroll_together(tokenizer, tokenizer_file, prose):
+    tokenizer.truncated(400).save("small.json")
+    async with driving(tokenizer_file) as user:
+        user.session.text = text = "".join(prose[:3])
+        await user.press("ctrl+n", "f5", "down", "enter", "f5")
+        await user.fill("Input", "missing.json")
+        await user.press("enter")
+        await user.see("There is no tokenizer at")
+        await user.pilot.click("#change")
+        await user.idle()
+        await user.fill("Input", "small.json")
+        await user.press("enter")
+        panes = user.app.screen.panes
+        peers = [tokenizer, families.train("bpe", Corpus("corpus.txt"), 800), None, tokenizer.truncated(400)]
+        assert [pane.count for pane in panes] == [len(one.encode(text) if one else text) for one in peers]
+        assert user.find("#add").disabled
+        await user.see(f"ion: {1 - panes[0].count / panes[1].count:.0%} fewer")
+
+        panes[0].view.focus()
+        await user.press("pagedown", "pagedown")
+        offsets = [pane.view.top_offset for pane in panes]
+        assert min(offsets) > 0 and max(offsets) - min(offsets) < 40
+        for _ in range(3):
+            user.app.screen.panes[-1].view.focus()
+            await user.press("x")
+        assert len(user.app.screen.panes) == 2
+
+
+async def test_every_method_can_be_stepped_through_and_played(tokenizer, tokenizer_file):
+    async with driving(tokenizer_file) as user:
+        await user.press("escape", "6")
+        screen = user.app.screen
+        await user.fill("Input", "we walked")
+        assert screen.steps == list(tokenizer.steps("we walked"))
+        await user.press("enter")
+        await user.until(lambda: screen.position == len(screen.steps) - 1 and not screen.playing)
+        await user.press("left")
+        await user.see(f"step {len(screen.steps) - 1} of {len(screen.steps)}")
+        endings = set()
+        for _ in range(6):
+            await user.press("m", "end")
+            await user.see(screen.steps[-1].explanation[:50])
+            endings.add(tuple(screen.steps))
+        assert len(endings) == 6
+        assert "commonest pair" in screen.steps[-1].explanation
+
+
+async def test_the_benchmark_fills_in_and_exports():
+    async with driving() as user:
+        await user.press("7")
+        await user.fill("Input", "500, 8oo")
+        await user.press("enter")
+        await user.see("'8oo' is not a whole number")
+        await user.fill("Input", "500, 800")
+        user.find("#superbpe").value = False
+        counts, show = [], user.app.screen.show
+        user.app.screen.show = lambda report: (
+            counts.append(len(report.results) if report else 0),
+            show(report),
+        )
+        await user.press("enter")
+        assert counts == [0, 1, 2, 3, 4]
+        await user.see("fewer tokens than")
+        await user.press("escape", "x")
+        await user.fill("Input", "results.csv")
+        await user.press("enter")
+        rows = list(csv.DictReader(Path("results.csv").read_text().splitlines()))
+        assert [(row["name"], row["vocab_size"]) for row in rows[:2]] == [("ion", "500"), ("bpe", "500")]
+        await user.see(f"{float(rows[0]['tokens_per_word']):.3f}")
+
+
+async def test_the_vocabulary_is_searched_filtered_and_sorted(tokenizer, tokenizer_file):
+    async with driving(tokenizer_file) as user:
+        await user.press("escape", "8", "f", "slash")
+        await user.paste("OF THE")
+        table = user.find("TokenTable")
+        names = [tokenizer.id_to_token(id) for id in table.ids]
+        phrases = [
+            name for name, id in tokenizer.get_vocab().items() if tokenizer.token_class(id) == "phrase"
+        ]
+        assert names and set(names) == {name for name in phrases if "of the" in name.lower()}
+        await user.press("enter", "r", "r", "r", "end")
+        assert list(table.ids) == sorted(table.ids)
+        await user.see(f"▶{table.ids[-1]:>6}")
+
+
+async def test_clean_then_iterate_measure_and_export(tokenizer, tokenizer_file):
+    raw = "Um, it's a <b>very</b> old house.\n" + "".join(make_prose(8, seed=2)).replace("house", "castle")
+    Path("raw.txt").write_text(raw, encoding="utf-8")
+    async with driving(tokenizer_file, source="raw.txt") as user:
+        await user.press("escape", "c", "down", "space")
+        await user.see("It is an old house.")
+        await user.press("w", "enter", "enter")
+        assert Path("raw_cleaned.txt").read_text(encoding="utf-8") == clean(raw, "maximum")
+        assert (user.app.place, user.session.source.paths) == ("corpus", ("raw_cleaned.txt",))
+
+        await user.press("i")
+        await user.paste("raw_cleaned.txt")
+        await user.fill("#add", "30")
+        await user.press("enter", "enter")
+        await user.see("30 tokens added")
+        assert user.session.current.tokenizer.get_vocab().items() > tokenizer.get_vocab().items()
+        await user.pilot.click("#undo")
+        await user.until(lambda: not user.session.unsaved)
+        user.find("#replace").value = True
+        await user.fill("#add", "20")
+        await user.press("enter", "f2", "enter")
+        saved = Tokenizer.from_file("tokenizer.json")
+        assert saved.vocab_size == tokenizer.vocab_size and Path("tokenizer.changes.json").exists()
+
+        await user.press("escape", "9", "enter")
+        await user.see(f"{measure(saved, Corpus('raw_cleaned.txt')).tokens:,}")
+        await user.press("e", "enter")
+        assert tokenizers.Tokenizer.from_file("tokenizer-hf/tokenizer.json").encode(raw).ids == saved.encode(
+            raw
+        )
+
+
+async def test_every_screen_survives_resizing_with_its_controls_in_reach(tokenizer_file):
+    async with driving(tokenizer_file, size=(200, 60)) as user:
+        for size in ((200, 60), (80, 24)):
+            await user.pilot.resize_terminal(*size)
+            for name in PLACES:
+                await user.app.action_go(name)
+                await user.idle()
+                screen = user.app.screen
+                await user.until(
+                    lambda screen=screen, size=size: screen.query_one("KeyBar").region.bottom == size[1]
+                )
+                assert screen.focused is not None and screen.max_scroll_y == 0, name
+                for control in screen.focus_chain:
+                    if not any(isinstance(ancestor, Form) for ancestor in control.ancestors):  # which scrolls
+                        assert control.region.area and screen.region.contains_region(control.region), control

@@ -1,0 +1,110 @@
+"""A picture of each screen, from fixed data. After a deliberate change, run with --snapshot-update."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ion_engine import Tokenizer, events
+from ion_engine.evaluation import Measurement, Report, Result
+from ion_engine.settings import Settings
+from ion_engine.vocabulary.table import Vocabulary
+from ion_tui import memory
+from ion_tui.app import IonApp
+from ion_tui.build_log import BuildLog
+from ion_tui.screens.compare import Contender
+from ion_tui.source import Source
+from tests.tui.app.driving import Driver
+
+TEXT = (
+    "As soon as we can, we walk out of the old house.\nWe talked in front of the door, as soon as we could.\n"
+)
+PHRASES = ("As soon as", "as soon as", "out of the", "in front of the", "we can")
+WORDS = ("we", "We", "walk", "talk", "old", "house", "door", "the", "of", "as", "soon", "As", "out", "in")
+SMALL, LARGE = (80, 24), (140, 40)
+
+
+def listed(phrases):
+    settings = Settings()
+    entries = [(letter, "fallback") for letter in (*settings.rules.alphabet, b"ed", b"ould")]
+    entries += [(f" {phrase}".encode(), "phrase") for phrase in phrases]
+    entries += [(f" {word}".encode(), "word") for word in WORDS]
+    return Tokenizer(Vocabulary.of(settings.specials, entries, settings.rules))
+
+
+async def replay_a_build(user):
+    log = user.session.log = BuildLog("corpus.txt", Settings(max_phrase_layers=2))
+    log.record(events.Compiling("count"))
+    log.record(events.Counted(12, 3_000_000, 3_000_000, 500_000, 610_000, 40_000))
+    for layer, phrases in ((1, PHRASES[4:]), (2, PHRASES[:4])):
+        best = tuple(events.Phrase(text, 9000 // len(text), 0.5) for text in phrases)
+        log.record(events.LayerProgress(layer, 2, 1, 610_000, 0.25, 20_000 // layer, best))
+    for number in range(1, 13):
+        log.record(events.SelectionProgress(number, 24, 1 + 0.2 / number))
+    user.app.screen.sync()
+
+
+async def compare_two_files(user):
+    user.app.screen.panes[1].contender = Contender("saved", "words.json")
+    user.app.screen.sync()
+
+
+async def replay_a_benchmark(user):
+    def result(name, size, tokens):
+        measured = Measurement(10, 58_000, 10_000, tokens, {}, 0, 10, np.ones(size))
+        classes = {"phrase": size // 2, "word": size // 4, "fallback": size // 4 - 4, "special": 4}
+        return Result(name, size, size, False, classes, {2: 900, 3: 300, 7: 20}, measured, 50.0, 1.5)
+
+    rates = {"ion": 11_000, "bpe": 14_000}
+    results = [
+        result(name, size, rate + 10**7 // size) for size in (5000, 20_000) for name, rate in rates.items()
+    ]
+    user.app.screen.show(Report(results))
+
+
+async def step_twice(user):
+    await user.fill("Input", "As soon as we talked")
+    user.find("Stage").focus()
+    await user.press("right", "right")
+
+
+def pressing(*keys):
+    return lambda user: user.press(*keys)
+
+
+@pytest.mark.parametrize(
+    ("place", "size", "theme", "arrange"),
+    [
+        pytest.param("home", SMALL, "dark", pressing(), id="home"),
+        pytest.param("corpus", SMALL, "dark", pressing(), id="corpus"),
+        pytest.param("settings", SMALL, "dark", pressing(*["down"] * 4, "enter"), id="settings"),
+        pytest.param("discovery", SMALL, "dark", replay_a_build, id="discovery"),
+        pytest.param("preview", SMALL, "light", pressing("tab", "right"), id="preview"),
+        pytest.param("compare", SMALL, "dark", compare_two_files, id="compare"),
+        pytest.param("steps", SMALL, "dark", step_twice, id="steps"),
+        pytest.param("benchmark", LARGE, "dark", replay_a_benchmark, id="benchmark"),
+        pytest.param("vocabulary", SMALL, "light", pressing("down"), id="vocabulary"),
+        pytest.param("stats", SMALL, "dark", pressing("enter"), id="stats"),
+        pytest.param("clean", SMALL, "dark", pressing("space"), id="clean"),
+        pytest.param("iterate", SMALL, "dark", pressing(), id="iterate"),
+        pytest.param("preview", SMALL, "dark", pressing("f1"), id="help"),
+    ],
+)
+def test_screen(snap_compare, place, size, theme, arrange):
+    Path("corpus.txt").write_bytes(TEXT.encode() * 20)
+    listed(PHRASES).save("tokenizer.json")
+    listed(()).save("words.json")
+    memory.remember_theme(f"ion-{theme}")
+    app = IonApp("tokenizer.json", Source(("corpus.txt",)))
+    app.session.text = TEXT
+
+    async def prepare(pilot):
+        user = Driver(pilot)
+        await user.until(lambda: app.place == "preview")
+        await app.action_go(place)
+        await user.idle()
+        await arrange(user)
+        await user.idle()
+        await user.until(lambda: "Help" in user.text)  # the footer is drawn last
+
+    assert snap_compare(app, terminal_size=size, run_before=prepare)
