@@ -16,7 +16,7 @@ StrPath = str | os.PathLike[str]
 def check_writable(path: StrPath) -> None:
     """Raise now, before a long job, if `atomic_write(path)` could not start."""
     if not _is_stream(path):
-        with _explained(path):
+        with explained(path):
             draft = _draft_for(Path(path).resolve())
             draft.touch()
             draft.unlink()
@@ -34,7 +34,7 @@ def check_output(path: StrPath, sources: Iterable[StrPath]) -> None:
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error."""
-    with _explained(path):
+    with explained(path):
         if _is_stream(path):
             with open(path, "wb") as stream:
                 yield stream
@@ -69,7 +69,7 @@ def _draft_for(target: Path) -> Path:
 
 
 @contextmanager
-def _explained(path: StrPath) -> Iterator[None]:
+def explained(path: StrPath) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from ion_engine.errors import IonError
-from ion_engine.files import StrPath, _explained
+from ion_engine.files import StrPath, explained
 from ion_engine.roles import ROLES
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def atomic_folder(directory: StrPath) -> Iterator[Path]:
 
     A new `directory` appears whole. One that exists, such as a model's, keeps its other files.
     """
-    with _explained(directory):
+    with explained(directory):
         target = Path(directory).resolve()
         if target.exists() and not target.is_dir():
             raise OSError("it is a file, and a folder is needed")

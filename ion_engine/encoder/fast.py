@@ -6,35 +6,52 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, chain, islice, pairwise
 
 import numpy as np
+from numba import typeof
 
-from ion_engine.encoder.kernels import WORK_ROWS, encode_texts
+from ion_engine.encoder.kernels import SPELLING_BITS, SPELLING_WIDTH, WORK_ROWS, Scratch, encode_texts
 from ion_engine.encoder.reference import ReferenceEncoder
 from ion_engine.encoder.tables import compile_tables
 from ion_engine.kernels import thread_count
-from ion_engine.units.kernels import marked_size, padded
+from ion_engine.units.kernels import PADDING, marked_size, padded
 from ion_engine.units.rule import cut_at_lines, to_bytes
 
 TASK_CHARACTERS = 2**18
-_BATCH_UNITS = 800
+_BATCH_UNITS = 480
 _KEPT_BYTES = 2**22  # a thread keeps buffers of this size; a larger text gets its own
+_SHORT_BYTES = 2**12
 
 
-class _Buffers(threading.local):
+class _Workspace(threading.local):
     def __init__(self, longest_phrase: int) -> None:
-        self.work = np.empty((WORK_ROWS, _BATCH_UNITS + 2 * longest_phrase), np.int64)
-        self.marked = np.empty(_KEPT_BYTES, np.uint8)
-        self.ids = np.empty(_KEPT_BYTES, np.int32)
+        self.scratch = Scratch(
+            np.empty(_KEPT_BYTES, np.uint8),
+            np.empty(_KEPT_BYTES, np.int32),
+            np.empty((WORK_ROWS, _BATCH_UNITS + 2 * longest_phrase), np.int64),
+            np.zeros((2**SPELLING_BITS, SPELLING_WIDTH), np.uint64),
+        )
+        # For one short text, making arrays would take longer than encoding it.
+        inbox = memoryview(bytearray(_SHORT_BYTES + PADDING))
+        self.short = inbox, np.frombuffer(inbox.toreadonly(), np.uint8), np.zeros(1, np.int64), self.scratch
 
 
 class FastEncoder:
     def __init__(self, reference: ReferenceEncoder, size: int) -> None:
         self.rules = reference.rules
         self.tables = compile_tables(reference, size)
-        self._buffers = _Buffers(self.tables.longest_phrase)
+        self._workspace = _Workspace(self.tables.longest_phrase)
+        # The argument types never change, so the compiled function is called without working them out again.
+        arguments = self.tables, *self._workspace.short[1:]
+        self._kernel = encode_texts.compile(tuple(map(typeof, arguments)))  # type: ignore[attr-defined]
 
     def encode(self, text: str) -> list[int]:
-        data = to_bytes(self.rules.prepare(text))
-        return self._run([data], np.array([len(data)], np.int64)).tolist()  # type: ignore[no-any-return]
+        text = self.rules.prepare(text)
+        if len(text) > _SHORT_BYTES // 4:
+            return self._encode_task([text])[0].tolist()
+        data = to_bytes(text)
+        inbox, view, ends, scratch = self._workspace.short
+        inbox[: len(data)] = data
+        ends[0] = len(data)
+        return scratch.ids[: self._kernel(self.tables, view, ends, scratch)].tolist()
 
     def encode_batch(self, texts: list[str], threads: int | None) -> list[np.ndarray]:
         if not self.rules.lossless:
@@ -55,17 +72,11 @@ class FastEncoder:
     def _encode_task(self, texts: list[str]) -> list[np.ndarray]:
         parts = [to_bytes(text) for text in texts]
         ends = np.array(list(accumulate(map(len, parts))), np.int64)
-        ids = self._run(parts, ends).copy()
-        return [ids[start:end] for start, end in pairwise([0, *ends.tolist()])]
-
-    def _run(self, parts: list[bytes], ends: np.ndarray) -> np.ndarray:
-        """The ids of all parts, valid until this thread's next call. `ends` then index them."""
-        text = padded(parts)
-        buffers = self._buffers
-        marked, ids = buffers.marked, buffers.ids
+        text, scratch = padded(parts), self._workspace.scratch
         if (size := marked_size(len(text))) > _KEPT_BYTES:
-            marked, ids = np.empty(size, np.uint8), np.empty(size, np.int32)
-        return ids[: encode_texts(self.tables, text, ends, marked, buffers.work, ids)]
+            scratch = scratch._replace(marked=np.empty(size, np.uint8), ids=np.empty(size, np.int32))
+        ids = scratch.ids[: self._kernel(self.tables, text, ends, scratch)].copy()
+        return [ids[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 
 def _tasks(texts: Iterator[str]) -> Iterator[list[str]]:

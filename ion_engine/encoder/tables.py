@@ -59,19 +59,31 @@ def _phrase_hash(pair: np.uint64) -> np.uint64:
 
 
 @helper
-def find_word(tables: Tables, parent: int, low: np.uint64, high: np.uint64) -> int:
+def word_row(tables: Tables, parent: int, low: np.uint64, high: np.uint64) -> np.uint64:
     hashed = _word_hash(tables.seed, parent, low, high)
-    row = _row(hashed, tables.word_pilots[_scale(hashed, len(tables.word_pilots))], len(tables.words))
+    return _row(hashed, tables.word_pilots[_scale(hashed, len(tables.word_pilots))], len(tables.words))
+
+
+@helper
+def word_at(tables: Tables, row: np.uint64, parent: int, low: np.uint64, high: np.uint64) -> int:
     link = tables.words[row, 2] ^ uint64(parent) << 32
     different = (tables.words[row, 0] ^ low) | (tables.words[row, 1] ^ high) | link >> 32
     return choose(different == uint64(0), int64(link), NONE)
 
 
 @helper
-def find_phrase(tables: Tables, parent: int, unit: int) -> int:
-    pair = uint64(parent << 32 | unit)
+def find_word(tables: Tables, parent: int, low: np.uint64, high: np.uint64) -> int:
+    return word_at(tables, word_row(tables, parent, low, high), parent, low, high)
+
+
+@helper
+def phrase_row(tables: Tables, pair: np.uint64) -> np.uint64:
     hashed = _phrase_hash(pair)
-    row = _row(hashed, tables.phrase_pilots[_scale(hashed, len(tables.phrase_pilots))], len(tables.phrases))
+    return _row(hashed, tables.phrase_pilots[_scale(hashed, len(tables.phrase_pilots))], len(tables.phrases))
+
+
+@helper
+def phrase_at(tables: Tables, row: np.uint64, pair: np.uint64) -> int:
     return choose(tables.phrases[row, 0] == pair, int64(tables.phrases[row, 1]), NONE)
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ion_engine.selection.kernels import MAX_LENGTH, SEGMENT, Board, lay_out, nearest, sweep, tally
+from ion_engine.selection.kernels import MAX_LENGTH, SEGMENT, Board, gather, lay_out, nearest, sweep, tally
+
+MAX_SHARDS = 8  # each needs its own sums, and past this adding them up costs more than it saves
 
 
 def nearest_kept(parent: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -47,7 +49,9 @@ class Field:
         number = np.empty(len(parent), np.int32)
         number[origin] = np.arange(len(origin))
         number = number[nearest_kept(parent, kept)]
-        return cls(origin, number[parent[origin]], length[origin].astype(np.int32), number[node_at], edges)
+        renumbered = np.empty_like(node_at)
+        gather(number, node_at, renumbered)
+        return cls(origin, number[parent[origin]], length[origin].astype(np.int32), renumbered, edges)
 
     def __len__(self) -> int:
         return len(self.origin)
@@ -68,7 +72,7 @@ class Field:
             sweep(board, self.node_at, self.edges, shard, weights, work, tokens, sums)
             return sums
 
-        first, *others = np.array_split(segments, min(threads, 1 + len(segments) // 64))
+        first, *others = np.array_split(segments, min(threads, MAX_SHARDS, 1 + len(segments) // 64))
         pending = [pool.submit(run, shard) for shard in others]
         sums = run(first)
         for future in pending:

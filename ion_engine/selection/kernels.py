@@ -28,6 +28,13 @@ def nearest(parent: np.ndarray, kept: np.ndarray, result: np.ndarray) -> None:
 
 
 @kernel
+def gather(table: np.ndarray, indices: np.ndarray, result: np.ndarray) -> None:
+    """`table[indices]`, without the 64-bit copy of the indices that NumPy would make."""
+    for at in range(len(indices)):
+        result[at] = table[uint64(indices[at])]
+
+
+@kernel
 def tally(
     parent: np.ndarray, node_at: np.ndarray, edges: np.ndarray, weights: np.ndarray, counts: np.ndarray
 ) -> None:

@@ -1,12 +1,11 @@
 """The shortlisted candidates in one numbering, and what each is worth under a given vocabulary."""
 
 from concurrent.futures import Executor
-from itertools import pairwise
 
 import numpy as np
 
 from ion_engine.selection.contest import Contest, highest
-from ion_engine.selection.field import Field, occurrences
+from ion_engine.selection.field import MAX_SHARDS, Field, occurrences
 from ion_engine.selection.kernels import MAX_LENGTH, SEGMENT
 
 PHRASES_PER_PLACE = 10
@@ -65,7 +64,7 @@ class Market:
         self._unit_weights = np.round(spelled_reach * _WHOLE).astype(np.int64)
         self._trust = np.maximum(1 - FLATTERY / frequency, MIN_TRUST)
         self._trust[:split] *= reach
-        # Among candidates that save nothing here, the frequent ones are likeliest to save something elsewhere.
+        # Among candidates that save nothing here, the frequent ones are likeliest to help elsewhere.
         self._tie_break = self._trust * np.sqrt(frequency) / 100
         phrase_promise = frequency[:split] * np.sqrt(self.phrases.length - 1.0)
         piece_promise = pieces.whole[nodes] + pieces.frequency[nodes] / 10
@@ -101,16 +100,21 @@ class Market:
 
     def _spread(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's frequency, and the chance that two of its uses are in one stretch of the text."""
-        total, squares = np.zeros((2, len(self.fixed)), np.int64)
-        once = np.ones(1, np.int64)
-        for stretch in pairwise(part * size // STRETCHES for part in range(STRETCHES + 1)):
-            phrases = occurrences(self.phrases.parent, self.phrases.node_at, np.array(stretch), once)
-            pieces = occurrences(
-                self.pieces.parent, self.pieces.node_at, self.pieces.edges, phrases[self._spelled]
-            )
-            counts = np.concatenate([phrases, pieces])
-            total += counts
-            squares += counts * counts
+        phrases, pieces = self.phrases, self.pieces
+
+        def add_up(stretches: np.ndarray) -> np.ndarray:
+            sums = np.zeros((2, len(self.fixed)), np.int64)
+            for stretch in stretches:
+                edges = np.array([stretch, stretch + 1], np.int64) * size // STRETCHES
+                runs = occurrences(phrases.parent, phrases.node_at, edges, np.ones(1, np.int64))
+                inside = occurrences(pieces.parent, pieces.node_at, pieces.edges, runs[self._spelled])
+                counts = np.concatenate([runs, inside])
+                sums[0] += counts
+                sums[1] += np.square(counts, out=counts)
+            return sums
+
+        shards = np.array_split(np.arange(STRETCHES), min(self.threads, MAX_SHARDS))
+        total, squares = np.sum(list(self.pool.map(add_up, shards)), axis=0)
         total = np.maximum(total, 1)
         return total, squares / total / total
 

@@ -1,4 +1,4 @@
-"""Selection by the tokens that candidates really save: seed a vocabulary, then swap its worst for the best."""
+"""Selection by the tokens that candidates really save: seed a vocabulary, then swap worst for best."""
 
 from concurrent.futures import Executor
 

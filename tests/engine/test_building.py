@@ -1,0 +1,152 @@
+import itertools
+import os
+import string
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from ion_engine import Cancelled, IonError, Tokenizer, build, families
+from ion_engine.building import count, count_sample
+from ion_engine.events import Counted, Job, LayerProgress, SelectionProgress
+from ion_engine.sampling import Sample, merge, scan
+from ion_engine.settings import Settings
+from tests.support import HARD_TEXTS, make_prose
+
+UNSEEN = make_prose(10, seed=9)
+
+
+def size_on(tokenizer, texts):
+    return sum(map(len, tokenizer.encode_batch(texts)))
+
+
+def classes_in(tokenizer, texts):
+    return {tokenizer.token_class(id) for text in texts for id in tokenizer.encode(text)}
+
+
+def test_fewer_tokens_than_bpe_on_unseen_text(tokenizer, prose):
+    assert size_on(tokenizer, UNSEEN) < 0.75 * size_on(families.train("bpe", prose, 800), UNSEEN)
+
+
+def test_swapping_lowers_the_tokens_and_beats_one_pass(tokenizer, prose):
+    events = []
+    build(prose, 800, progress=events.append)
+    rates = [event.tokens_per_word for event in events if isinstance(event, SelectionProgress)]
+    assert rates[-1] < 0.97 * rates[0]
+    assert size_on(tokenizer, UNSEEN) < size_on(build(prose, 800, selection="classic"), UNSEEN)
+
+
+@pytest.mark.parametrize("cap", [261, 262, 300, 1001])
+def test_the_cap_is_met_exactly(prose, cap):
+    tokenizer = build(iter(prose), cap, special_tokens=["<mask>"])
+    assert tokenizer.vocab_size == cap
+    assert tokenizer.special_tokens == {"<pad>": 0, "<unk>": 1, "<bos>": 2, "<eos>": 3, "<mask>": 4}
+
+
+def test_vocabularies_around_sixteen_bits():
+    words = map("".join, itertools.product(string.ascii_lowercase, repeat=4))
+    text = " ".join(itertools.islice(words, 66_000))
+    candidates = count([text], Settings(selection="classic"))
+    for cap in (65_535, 65_536, 65_537):
+        tokenizer = Tokenizer.from_bytes(candidates.select(cap).to_bytes())
+        ids = tokenizer.encode_batch([text])[0]
+        assert (tokenizer.vocab_size, ids.max()) == (cap, cap - 1)
+        assert tokenizer.decode(ids) == text
+
+
+def test_a_small_corpus_gives_a_smaller_tokenizer():
+    tokenizer = build(["hello world"], 10**12)
+    assert tokenizer.vocab_size < 300
+    assert [token.token for token in tokenizer.tokens("hello world")] == ["hello", "world"]
+
+
+def test_the_same_file_across_threads_and_hash_seeds(prose):
+    code = (
+        "import sys, ion_engine, tests.support as s;"
+        "sys.stdout.buffer.write(ion_engine.build(s.make_prose(900), 800, threads=3).to_bytes())"
+    )
+    other = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "7"})
+    assert other == build(make_prose(900), 800, threads=1).to_bytes()
+
+
+def test_selecting_again_gives_what_a_build_would(tokenizer, prose):
+    candidates = count(prose, Settings(max_vocab=500))
+    assert candidates.select().vocab_size == 500
+    assert candidates.select(800).to_bytes() == tokenizer.to_bytes()
+
+
+def test_a_prefix_is_nearly_as_good_as_a_direct_build(tokenizer, prose):
+    assert size_on(tokenizer.truncated(530), UNSEEN) < 1.08 * size_on(build(prose, 530), UNSEEN)
+    with pytest.raises(IonError, match="below 260"):
+        tokenizer.truncated(259)
+
+
+def test_take_needed_uses_no_fallback_on_its_corpus(prose):
+    corpus = [*prose, *HARD_TEXTS, "3rd a.m."]
+    assert classes_in(build(corpus, take_needed=True), [*corpus, "rd", "m"]) == {"phrase", "word"}
+
+
+def test_the_classic_recipe(prose):
+    tokenizer = build(prose, 700, classic=True)
+    assert not tokenizer.lossless and tokenizer.vocab_size <= 700
+    assert tokenizer.encode("As  SOON\nas") == tokenizer.encode("as soon as")
+    assert [token.token for token in tokenizer.tokens("Housez")] == ["h", "##o", "##u", "##s", "##e", "##z"]
+    assert tokenizer.decode(tokenizer.encode(" Zoë\t🦊 ")) == "zoë 🦊"
+    assert tokenizer._fast.encode(UNSEEN[0]) == tokenizer._reference.encode(UNSEEN[0])
+
+
+def test_no_layers_means_no_phrases(prose):
+    assert "phrase" not in build(prose, 500, max_phrase_layers=0).vocabulary.classes
+
+
+@pytest.mark.parametrize("kind", [Counted, LayerProgress, SelectionProgress])
+def test_a_build_can_be_cancelled(prose, kind):
+    seen = []
+    with pytest.raises(Cancelled):
+        build(prose, 500, progress=seen.append, cancel=lambda: any(isinstance(e, kind) for e in seen))
+    assert isinstance(seen[-1], kind)
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "message"),
+    [
+        ([], {}, "empty"),
+        ([""], {}, "empty"),
+        ([b"bytes"], {}, "holds a bytes"),
+        (["a"], {"max_vocab": 259}, "minimum is 260"),
+        (["a"], {"phrase_threshold": float("nan")}, "from -1 to 1"),
+        (["a"], {"max_phrase_layers": 7}, "0 to 6"),
+        (["a"], {"discovery": "magic"}, "native or gensim"),
+        (["a"], {"special_tokens": ["<0x41>"]}, "raw bytes"),
+        (["a"], {"special_tokens": "<mask>"}, "a list"),
+        (["a"], {"threads": 0}, "at least 1"),
+    ],
+)
+def test_bad_input_is_refused(texts, options, message):
+    with pytest.raises(IonError, match=message):
+        build(texts, **options)
+
+
+def scanned(parts, settings, sample=None):
+    samples = [
+        scan(part, number, settings, None, sample or small(settings)) for number, part in enumerate(parts)
+    ]
+    return sample or merge(*samples[::-1])
+
+
+def small(settings):
+    return replace(Sample.empty(settings), budget=700_000)
+
+
+def test_a_sample_is_bounded_even_and_the_same_however_it_is_merged():
+    settings = Settings(take_needed=True)
+    parts = [[*make_prose(400, seed), f"only{'x' * seed}"] for seed in range(4)]
+    sample, merged = scanned(parts, settings, small(settings)), scanned(parts, settings)
+    assert sample.kept_bytes <= 700_000 < sample.total_bytes / 2
+    assert len({block.place[0] for block in sample.blocks}) >= 3
+    tokenizer = count_sample(sample, settings, job=Job()).select()
+    assert tokenizer.to_bytes() == count_sample(merged, settings, job=Job()).select().to_bytes()
+    assert "fallback" not in classes_in(
+        tokenizer, ["".join(part[::7] + part[-1:]) for part in parts[:1]] + [p[-1] for p in parts]
+    )

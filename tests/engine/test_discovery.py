@@ -1,0 +1,84 @@
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ion_engine.discovery import native, stacked
+from ion_engine.discovery.result import Stream
+from ion_engine.discovery.trie import Growth
+from ion_engine.events import Job, LayerProgress, Notice
+from ion_engine.settings import Settings
+from ion_engine.units.interning import Interner
+
+
+@pytest.fixture(scope="module")
+def pool():
+    with ThreadPoolExecutor(2) as threads:
+        yield threads
+
+
+@pytest.fixture(scope="module")
+def stream(prose):
+    interner = Interner()
+    return Stream(interner.add([text.encode() for text in prose]), interner.units())
+
+
+def runs_of(trie, nodes):
+    return list(map(tuple, trie.runs(np.asarray(nodes))))
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=12), min_size=1, max_size=8), st.integers(1, 3)
+)
+def test_the_trie_matches_brute_force(pool, lines, minimum):
+    symbols = np.array(
+        [s << 1 | (i == len(line) - 1) for line in lines for i, s in enumerate(line)], np.int32
+    )
+    growth = Growth(symbols, np.empty(0, np.int64), minimum, 4, 10**6)
+    list(growth.levels(pool, lambda: None))
+    trie = growth.trie()
+
+    starts = [tuple(line[at : at + 4]) for line in lines for at in range(len(line))]
+    counts = Counter(start[:length] for start in starts for length in range(1, len(start) + 1))
+    frequent = {run: count for run, count in counts.items() if count >= minimum or len(run) == 1}
+    assert dict(zip(runs_of(trie, range(len(trie.parent))), trie.frequency.tolist(), strict=True)) == frequent
+    longest = [max((start[:n] for n in range(1, 5) if start[:n] in frequent), key=len) for start in starts]
+    assert runs_of(trie, growth.node_at) == longest
+
+
+def test_the_back_ends_agree_on_layer_one(stream, pool):
+    settings = Settings(max_phrase_layers=1, phrase_threshold=0.05)
+    found = native.discover(stream, [], settings, 10**6, pool, Job())
+    nodes = np.flatnonzero(found.eligible)
+    ours = dict(
+        zip(runs_of(found.trie, nodes), native.scores(found.trie, nodes, len(stream.symbols)), strict=True)
+    )
+    theirs = {run: score for run, (_, score) in stacked.find_phrases(stream, settings, Job()).items()}
+    assert len(ours) > 50
+    assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("back_end", [native, stacked])
+def test_layers_find_longer_phrases_and_report_them(stream, pool, back_end):
+    events = []
+    found = back_end.discover(
+        stream, [], Settings(max_phrase_layers=2, phrase_threshold=0.2), 10**6, pool, Job(events.append)
+    )
+    phrases = {stream.text_of(run) for run in found.trie.runs(np.flatnonzero(found.eligible))}
+    assert {b" going to", b" in front of the"} <= phrases
+    assert found.trie.depth[found.eligible].max() == 4
+    assert not any(b"\n" in phrase.rstrip() for phrase in phrases)
+    ended = [event for event in events if isinstance(event, LayerProgress) and event.fraction == 1]
+    assert [event.layer for event in ended] == [1, 2]
+    assert sum(event.found for event in ended) == len(phrases)
+    assert all(event.best[0].text.replace(" ", "").isalpha() for event in ended)
+
+
+def test_too_many_phrases_raise_the_minimum_and_say_so(stream, pool):
+    events = []
+    found = native.discover(stream, [], Settings(), 100, pool, Job(events.append))
+    assert 0 < np.count_nonzero(found.eligible) <= 100
+    assert any("minimum frequency rises" in event.message for event in events if isinstance(event, Notice))

@@ -1,0 +1,109 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ion_engine import IonError, Tokenizer, build
+from ion_engine.units.rule import Rules
+from ion_engine.vocabulary.table import Vocabulary
+from tests.support import HARD_TEXTS, make_prose, texts
+
+LONG_RUNS = [mark * length for mark in "a= \n龘🦊" for length in (14, 15, 16, 31, 64, 200)]
+
+
+@pytest.fixture(scope="module", params=[{}, {"take_needed": True}, {"fallback": "characters"}], ids=str)
+def lossless(request, prose):
+    return build([*prose[:10], *(HARD_TEXTS + LONG_RUNS + ["\ud83e x"]) * 4], 1500, **request.param)
+
+
+def by_hand(**classes):
+    entries = [(letter, "fallback") for letter in Rules().alphabet]
+    entries += [(piece.encode(), kind) for kind, pieces in classes.items() for piece in pieces]
+    return Tokenizer(Vocabulary.of(["<unk>"], entries, Rules()))
+
+
+def test_the_longest_phrase_then_the_word_then_pieces():
+    tokenizer = by_hand(
+        phrase=[" going to", " going to be"], word=[" going", " walk", " to"], fallback=["ing"]
+    )
+    found = [token.token for token in tokenizer.tokens("going to be going to walking going toy")]
+    assert found == ["going to be", "going to", "walk", "##ing", "going", "to", "##y"]
+
+
+@given(texts)
+def test_both_encoders_agree_and_lose_nothing(lossless, text):
+    ids = lossless._reference.encode(text)
+    assert lossless._fast.encode(text) == ids
+    assert lossless.decode(ids) == text
+    assert all(4 <= id < lossless.vocab_size for id in ids)
+
+
+@given(st.lists(texts, max_size=5))
+def test_a_batch_is_its_texts_one_by_one(lossless, batch):
+    assert [ids.tolist() for ids in lossless._fast.encode_batch(batch, 1)] == list(
+        map(lossless.encode, batch)
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_long_texts_cross_batches_and_tasks(tokenizer, threads):
+    long = "".join(make_prose(300, seed=2))
+    batch = ["", long, "short", long[:300_000].replace("\n", " ")]
+    encoded = tokenizer.encode_batch(batch, threads=threads)
+    assert [ids.tolist() for ids in encoded] == [tokenizer._reference.encode(text) for text in batch]
+
+
+@pytest.mark.parametrize("repeated", ["a", " ", "=", "日本語", "\n(a", "ha "])
+def test_a_huge_repeat_builds_and_comes_back(repeated):
+    text = repeated * (2_200_000 // len(repeated.encode()))
+    tokenizer = build([text], 400)
+    assert tokenizer.decode(tokenizer.encode(text)) == text
+
+
+def test_threads_share_one_tokenizer(tokenizer, prose):
+    lines = "".join(prose).splitlines()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(tokenizer._fast.encode, lines)) == list(map(tokenizer._reference.encode, lines))
+
+
+@given(texts)
+def test_offsets_cover_the_text_in_order(lossless, text):
+    tokens = lossless.tokens(text)
+    assert [token.id for token in tokens] == lossless.encode(text)
+    assert {at for token in tokens for at in range(token.start, token.end)} == set(range(len(text)))
+    assert [token.start for token in tokens] == sorted(token.start for token in tokens)
+
+
+def test_offsets_leave_out_inserted_spaces():
+    text = "(to walk\nto é"
+    tokens = by_hand(word=[" (", " to", " walk"]).tokens(text)
+    assert [text[t.start : t.end] for t in tokens] == ["(", "to", " walk", "\n", "to", " ", "é", "é"]
+
+
+def test_steps_end_with_the_tokens():
+    steps = list(by_hand(phrase=[" going to"], word=[" walk"], fallback=["ing"]).steps("going to walking"))
+    assert steps[0].pieces == ("going", " to", " walking")
+    assert steps[-1].pieces == ("going to", " walk", "ing")
+    assert "longest phrase" in steps[1].explanation and "spelled" in steps[2].explanation
+
+
+def test_spelled_specials_are_text_unless_allowed(tokenizer):
+    assert 3 not in tokenizer.encode("we <eos>can")
+    ids = tokenizer.encode("we <eos>can", allow_special=True)
+    assert ids == [*tokenizer.encode("we "), 3, *tokenizer.encode("can")]
+    assert tokenizer.decode(ids) == "we <eos>can"
+
+
+@pytest.mark.parametrize("id", [-1, 800, 2**40])
+def test_an_id_out_of_range_is_refused(tokenizer, id):
+    with pytest.raises(IonError, match="out of range"):
+        tokenizer.decode([5, id])
+
+
+def test_a_short_text_needs_no_numba(tokenizer_file):
+    code = "import sys, ion_engine as e; e.Tokenizer.from_file(sys.argv[1]).encode('we'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, tokenizer_file], text=True).split()
+    assert "ion_engine.tokenizer" in loaded and "numba" not in loaded

@@ -1,0 +1,67 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ion_engine.selection.contest import highest
+from ion_engine.selection.field import Field, occurrences
+
+# Roots a and b, then the runs ab, aba and ba.
+RUNS = ["a", "b", "ab", "aba", "ba"]
+PARENT = np.array([0, 1, 0, 2, 1], np.int32)
+COST = np.array([1, 3, 1, 1, 1])
+
+
+def field_of(text):
+    node_at = [
+        max((n for n in range(5) if text.startswith(RUNS[n], at)), key=lambda n: len(RUNS[n]))
+        for at in range(len(text))
+    ]
+    lengths = np.array([len(run) for run in RUNS])
+    return Field.of(PARENT, lengths, np.array(node_at, np.int32), np.array([0, len(text)]), np.arange(5))
+
+
+def greedy(text, chosen):
+    """The node taken at each stop, with the text from there on."""
+    while text:
+        node = max((n for n in chosen if text.startswith(RUNS[n])), key=lambda n: len(RUNS[n]))
+        yield node, text
+        text = text[len(RUNS[node]) :]
+
+
+@given(
+    st.text("ab", min_size=1, max_size=30), st.sets(st.sampled_from([2, 3, 4])), st.sampled_from([1, 2**33])
+)
+def test_a_sweep_matches_brute_force(text, extra, weight):
+    chosen = {0, 1} | extra
+
+    def tokens(rest):
+        return sum(int(COST[node]) for node, _ in greedy(rest, chosen))
+
+    expected = [0] * 5
+    for node, rest in greedy(text, chosen):
+        for longer in (n for n in range(5) if rest.startswith(RUNS[n]) and len(RUNS[n]) > len(RUNS[node])):
+            expected[longer] += tokens(rest) - 1 - tokens(rest[len(RUNS[longer]) :])
+        if node < 2:
+            expected[node] += 1
+        else:
+            shorter, _ = next(greedy(RUNS[node][:-1], chosen))
+            expected[node] += tokens(rest) - int(COST[shorter]) - tokens(rest[len(RUNS[shorter]) :])
+
+    field = field_of(text)
+    board = field.board(np.isin(np.arange(5), list(chosen)), COST)
+    counted, sums = field.price(board, np.array([0]), np.array([weight]), None, 1)
+    assert counted.tolist() == [tokens(text)]
+    assert sums.tolist() == [weight * value for value in expected]
+
+
+def test_counts_pass_two_to_the_thirty_first():
+    field = field_of("ababa")
+    counts = occurrences(field.parent, field.node_at, field.edges, np.array([2**31]))
+    assert counts.tolist() == [count * 2**31 for count in (3, 2, 2, 2, 2)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=1), st.integers(0, 9))
+def test_highest_breaks_ties_by_position(items, count):
+    scores, among = map(np.array, zip(*items, strict=True))
+    expected = sorted(np.flatnonzero(among), key=lambda index: -scores[index])[:count]
+    assert sorted(highest(scores, among, count)) == sorted(expected)

@@ -1,0 +1,81 @@
+import pickle
+
+import pytest
+from hypothesis import given
+
+from ion_engine.units.interning import Interner, count_words
+from ion_engine.units.rule import Rules, cut_at_lines, mark, split_units, to_bytes, unmark
+from tests.support import texts
+
+
+@pytest.mark.parametrize(
+    ("text", "units"),
+    [
+        ("as soon as", [" as", " soon", " as"]),
+        ('"Go," he said.\nGo', [' "', " Go", '," ', " he", " said", ".", "\n", " Go"]),
+        ("well-known 'x' don't", [" well", "-", " known", " '", " x", "'", " don", "'", "t"]),
+        ("12345 naïve 🦊", [" 123", "45", " naïve", " 🦊"]),
+        ("a\n\n  - b", [" a", "\n\n  ", " - ", " b"]),
+        ("x" * 70, [" " + "x" * 64, "x" * 6]),
+    ],
+)
+def test_worked_examples(text, units):
+    assert split_units(mark(text)) == units
+
+
+@given(texts)
+def test_marking_is_reversible_and_units_cover_everything(text):
+    assert unmark("".join(split_units(mark(text)))) == text
+
+
+@given(texts)
+def test_a_run_of_units_splits_alike_on_its_own(text):
+    units = split_units(mark(text))
+    for start in range(len(units)):
+        assert split_units("".join(units[start : start + 3])) == units[start : start + 3]
+
+
+@given(texts.filter(bool), texts.filter(bool))
+def test_the_kernels_split_as_the_rule_does(first, second):
+    interner = Interner()
+    symbols = interner.add([to_bytes(first), to_bytes(second)])
+    distinct = interner.units()
+    expected = [to_bytes(unit) for text in (first, second) for unit in split_units(mark(text))]
+    assert [distinct[symbol >> 1] for symbol in symbols] == expected
+    assert distinct == list(dict.fromkeys(expected))
+
+
+def test_the_kernels_class_every_first_byte_as_the_rule_does():
+    text = "".join(
+        f"a{chr(point)}(b{chr(point)}1 " for point in [*range(0x800), *range(0x800, 0x110000, 0x3FF)]
+    )
+    interner = Interner()
+    symbols = interner.add([to_bytes(text)])
+    distinct = interner.units()
+    assert [distinct[symbol >> 1] for symbol in symbols] == list(map(to_bytes, split_units(mark(text))))
+
+
+def test_numbers_survive_growth_and_pickling():
+    units = [b"%d" % number * (number % 9 + 1) + b"." for number in range(10, 90_000)]
+    units = list(dict.fromkeys(units))
+    interner = Interner()
+    assert interner.add_units(units).tolist() == list(range(len(units)))
+    assert (
+        pickle.loads(pickle.dumps(interner)).add_units(units[::-1]).tolist() == list(range(len(units)))[::-1]
+    )
+
+
+@given(texts)
+def test_cutting_at_lines_changes_no_id(tokenizer, text):
+    assert [id for part in cut_at_lines(text, 3) for id in tokenizer.encode(part)] == tokenizer.encode(text)
+
+
+@given(texts)
+def test_words_are_what_white_space_separates(text):
+    assert count_words([to_bytes(text), b"one"]) == len(to_bytes(text).split()) + 1
+
+
+@given(texts)
+def test_each_prepared_character_has_an_origin(text):
+    rules = Rules(lowercase=True, whitespace="drop")
+    assert len(rules.origins(text + "İ")) == len(rules.prepare(text + "İ"))

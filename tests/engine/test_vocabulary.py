@@ -1,0 +1,121 @@
+from pathlib import Path
+
+import orjson
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ion_engine import IonError, Tokenizer, build
+from ion_engine.units.rule import to_bytes
+from ion_engine.vocabulary.names import name_of, piece_of
+from tests.support import HARD_TEXTS, texts
+
+RELEASED = Path(__file__).with_name("released")
+SPECIALS = {"<eos>", "##", "we", "##we"}
+BASIC = {
+    "version": "1.0",
+    "vocab_size": 9,
+    "vocab": {
+        "<pad>": 0,
+        "<unk>": 1,
+        "going to": 5,
+        "we": 2,
+        "<a>": 3,
+        "b": 4,
+        "don't": 6,
+        ",": 7,
+        "2026": 8,
+    },
+    "token_classes": {
+        "special": ["<pad>", "<unk>"],
+        "phrase": [{"token": "going to", "id": 5}],
+        "word": ["we", "don't", ",", "2026"],
+        "fallback": ["<a>", "b"],
+    },
+}
+
+
+@given(
+    st.one_of(st.binary(min_size=1), texts.filter(bool).map(to_bytes), texts.map(lambda t: to_bytes(" " + t)))
+)
+def test_a_name_gives_back_its_piece_and_is_no_special(piece):
+    name = name_of(piece, SPECIALS)
+    assert piece_of(name) == piece and name not in SPECIALS
+
+
+def test_names():
+    pieces = [b" going to", b"ing", b",", b"\n", b" <eos>", b" ##ing", b"\xe2\x80", b"we"]
+    names = ["going to", "##ing", "##,", "<0x0A>", " <eos>", " ##ing", "<0xE2><0x80>", "<0x77><0x65>"]
+    assert [name_of(piece, SPECIALS) for piece in pieces] == names
+
+
+def test_the_file_has_the_four_keys(tokenizer):
+    document = orjson.loads(tokenizer.to_bytes())
+    assert (document["version"], document["vocab_size"]) == ("1.0", 800)
+    assert list(document["vocab"].values()) == list(range(800))
+    assert document["token_classes"]["special"] == ["<pad>", "<unk>", "<bos>", "<eos>"]
+    assert "as soon as" in document["token_classes"]["phrase"]
+    assert sorted(sum(document["token_classes"].values(), [])) == sorted(document["vocab"])  # noqa: RUF017
+
+
+@pytest.mark.parametrize("options", [{}, {"take_needed": True}], ids=str)
+def test_hard_texts_as_a_corpus_save_and_reload(tmp_path, options):
+    corpus = [*HARD_TEXTS, "lone \ud83e", "<pad> ##ing"] * 5
+    built = build(corpus, special_tokens=["<mask>", "ha"], **options)
+    built.save(tmp_path / "t.json")
+    loaded = Tokenizer.from_file(tmp_path / "t.json")
+    assert loaded.to_bytes() == built.to_bytes()
+    for text in corpus:
+        assert loaded.encode(text) == built.encode(text)
+        assert loaded.decode(loaded.encode(text)) == text
+
+
+@pytest.mark.parametrize("name", ["1.0-default", "1.0-classic"])
+def test_a_released_file_keeps_its_ids(name):
+    tokenizer = Tokenizer.from_file(RELEASED / f"{name}.json")
+    for text, ids in orjson.loads((RELEASED / f"{name}.ids.json").read_bytes()):
+        assert tokenizer._reference.encode(text) == tokenizer._fast.encode(text) == ids
+
+
+def test_a_file_saved_by_a_windows_editor_loads(tokenizer):
+    data = b"\xef\xbb\xbf" + tokenizer.to_bytes().replace(b"\n", b"\r\n")
+    assert Tokenizer.from_bytes(data).to_bytes() == tokenizer.to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'"1.0"', b'"2.0"', "upgrade ion"),
+        (b'"vocab_size": 800', b'"vocab_size": 801', "has 800 tokens"),
+        (b'"<unk>": 1', b'"<unk>": 0', "gap or a repeat"),
+        (b'"<unk>": 1', b'"<unk>": "1"', "whole numbers"),
+        (b'"<0x00>"', b'"zzz"', "alphabet is missing"),
+        (b'"as soon as"', b'"<0x41>"', "stands twice"),
+        (b'"<unk>",', b"", "has no class"),
+        (b'"<unk>",', b'"<unk>", "zzz",', "not in `vocab`"),
+        (b'"keep"', b'"fold"', "rules"),
+        (b'"rules"', b'"other"', "no `rules`"),
+        (b'"token_classes"', b'"classes"', "no `token_classes`"),
+        (b"]", b"", "bad JSON at line"),
+    ],
+)
+def test_a_damaged_file_is_refused(tokenizer, old, new, message):
+    with pytest.raises(IonError, match=message):
+        Tokenizer.from_bytes(tokenizer.to_bytes().replace(old, new))
+
+
+@pytest.mark.parametrize("data", [b"[]", b'{"version": "1.0", "model": {}}'])
+def test_a_foreign_file_is_refused(data):
+    with pytest.raises(IonError, match="not an ion tokenizer"):
+        Tokenizer.from_bytes(data)
+
+
+def test_a_file_with_the_basic_keys_is_a_classic_tokenizer():
+    tokenizer = Tokenizer.from_bytes(orjson.dumps(BASIC))
+    text = "We  don't, GOING\nto abé 2026"
+    ids = tokenizer.encode(text)
+    assert ids == [2, 6, 7, 5, 3, 4, 1, 8] == tokenizer.encode_batch([text])[0].tolist()
+    assert tokenizer.decode(ids) == "we don't , going to ab <unk> 2026"
+    assert [text[token.start : token.end] for token in tokenizer.tokens(text)][3] == "GOING\nto"
+    assert not tokenizer.lossless
+    assert Tokenizer.from_bytes(tokenizer.to_bytes()).get_vocab() == BASIC["vocab"]
