@@ -1,8 +1,10 @@
 """What every Numba kernel shares: how it is compiled, how that is announced, and the cores it runs on."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -16,8 +18,17 @@ from ion_engine.events import Compiling, Job
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+# Numba renews a cached kernel only when the kernel's own file changes, but kernels take in helpers and
+# constants from these folders. Naming the cache after them keeps an upgrade from running stale code.
+_SHARED = sorted(
+    path for folder in ("units", "encoder") for path in Path(__file__).parent.glob(f"{folder}/*.py")
+)
+_EDITION = zlib.crc32(b"".join(path.read_bytes() for path in [Path(__file__), *_SHARED]))
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code between runs."""
+    function.__qualname__ += f"_{_EDITION:08x}"
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
     except RuntimeError:  # neither the install nor the user's cache folder is writable
