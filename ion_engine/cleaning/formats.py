@@ -85,7 +85,9 @@ def _record_items(path: str, format: Format, field: str, encoding: str | None) -
                     yield from ((row[table.column], (table, row)) for row in table.rows)
                 return
             found = (
-                records.json_line_records(file) if format == "jsonl" else records.json_records(file, field)
+                records.json_line_records(file, exact=True)
+                if format == "jsonl"
+                else records.json_records(file, field)
             )
             for record, line in found:
                 text = records.text_of(record, field, line)

@@ -75,14 +75,15 @@ def _not_json(error: Exception, line: int) -> BadRecord:
     return BadRecord(line, f"this is not valid JSON ({str(reason).removesuffix(' at')})")
 
 
-def json_line_records(file: TextIO) -> Iterator[tuple[Any, int]]:
-    """Each record and its line."""
+def json_line_records(file: TextIO, *, exact: bool = False) -> Iterator[tuple[Any, int]]:
+    """Each record and its line. Unless `exact`, which is slower, integers past 64 bits become floats."""
+    loads: Callable[[str], Any] = json.loads if exact else orjson.loads
     for number, line in enumerate(_lines(file), 1):
         if line.isspace():
             continue
         try:
-            record = orjson.loads(line)
-        except orjson.JSONDecodeError:
+            record = loads(line)
+        except (ValueError, RecursionError):
             try:  # Python's own writer emits NaN and lone surrogates, which orjson refuses
                 record = json.loads(line.lstrip("\ufeff"))
             except (ValueError, RecursionError) as error:

@@ -33,6 +33,7 @@ def write(path, text):
             '{"id": 1, "Text": "very old"}\n\n{"text": null, "é": [1]}\n"very old"\n',
             '{"id": 1, "Text": "old"}\n{"text": null, "é": [1]}\n"old"\n',
         ),
+        ("a.jsonl", f'{{"id": {2**70 + 1}, "text": "very old"}}', f'{{"id": {2**70 + 1}, "text": "old"}}\n'),
         ("a.json", '[{"text": "very old", "id": 1}]', '[\n{"text": "old", "id": 1}\n]\n'),
         ("a.csv", 'Title\nid;text\n1;"very old;\nnew"\n2;\n', 'Title\nid;text\n1;"old;\nnew"\n2;\n'),
         ("a.tsv", 'text\tid\n"So" very old\t1\n', 'text\tid\n"So" old\t1\n'),
