@@ -102,6 +102,8 @@ class BaseTokenizer(SpecialTokenRoles):
         """A NumPy array of ids for each text, on `threads` cores: all of them by default."""
         import numpy as np
 
+        if isinstance(texts, str):
+            raise TypeError("encode_batch takes a list of texts, not one string.")
         return [np.array(self._encode(text), dtype=np.int32) for text in texts]
 
     def decode(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from ion_engine import BaseTokenizer, IonError, Tokenizer, families
+from ion_engine import BaseTokenizer, BPETokenizer, IonError, Tokenizer, families
 from tests.support import HARD_TEXTS, texts
 
 SHORT, LONG = "it was", "we walk out of the garden and talk in front of the door"
@@ -55,6 +55,12 @@ def test_special_tokens_come_only_when_asked_for_and_survive_truncation(each):
     each.truncation_side = "left"
     assert each(LONG, add_special_tokens=True, max_length=5).input_ids == [bos, *ids[-3:], eos]
     assert each(LONG, add_special_tokens=True, max_length=2).input_ids == [bos, eos]
+
+
+def test_one_string_is_not_taken_for_a_batch_of_its_characters(kinds):
+    for tokenizer in (*kinds.values(), kinds["bpe"].reference, BPETokenizer()):
+        with pytest.raises(TypeError, match="encode_batch takes"):
+            tokenizer.encode_batch("abc")
 
 
 def test_tokens_and_ids_convert_both_ways(each):
