@@ -19,6 +19,7 @@ from ion_engine.events import CancelCheck, Compiling, Event, Job, Notice, Progre
 from ion_engine.families.recipes import family_named
 from ion_engine.families.training import Training, train_timed
 from ion_engine.files import StrPath, atomic_write, check_writable
+from ion_engine.loading import load
 from ion_engine.settings import Settings
 
 ION = "ion"
@@ -88,6 +89,10 @@ class Report:
         """Raise now, before the benchmark runs, if `save(path)` could not work."""
         if Path(path).suffix.lower() not in (".json", ".csv"):
             raise IonError(f"Cannot tell the format of {os.fspath(path)}: end its name in .json or .csv.")
+        if _holds_a_tokenizer(path):
+            raise IonError(
+                f"{os.fspath(path)} is a tokenizer, which the results would replace: name another file."
+            )
         check_writable(path)
 
     def save(self, path: StrPath) -> None:
@@ -95,6 +100,13 @@ class Report:
         self.check_path(path)
         with atomic_write(path) as file:
             file.write(self.to_csv() if Path(path).suffix.lower() == ".csv" else self.to_json())
+
+
+def _holds_a_tokenizer(path: StrPath) -> bool:
+    try:
+        return os.path.isfile(path) and bool(load(path))
+    except IonError:
+        return False
 
 
 def _verdict(ion: Result, other: Result) -> Verdict:

@@ -90,3 +90,13 @@ def test_a_classic_benchmark_is_marked(corpus):
 def test_benchmark_refuses_bad_input(arguments, message, tmp_path):
     (tmp_path / "tiny.txt").write_text("Hello.")
     assert message in run("benchmark", tmp_path / "tiny.txt", *arguments, code=1).stderr
+
+
+def test_benchmark_replaces_earlier_results_but_not_a_tokenizer(tokenizer, corpus, tmp_path):
+    output = tmp_path / "out.json"
+    tokenizer.save(output)
+    assert "is a tokenizer" in run("benchmark", corpus, "-o", output, code=1).stderr
+    assert output.read_bytes() == tokenizer.to_bytes()
+    output.write_text('{"version": 1, "results": []}')
+    run("benchmark", corpus, "--vocab-size", 300, "--against", "byte", "-o", output)
+    assert json.loads(output.read_text())["results"]
