@@ -23,8 +23,11 @@ def one_line_errors() -> Iterator[None]:
         yield
         sys.stdout.flush()  # so that a full disk is met here, and not while the interpreter exits
     except click.UsageError as error:
+        message = " ".join(error.format_message().split())
+        if not message.endswith((".", "?", "?)")):
+            message += "."
         hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
-        _fail(" ".join(error.format_message().split()) + hint, error.exit_code)
+        _fail(message + hint, error.exit_code)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
     except IonError as error:

@@ -70,6 +70,10 @@ def test_a_mistyped_command_gets_a_suggestion(arguments):
     assert result.exit_code == 2 and "Did you mean `ion tokenize`?" in result.stderr
 
 
+def test_a_usage_error_ends_before_its_hint():
+    assert "(extra.txt). See `ion stats --help`." in run("stats", "extra.txt").stderr
+
+
 def test_an_error_stays_one_harmless_line(tokenizer_file):
     result = run("retokenize", "a\n\x1b[2J[/b].txt", "-t", str(tokenizer_file))
     assert result.stderr == "Error: There is no file or directory a↵␛[2J[/b].txt.\n"
