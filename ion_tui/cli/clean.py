@@ -23,6 +23,7 @@ Examples:
   echo "Um, it's a very old house." | ion clean - --maximum
 """
 _EXAMPLES_SHOWN = 3
+_WIDTH_FOR_EXAMPLES = 64
 
 
 def _rule_flags(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,7 +55,7 @@ def command(
     With no flag, it tidies Unicode, control characters and spacing. Presets and rules combine. A rule looks
     at the context and leaves the text alone when unsure. Lines and documents stay apart.
     """
-    from ion_tui.cli.progress import reporting
+    from ion_tui.cli.progress import counted, reporting
 
     if in_place and not os.path.exists(source):
         raise click.UsageError(f"--in-place needs a file or a directory, and there is no {source}.")
@@ -77,10 +78,10 @@ def command(
         report = clean_path(source, output, rules, progress=progress, **options)
 
     console = err if output in ("-", "/dev/stdout") else out
-    console.print(report_table(report))
+    console.print(report_table(report, examples=console.width >= _WIDTH_FOR_EXAMPLES))
     console.print(summary(report), soft_wrap=True)
     if output != "-":
-        files = f"{report.files:,} files in " if report.files != 1 else ""
+        files = f"{counted(report.files, 'file')} in " if os.path.isdir(output) else ""
         console.print(f"Wrote {files}{visible(output)}", soft_wrap=True)
 
 
@@ -94,16 +95,18 @@ def summary(report: Report) -> str:
     return line
 
 
-def report_table(report: Report) -> Table:
+def report_table(report: Report, *, examples: bool) -> Table:
     """What each rule did. A rule that spells words out adds some, so the changes carry their signs."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("Rule", no_wrap=True)
     for heading in ("Edits", "Words", "Characters"):
         table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("Most often", overflow="ellipsis")
+    if examples:
+        table.add_column("Most often", overflow="ellipsis")
     for name, effect in report.effects.items():
         common = [text for text, _ in effect.examples.most_common(_EXAMPLES_SHOWN + 1) if text.strip()]
-        examples = Text(visible(" · ".join(common[:_EXAMPLES_SHOWN])), no_wrap=True, overflow="ellipsis")
+        often = Text(visible(" · ".join(common[:_EXAMPLES_SHOWN])), no_wrap=True, overflow="ellipsis")
         changes = (f"{-removed:+,}" if removed else "0" for removed in (effect.words, effect.characters))
-        table.add_row(name, f"{effect.edits:,}", *changes, examples, style=None if effect.edits else "dim")
+        cells: list[str | Text] = [name, f"{effect.edits:,}", *changes, often]
+        table.add_row(*cells[: len(table.columns)], style=None if effect.edits else "dim")
     return table

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from ion_engine.cleaning import RULES
 from ion_tui.cli import ion
+from ion_tui.cli.console import out
 
 
 @pytest.fixture
@@ -43,3 +44,10 @@ def test_help_marks_the_rules_that_discard_information():
     entries = re.split(r"\n  (?=-)", run("--help").output)
     marked = {entry.split()[0] for entry in entries if "[discards" in entry}
     assert marked == {rule.flag for rule in RULES.values() if rule.discards}
+
+
+def test_a_narrow_report_drops_the_examples_and_a_directory_is_named_as_one(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(out, "_width", 50)
+    shown = run(source, "--maximum", "-o", f"{tmp_path}/clean/").output
+    assert "…" not in shown and re.search(r"remove-emphasis +1 +-1 +-4 *\n", shown)
+    assert "Wrote 1 file in" in shown
