@@ -109,6 +109,8 @@ def _hesitation(text: str, start: int, end: int) -> Edit | None:
     pause = _PAUSE.match(text, end)
     if pause and _WORD_FOLLOWS.match(text, pause.end()):
         return Edit(start, pause.end())
+    if text[start:end] == "um" and word_before(text, start) and text[end : end + 1] in (".", "!", "?"):
+        return None  # dialect for "them"
     if starts_sentence(text, start) and not _WORD_FOLLOWS.match(
         text, end + (text[end : end + 1] in (".", "!"))
     ):

@@ -206,9 +206,15 @@ def _is_thing(word: str) -> bool:
 
 def _quantity(text: str, start: int, end: int) -> str | None:
     """The word many or much for "a lot of", by the noun that follows; None if its kind is unclear."""
-    earlier = words_before(text, start)[:1]
+    earlier = list(words_before(text, start)[:2])
     if earlier and (earlier[0] in _QUALIFIES_A_LOT or earlier[0].isdigit()):
         return None
+    word = _many_or_much(text, end)
+    singular = earlier[:1] == ["there's"] or earlier[:2] in (["is", "there"], ["was", "there"])
+    return None if singular and word in ("many", "many of") else word  # not "there is many cars"
+
+
+def _many_or_much(text: str, end: int) -> str | None:
     following = words_after(text, end, 6)
     if following[0] in ("them", "us", "you", "these", "those"):
         return "many of"

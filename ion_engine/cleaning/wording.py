@@ -124,6 +124,8 @@ def _only_intensifies(text: str, start: int, end: int, word: str) -> bool:
         return adjective and not (word == "highly" and is_participle(following))
     if following in _FIXED_AFTER_VERY or (following in ("well", "likely") and not previous):
         return False
+    if previous == "all" and following in ("well", "fine"):
+        return False  # "that is all very well" objects, and "all well" agrees
     if following == "good" and not previous and not further:
         return False
     if previous in _POINTS_AT_A_NOUN or previous.endswith("'s"):  # the very end, this very kind of thing
