@@ -52,12 +52,13 @@ class Reporter:
                 self.step("Reading", None, _amount(event.documents, event.bytes))
             case events.Counted():
                 whole = event.sampled_bytes == event.bytes  # the words are counted in the sample
-                words = f", {event.words:,} words" if whole else ""
+                words = f", {counted(event.words, 'word')}" if whole else ""
                 self.step("Reading", 1, _amount(event.documents, event.bytes) + words)
             case events.LayerProgress():
-                detail = f"{event.found:,} phrases"
+                detail = counted(event.found, "phrase")
                 if event.seconds:
-                    detail += f", {event.units / event.seconds / 1e6:.1f}M units/s"
+                    rate = event.units / event.seconds
+                    detail += f", {rate / 1e6:.1f}M units/s" if rate >= 1e5 else f", {rate:,.0f} units/s"
                 self.step(f"Layer {event.layer}/{event.layers}", event.fraction, detail)
             case events.SelectionProgress():
                 fraction = event.round / event.rounds if event.rounds else 1

@@ -22,3 +22,13 @@ def test_a_log_gets_one_line_for_each_finished_step(capsys):
         "✓ Layer 1/4 7 phrases",
         "✓ Selection 1.250 tokens per word",
     ]
+
+
+def test_a_tiny_corpus_is_counted_in_the_singular_and_has_a_rate(capsys):
+    with reporting() as progress:
+        progress(events.Counted(1, 3, 3, 1, 1, 1))
+        progress(events.LayerProgress(1, 4, 1.0, 2000, 0.5, 1, ()))
+    assert [" ".join(line.split()) for line in capsys.readouterr().err.splitlines()] == [
+        "✓ Reading 3 bytes in 1 document, 1 word",
+        "✓ Layer 1/4 1 phrase, 4,000 units/s",
+    ]
