@@ -19,6 +19,7 @@ MAX_RECORD_LENGTH = 2**28
 _READ_LENGTH = 2**20
 _HEADER_SEARCH_LINES = 20
 _FIELDS_SHOWN = 20
+_ARRAY = re.compile(r"\s*\[\s*(?:\{|$)")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
@@ -81,6 +82,8 @@ def json_line_records(file: TextIO, *, exact: bool = False) -> Iterator[tuple[An
     for number, line in enumerate(_lines(file), 1):
         if line.isspace():
             continue
+        if number == 1 and _ARRAY.match(line):
+            raise BadRecord(1, "this is a JSON array, not JSON Lines. End the file's name in .json")
         try:
             record = loads(line)
         except (ValueError, RecursionError):

@@ -139,6 +139,7 @@ def test_verbatim_keeps_line_ends_and_empty_records(write):
         ("a.txt.xz", b"not xz at all", "Cannot read a.txt.xz"),
         ("a.jsonl", '{"id": 1, "body": "a"}', "a.jsonl, line 1: there is no field 'text', only 'id', 'body'"),
         ("a.jsonl", LINES + '\n{"text": "a', "a.jsonl, line 6: this is not valid JSON"),
+        ("a.jsonl", '[\n{"text": "a"}\n]', "line 1: this is a JSON array.*name in .json"),
         ("a.jsonl", '{"text": 7}', "line 1: the field 'text' holds a value of type int"),
         ("a.jsonl", "[" * 100_000, "line 1: this is not valid JSON"),
         ("a.json", '[\n{"text": "a"},\n{"text": }\n]', "a.json, line 3: this is not valid JSON"),
