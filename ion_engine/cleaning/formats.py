@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 from ion_engine.cleaning.passages import passages
 from ion_engine.corpus import Continuation, records
-from ion_engine.corpus.opening import Format, name_of, open_text
+from ion_engine.corpus.opening import STDIN, Format, name_of, open_text
 from ion_engine.errors import IonError
 
 Items = Iterable[tuple[str, Any]]
@@ -84,11 +84,10 @@ def _record_items(path: str, format: Format, field: str, encoding: str | None) -
                     yield "", (table, None)
                     yield from ((row[table.column], (table, row)) for row in table.rows)
                 return
-            found = (
-                records.json_line_records(file, exact=True)
-                if format == "jsonl"
-                else records.json_records(file, field)
-            )
+            if format == "jsonl" and path != STDIN:
+                found = records.json_line_records(file, exact=True)
+            else:  # a pipe has no name to say which it holds, and this reads both
+                found = records.json_records(file, field)
             for record, line in found:
                 text = records.text_of(record, field, line)
                 name = records.find_field(list(record), field) if isinstance(record, dict) else None

@@ -51,3 +51,8 @@ def test_a_narrow_report_drops_the_examples_and_a_directory_is_named_as_one(sour
     shown = run(source, "--maximum", "-o", f"{tmp_path}/clean/").output
     assert "…" not in shown and re.search(r"remove-emphasis +1 +-1 +-4 *\n", shown)
     assert "Wrote 1 file in" in shown
+
+
+@pytest.mark.parametrize("given", ['{"a": "very old", "b": 1}\n"x"\n', '[{"a": "very old", "b": 1},\n"x"]'])
+def test_piped_records_are_json_lines_or_an_array(given):
+    assert run("-", "--text-field", "a", "--aggressive", input=given).stdout == '{"a": "old", "b": 1}\n"x"\n'
