@@ -151,9 +151,13 @@ def _can_drop_degree(text: str, start: int, end: int) -> bool:
 @cued_by(Phrases(_ABSOLUTES))
 def remove_redundant(text: str) -> Iterator[Edit]:
     chain: list[Edit] = []  # "really very unique" loses both
-    for start, end, _ in _DEGREE.find(text):
-        if chain and start != chain[-1].end + 1:
+    previous = ""
+    for start, end, word in _DEGREE.find(text):
+        if chain and word == previous and text[chain[-1].end : start] == ", ":  # very, very unique
+            start = chain.pop().start
+        elif chain and start != chain[-1].end + 1:
             chain = []
+        previous = word
         chain.append(Edit(start, end))
         if word_after(text, end) in _ABSOLUTES:
             nearly = word_before(text, chain[0].start) in ("almost", "nearly")
