@@ -10,7 +10,7 @@ from ion_engine.discovery.trie import MAX_SYMBOLS
 from ion_engine.errors import IonError
 from ion_engine.events import Counted, Job
 from ion_engine.sampling import Sample, working_memory
-from ion_engine.selection.contest import Contest, frequency_in_text, rule_out
+from ion_engine.selection.contest import Contest, rule_out
 from ion_engine.selection.pieces import MEMORY_PER_BYTE, find_pieces
 from ion_engine.settings import Settings
 from ion_engine.units.interning import Interner, count_words
@@ -46,10 +46,10 @@ def make_contest(sample: Sample, settings: Settings, kept: Vocabulary, threads: 
     with ThreadPoolExecutor(threads) as pool:
         found = discover(stream, kept_phrases, settings, memory // 5 // _PER_PHRASE, pool, job)
         rule_out(found, stream, kept.specials)
-        frequency = frequency_in_text(found)
-        counts, max_bytes = frequency[: len(stream.units)], memory // 5 // MEMORY_PER_BYTE
+        counts = found.trie.frequency[: len(stream.units)].astype(np.int64)
+        max_bytes = memory // 5 // MEMORY_PER_BYTE
         pieces = find_pieces(stream.units, counts, kept_pieces, settings.rules, max_bytes, pool, job)
-    return Contest(stream, found, frequency, pieces, words)
+    return Contest(stream, found, pieces, words)
 
 
 def _intern(sample: Sample, settings: Settings, job: Job) -> tuple[Interner, np.ndarray, int] | None:

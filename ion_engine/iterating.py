@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
+from ion_engine.base import BaseTokenizer
 from ion_engine.building import count_sample, read_sample
 from ion_engine.corpus.split import hold_out
 from ion_engine.errors import IonError
@@ -55,7 +56,7 @@ class Iteration:
 
 
 def iterate(
-    tokenizer: Tokenizer,
+    tokenizer: BaseTokenizer,
     texts: Iterable[str],
     *,
     add: int | None = None,
@@ -70,9 +71,7 @@ def iterate(
     With `replace` they take the ids of the tokens that `texts` uses least, and the size stays.
     """
     if not isinstance(tokenizer, Tokenizer) or isinstance(tokenizer, BasicTokenizer):
-        raise IonError(
-            "Only a tokenizer that ion built can be iterated; this one has no byte alphabet of ion's."
-        )
+        raise IonError("Only a tokenizer that `ion tokenize` built can be iterated.")
     vocabulary, job = tokenizer.vocabulary, Job(progress, cancel)
     room = _room(vocabulary, add, max_vocab, replace)
     settings = Settings.of(take_needed=room is None, max_memory=max_memory, **vars(vocabulary.rules))

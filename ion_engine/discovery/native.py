@@ -24,7 +24,12 @@ def discover(
     minimum = settings.min_phrase_freq
     while True:
         growth = Growth(
-            symbols, forced, minimum, 2**settings.max_phrase_layers, max_nodes + len(stream.units)
+            symbols,
+            len(stream.symbols),
+            forced,
+            minimum,
+            2**settings.max_phrase_layers,
+            max_nodes + len(stream.units),
         )
         try:
             _grow(growth, stream, settings, pool, job)
@@ -50,7 +55,7 @@ def _qualifying(trie: Trie, growth: Growth, settings: Settings, shortest: int, l
         (trie.depth >= shortest) & (trie.depth <= longest) & (trie.frequency >= growth.minimum)
     )
     if settings.threshold > -1:  # a phrase that occurs at all scores above -1
-        return nodes[scores(trie, nodes, len(growth.symbols)) > settings.threshold]
+        return nodes[scores(trie, nodes, growth.text_size) > settings.threshold]
     return nodes
 
 
@@ -69,7 +74,7 @@ def _grow(growth: Growth, stream: Stream, settings: Settings, pool: Executor, jo
                 top = nodes
                 if len(nodes) > CONSIDERED:
                     top = nodes[np.argpartition(-trie.frequency[nodes], CONSIDERED)[:CONSIDERED]]
-                scored = scores(trie, top, len(growth.symbols)).tolist()
+                scored = scores(trie, top, growth.text_size).tolist()
                 best = best_phrases(
                     stream, zip(trie.runs(top), trie.frequency[top].tolist(), scored, strict=True)
                 )

@@ -31,7 +31,9 @@ def discover(
 ) -> Discovered:
     found = find_phrases(stream, settings, job)
     symbols, forced = stream.with_lines([*keep, *found])
-    growth = Growth(symbols, forced, MAX_SYMBOLS + 1, 2**settings.max_phrase_layers, max_nodes)
+    growth = Growth(
+        symbols, len(stream.symbols), forced, MAX_SYMBOLS + 1, 2**settings.max_phrase_layers, max_nodes
+    )
     for _ in growth.levels(pool, job.check):
         pass
     trie, nodes = growth.trie(), growth.node_at[forced]

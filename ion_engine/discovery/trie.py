@@ -16,7 +16,8 @@ from ion_engine.kernels import kernel
 from ion_engine.units.machine import choose, prefetch
 
 MAX_SYMBOLS = 2**30
-_FORCED = 2**40  # added to a tally: the run is kept whatever its count
+# A tally holds a run's places in its low bits, those in the text above them, and on top whether it is forced.
+_IN_TEXT, _FORCED = 2**31, 2**62
 _TASK_PLACES = 2**19
 _LOOK_AHEAD = 24
 
@@ -61,6 +62,7 @@ def _extend(
     groups: _Groups,
     depth: int,
     minimum: int,
+    text_size: int,
     forced_only: bool,
     tallies: np.ndarray,
     scratch: np.ndarray,
@@ -68,7 +70,7 @@ def _extend(
     places: np.ndarray,
     node_at: np.ndarray,
 ) -> int:
-    """Write each child as (parent, symbol, count), and its places. A place that ends gets its `node_at`."""
+    """Write each child as (parent, symbol, frequency, places), and its places. One that ends gets `node_at`."""
     stop = len(tallies) - 1  # the symbol of a place that cannot go on
     last = len(groups.places) - 1
     found = filled = 0
@@ -84,14 +86,15 @@ def _extend(
             symbol = choose(ends != 0, stop, symbols[uint64(min(at, len(symbols) - 1))] >> 1)
             scratch[0, uint64(index)] = scratch[1, uint64(distinct)] = symbol
             distinct += tallies[uint64(symbol)] == 0
-            tallies[uint64(symbol)] = tallies[uint64(symbol)] + 1 | (place & 1) * _FORCED
+            weight = 1 + (place >> 1 < text_size) * _IN_TEXT
+            tallies[uint64(symbol)] = tallies[uint64(symbol)] + weight | (place & 1) * _FORCED
         for symbol in scratch[1, :distinct]:
             tally, tallies[symbol] = tallies[symbol], -1  # from here on: where its next place goes
-            if tally >= minimum and symbol != stop:
+            if tally // _IN_TEXT >= minimum and symbol != stop:
                 children[found, 0], children[found, 1] = groups.first_node + group, symbol
-                children[found, 2] = tally % _FORCED
+                children[found, 2], children[found, 3] = tally % _FORCED // _IN_TEXT, tally % _IN_TEXT
                 tallies[symbol] = filled
-                found, filled = found + 1, filled + tally % _FORCED
+                found, filled = found + 1, filled + tally % _IN_TEXT
         for index in range(start, end):
             place, symbol = groups.places[uint64(index)], uint64(scratch[0, uint64(index)])
             to = tallies[symbol]
@@ -107,13 +110,20 @@ class Growth:
     """Grows the trie of `symbols` (`symbol << 1 | last of its line`) a level at a time.
 
     A run is kept if it occurs `minimum` times within `max_depth`, or starts at a `forced` position.
+    Only the first `text_size` symbols count; the rest are lines added to force runs in.
     Once `levels` is exhausted, `node_at[position]` is the longest run that starts there.
     """
 
     def __init__(
-        self, symbols: np.ndarray, forced: np.ndarray, minimum: int, max_depth: int, max_nodes: int
+        self,
+        symbols: np.ndarray,
+        text_size: int,
+        forced: np.ndarray,
+        minimum: int,
+        max_depth: int,
+        max_nodes: int,
     ) -> None:
-        self.symbols, self.forced = symbols, forced
+        self.symbols, self.text_size, self.forced = symbols, text_size, forced
         self.minimum, self.max_depth, self.max_nodes = minimum, max_depth, max_nodes
         self.alphabet = (int(symbols.max()) >> 1) + 1
         self._node_at = np.empty(len(symbols) + 1, np.int32)  # the spare element absorbs idle writes
@@ -133,7 +143,7 @@ class Growth:
             tasks, level = [], []
             for children, places in results:
                 check()
-                tasks += _tasks(nodes, children[:, 2], places)
+                tasks += _tasks(nodes, children[:, 3], places)
                 level.append(children)
                 nodes += len(children)
             if nodes > self.max_nodes and self.minimum <= len(self.symbols):
@@ -149,11 +159,13 @@ class Growth:
 
     def _step(self, groups: _Groups) -> tuple[np.ndarray, np.ndarray]:
         depth, size = len(self._levels), len(groups.places)
-        children, places = np.empty((size, 3), np.int32), np.empty(size + 1, np.int32)
+        children, places = np.empty((size, 4), np.int32), np.empty(size + 1, np.int32)
         tallies, scratch = np.zeros(self.alphabet + 1, np.int64), np.empty((2, size + 1), np.int32)
-        minimum = min(self.minimum, _FORCED) if depth else 1
+        minimum = min(self.minimum, _IN_TEXT) if depth else 0
         arrays = tallies, scratch, children, places, self._node_at
-        found = _extend(self.symbols, groups, depth, minimum, depth >= self.max_depth, *arrays)
+        found = _extend(
+            self.symbols, groups, depth, minimum, self.text_size, depth >= self.max_depth, *arrays
+        )
         return children[:found].copy(), places
 
 

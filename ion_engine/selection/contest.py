@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ion_engine.discovery.result import Discovered, Stream
-from ion_engine.selection.field import nearest_kept, occurrences
+from ion_engine.selection.field import nearest_kept
 from ion_engine.selection.pieces import Pieces
 from ion_engine.units.rule import split_units, to_bytes
 from ion_engine.vocabulary.table import Entry
@@ -21,7 +21,6 @@ class Contest:
 
     stream: Stream
     phrases: Discovered
-    frequency: np.ndarray  # of each node of the phrase trie
     pieces: Pieces
     words: int  # in the text, as white space separates them
 
@@ -40,12 +39,6 @@ class Contest:
                 run, word = next(pieces)
                 entries.append((bytes(run), "word" if word else "fallback"))
         return entries
-
-
-def frequency_in_text(phrases: Discovered) -> np.ndarray:
-    """Unlike the trie's own counts, these leave out the lines that were added to force a phrase in."""
-    whole_text = np.array([0, len(phrases.node_at)])
-    return occurrences(phrases.trie.parent, phrases.node_at, whole_text, np.ones(1, np.int64))
 
 
 def rule_out(phrases: Discovered, stream: Stream, specials: Collection[str]) -> None:

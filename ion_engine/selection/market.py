@@ -33,11 +33,11 @@ class Market:
 
         fixed_phrases = trie.depth == 1
         fixed_phrases[phrases.kept[trie.depth[phrases.kept] <= MAX_LENGTH]] = True
-        promise = contest.frequency * np.sqrt(trie.depth - 1.0)
+        promise = trie.frequency * np.sqrt(trie.depth - 1.0)
         best = highest(
             promise, phrases.eligible & ~fixed_phrases, max(PHRASES_PER_PLACE * budget, MIN_SHORTLIST)
         )
-        nodes = _by_frequency(fixed_phrases, best, contest.frequency)
+        nodes = _by_frequency(fixed_phrases, best, trie.frequency)
         edges = np.append(np.arange(0, size, SEGMENT), size)
         self.phrases = Field.of(trie.parent, trie.depth, phrases.node_at, edges, nodes)
 

@@ -19,7 +19,7 @@ def select_classic(contest: Contest, budget: int) -> np.ndarray:
     """The best-scoring candidates, scored once each: overlapping phrases are counted twice."""
     phrases, pieces = contest.phrases, contest.pieces
     trie = phrases.trie
-    frequency = contest.frequency
+    frequency = trie.frequency
     bonus = np.cumprod(np.full(trie.depth.max() + 1, LENGTH_BONUS)) / (
         LENGTH_BONUS * LENGTH_BONUS * LENGTH_BONUS
     )
@@ -40,7 +40,7 @@ def select_all(contest: Contest, unsampled: Iterable[bytes]) -> list[Entry]:
     """Every unit and every phrase, by frequency. A word seen only attached gets its spaced form too."""
     trie = contest.phrases.trie
     nodes = np.flatnonzero(contest.phrases.eligible | (trie.depth == 1))
-    nodes = nodes[np.argsort(-contest.frequency[nodes], kind="stable")]
+    nodes = nodes[np.argsort(-trie.frequency[nodes], kind="stable")]
     entries: dict[bytes, Entry] = {}
     for run in trie.runs(nodes):
         text = contest.stream.text_of(run)

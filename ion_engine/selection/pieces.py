@@ -51,7 +51,12 @@ def find_pieces(
 
     characters = rules.fallback == "characters"
     growth = Growth(
-        symbols, edges[:-1], MIN_SHARERS, 1 if characters else MAX_FRAGMENT, MAX_FRAGMENT * len(symbols)
+        symbols,
+        int(edges[len(taken)]),
+        edges[:-1],
+        MIN_SHARERS,
+        1 if characters else MAX_FRAGMENT,
+        MAX_FRAGMENT * len(symbols),
     )
     for _ in growth.levels(pool, job.check):
         pass

@@ -43,12 +43,12 @@ def command(
     that the new text needs. With --replace, the ids that changed are listed in OUTPUT's .changes.json.
     """
     from ion_engine.iterating import iterate
-    from ion_engine.tokenizer import Tokenizer
+    from ion_engine.loading import load
 
     if replace and output is None:
         raise click.UsageError("--replace changes what ids mean, so name the file to write with -o.")
     output = output or tokenizer_path
-    tokenizer, corpus = Tokenizer.from_file(tokenizer_path), open_corpus(sources)
+    tokenizer, corpus = load(tokenizer_path), open_corpus(sources)
     check_output(output, sources)
     with reporting() as progress:
         result = iterate(

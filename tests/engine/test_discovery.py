@@ -37,7 +37,7 @@ def test_the_trie_matches_brute_force(pool, lines, minimum):
     symbols = np.array(
         [s << 1 | (i == len(line) - 1) for line in lines for i, s in enumerate(line)], np.int32
     )
-    growth = Growth(symbols, np.empty(0, np.int64), minimum, 4, 10**6)
+    growth = Growth(symbols, len(symbols), np.empty(0, np.int64), minimum, 4, 10**6)
     list(growth.levels(pool, lambda: None))
     trie = growth.trie()
 

@@ -50,3 +50,7 @@ def test_a_classic_tokenizer_stays_classic(prose):
 def test_impossible_sizes_are_refused(tokenizer, options):
     with pytest.raises(IonError):
         iterate(tokenizer, NEW, **options)
+
+
+def test_only_what_the_new_text_holds_is_added(tokenizer):
+    assert iterate(tokenizer, ["quokka"]).tokenizer.vocabulary.names[800:] == ["quokka"]
