@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import compress
+from itertools import chain, compress
 from operator import eq
 
 from ion_engine.cleaning import lexicon
@@ -40,7 +40,7 @@ _POINTS_AT_A_NOUN = lexicon.DETERMINERS - {"a", "an", "some", "any", "another"}
 _ALSO_NOUNS = words("kind light right present cold dark good wrong patient ideal characteristic deep content")
 _FIXED_AFTER_VERY = words("much own same first last next best worst least most latest top")
 _FELT_STRONGLY = words("agree agrees agreed disagree love loves loved adore hate hates hated forgot")
-_REPEATED_DEGREE = re.compile(r",(?=\s+(?:very|really|extremely)\s)")
+_JOINS_DEGREES = re.compile(r",\s+|,?\s+and\s+", re.IGNORECASE)
 
 _PLEONASMS = {
     "end result": "result", "end results": "results", "final outcome": "outcome",
@@ -94,13 +94,29 @@ _STOP_WORDS = Phrases(
 )
 
 
+def _degrees(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each degree word's span. A list such as "very, very" is one span, so that it goes whole or stays."""
+    run: list[tuple[int, int, str]] = []
+    for found in chain(_DEGREE.find(text), [None]):
+        if run and not (found and _JOINS_DEGREES.fullmatch(text, run[-1][1], found[0])):
+            start, (_, end, word) = run[0][0], run[-1]
+            # Elsewhere the first may belong to a verb: "failed completely and very publicly".
+            if all(other == word for _, _, other in run) or _awaits_an_adjective(word_before(text, start)):
+                yield start, end, word
+            run = []
+        if found:
+            run.append(found)
+
+
+def _awaits_an_adjective(word: str) -> bool:
+    return word in lexicon.BE or word in ("a", "an") or word.endswith(("'s", "'m", "'re"))
+
+
 @cued_by(_EMPHASIS)
 def remove_emphasis(text: str) -> Iterator[Edit]:
-    for start, end, word in _EMPHASIS.find(text):
-        if repeated := _REPEATED_DEGREE.match(text, end):
-            if word_after(text, repeated.end()) == word and not is_negated(text, start):
-                yield Edit(start, repeated.end())
-        elif _only_intensifies(text, start, end, word) and _can_drop_degree(text, start, end):
+    for start, end, word in _degrees(text):
+        intensifies = word in _INTENSIFIERS and _only_intensifies(text, start, end, word)
+        if intensifies and _can_drop_degree(text, start, end):
             yield Edit(start, end)
 
 
@@ -150,19 +166,15 @@ def _can_drop_degree(text: str, start: int, end: int) -> bool:
 
 @cued_by(Phrases(_ABSOLUTES))
 def remove_redundant(text: str) -> Iterator[Edit]:
-    chain: list[Edit] = []  # "really very unique" loses both
-    previous = ""
-    for start, end, word in _DEGREE.find(text):
-        if chain and word == previous and text[chain[-1].end : start] == ", ":  # very, very unique
-            start = chain.pop().start
-        elif chain and start != chain[-1].end + 1:
-            chain = []
-        previous = word
-        chain.append(Edit(start, end))
+    stacked: list[Edit] = []  # "really very unique" loses both
+    for start, end, _ in _degrees(text):
+        if stacked and start != stacked[-1].end + 1:
+            stacked = []
+        stacked.append(Edit(start, end))
         if word_after(text, end) in _ABSOLUTES:
-            nearly = word_before(text, chain[0].start) in ("almost", "nearly")
-            if not nearly and _can_drop_degree(text, chain[0].start, chain[0].end):
-                yield from chain
+            nearly = word_before(text, stacked[0].start) in ("almost", "nearly")
+            if not nearly and _can_drop_degree(text, stacked[0].start, stacked[0].end):
+                yield from stacked
 
 
 @cued_by(_PLEONASM)
