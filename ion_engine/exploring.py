@@ -48,12 +48,6 @@ class RungMeasured(Event):
     size: int
 
 
-class _Rung(NamedTuple):
-    size: int
-    tokenizer: Tokenizer
-    tokens_per_word: float
-
-
 class Explorer:
     """A tokenizer at other sizes: estimates come at once, and `exact` takes a selection.
 
@@ -72,7 +66,8 @@ class Explorer:
         self._candidates: Candidates | None = None
         self._selecting = threading.Lock()
         self._latest = 0, tokenizer
-        self._rungs: list[_Rung] = []
+        self._large: Tokenizer | None = None
+        self._rungs: list[tuple[int, float]] = []
 
     @classmethod
     def build(cls, texts: Iterable[str], settings: Settings, job: Job) -> Explorer:
@@ -126,10 +121,9 @@ class Explorer:
             return self._latest[1]
 
     def prepare(self, job: Job) -> None:
-        """Build a ladder of sizes on nine tenths of the excerpt, and measure each rung on the rest.
+        """Make one large build on nine tenths of the excerpt, and measure it on the rest at many sizes.
 
-        A tokenizer cut to a small part of its size is far worse than one built at that size, hence the
-        ladder. It grows outwards from the built size, and `job` hears of each rung.
+        This ladder of sizes grows outwards from the built size, and `job` hears of each rung.
         """
         from ion_engine.building import count
         from ion_engine.corpus.split import hold_out
@@ -140,27 +134,18 @@ class Explorer:
         with suppress(IonError):  # too little text to split: estimates go without their figure
             train, held_out = hold_out(self.excerpt.texts)
             candidates = count(train, replace(self.settings, take_needed=False), cancel=job.cancel)
-            self._rungs = []
-            for size in _ladder(self.size, self.settings.min_vocab, self.largest):
-                top = self._rungs[-1] if self._rungs else None
-                if top and top.tokenizer.vocab_size < top.size < size:  # the text could not fill even that
-                    rung = top._replace(size=size)
-                else:
-                    tokenizer = candidates.select(size, cancel=job.cancel)
-                    rate = measure(tokenizer, held_out, cancel=job.cancel).tokens_per_word
-                    rung = _Rung(size, tokenizer, rate)
-                self._rungs = sorted([*self._rungs, rung], key=lambda rung: rung.size)
+            large = self._large = candidates.select(self.largest, cancel=job.cancel)
+            for size in _ladder(self.size, large.vocabulary.fixed, large.vocab_size):
+                rate = measure(large.truncated(size), held_out, cancel=job.cancel).tokens_per_word
+                self._rungs = sorted([*self._rungs, (size, rate)])
                 job.emit(RungMeasured(size))
         self.prepared = True
 
     def stand_in(self, size: int) -> BaseTokenizer:
-        """At once, a tokenizer much like `exact(size)`: the nearest larger one, cut down."""
+        """At once, a tokenizer much like `exact(size)`: a larger one, cut down."""
         self.check(size)
         assert self._ion is not None
-        known = sorted(
-            [(self.size, self._ion), *(rung[:2] for rung in self._rungs)], key=lambda pair: pair[0]
-        )
-        return next((tokenizer for top, tokenizer in known if top >= size), known[-1][1]).truncated(size)
+        return (self._large if self._large is not None and size > self.size else self._ion).truncated(size)
 
     def split(self, text: str, size: int) -> tuple[list[Token], int]:
         """The tokens of `text` under `stand_in(size)`, and that tokenizer's real size."""
@@ -183,10 +168,9 @@ class Explorer:
         import numpy as np
 
         rungs = self._rungs
-        if not rungs or size < rungs[0].size or (size > rungs[-1].size and not self.prepared):
+        if not rungs or not (self.prepared or rungs[0][0] <= size <= rungs[-1][0]):
             return None
-        points = {rung.tokenizer.vocab_size: rung.tokens_per_word for rung in rungs}
-        return float(np.exp(np.interp(np.log(size), np.log(list(points)), np.log(list(points.values())))))
+        return float(np.exp(np.interp(np.log(size), *np.log(rungs).T)))
 
 
 def _ladder(start: int, low: int, high: int) -> list[int]:

@@ -28,7 +28,7 @@ from ion_tui.source import Source
 from ion_tui.text import visible
 from ion_tui.widgets.safety import Disarm
 
-_SECONDS_TO_STOP = 0.7
+_SECONDS_TO_STOP = 0.5
 
 
 class IonApp(App[None], inherit_bindings=False):
@@ -226,4 +226,5 @@ def run(
         # The terminal is restored. An ordinary exit would wait for the engine's pools of threads.
         sys.stdout.flush()
         os._exit(status)
+    gc.freeze()  # or the interpreter would sweep the whole heap on its way out
     return status

@@ -4,10 +4,13 @@ Textual's own thread workers cannot be abandoned: leaving the app waits for them
 compiler or a download takes. These threads are daemons.
 """
 
+import os
+import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,6 +18,8 @@ from ion_engine.errors import Cancelled, IonError
 from ion_engine.events import Event, Job, Notice
 
 Result = TypeVar("Result")
+
+_NICENESS = 5
 
 
 def explain(error: Exception) -> str:
@@ -30,7 +35,7 @@ class _Run:
 
 
 class Jobs:
-    """Named jobs. Runs of one name take turns, and nothing from a cancelled run is delivered.
+    """Named jobs. Nothing from a cancelled run is delivered, and no later run waits for it.
 
     `dispatch` must call its argument on the interface's thread, where every callback then runs.
     """
@@ -55,17 +60,17 @@ class Jobs:
         *,
         event: Callable[[Any], object] | None = None,
         failed: Callable[[str], object] | None = None,
-        interrupt: bool = True,
+        live: bool = False,
     ) -> None:
         """Run `work` in place of any earlier job of this name.
 
-        Without `interrupt`, one that has begun still delivers, so that a stream of requests, such as
-        a drag, shows results on the way.
+        A `live` job follows a stream of requests, such as a drag. Its runs take turns, and one that has
+        begun still delivers, so that results show on the way. Other jobs yield the processor to it.
         """
         for earlier in self._runs:
-            if earlier.name == name and (interrupt or not earlier.started):
+            if earlier.name == name and not (live and earlier.started):
                 earlier.cancelled = True
-        run, turn = _Run(name), self._turns[name]
+        run, turn = _Run(name), self._turns[name] if live else nullcontext()
 
         def deliver(callback: Callable[[Any], object], value: Any, *, last: bool = False) -> None:
             def call() -> None:
@@ -83,6 +88,8 @@ class Jobs:
                 deliver(event, news)
 
         def main() -> None:
+            if not live and sys.platform == "linux":
+                os.nice(_NICENESS)  # which there applies to this thread, and to those that it starts
             job = Job(report, lambda: run.cancelled)
             with turn:
                 run.started = True
@@ -109,7 +116,7 @@ class Jobs:
 
     def close(self, patience: float) -> bool:
         """Cancel everything, and say whether it all stopped within `patience` seconds."""
-        self.cancel(*self._turns)
+        self.cancel(*(run.name for run in self._runs))
         threads = [run.thread for run in self._runs if run.thread]
         deadline = time.monotonic() + patience
         for thread in threads:

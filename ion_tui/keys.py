@@ -5,7 +5,6 @@ from textual.binding import Binding
 from ion_tui.places import PLACES
 
 HELP = Binding("question_mark,f1", "app.help", "Help", tooltip="Show the keys and the commands", id="help")
-QUIT = Binding("ctrl+c", "app.quit", "Quit", show=False)  # when there is no selection to copy
 KEYS = [
     Binding("ctrl+n", "next", "Next", tooltip="Go to the next screen", id="next"),
     Binding(
@@ -18,7 +17,7 @@ KEYS = [
     HELP,
     Binding("q", "quit", "Quit", id="quit"),
     Binding("ctrl+q", "quit", "Quit", priority=True, id="quit_anywhere"),
-    QUIT,
+    Binding("ctrl+c", "quit", "Quit", False, priority=True, id="interrupt"),
 ]
 # With priority, the focus moves before the next key is routed, however fast that follows.
 TAB_KEYS = [

@@ -1,7 +1,7 @@
 """Words that the app and the headless journey share."""
 
 EXAMPLE_TEXT = (
-    "As soon as the war was over, a large number of people left for the United States, "
+    "At the end of the war, a large number of people left for the United States, "
     "where some of them became beekeepers. "
     "It is one of the most unusual stories in the history of the country."
 )

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _BASELINES = {"bpe": "BPE", "superbpe": "SuperBPE", "wordpiece": "WordPiece", "unigram": "Unigram"}
 _CHARTS = (
     {"words": "Tokens per word", "encode": "Encoding, MB/s"},
-    {"sweep": "Bytes per token, by vocabulary size"},
+    {"sweep": "Bytes per token, by size"},
     {"classes": "Token classes", "lengths": "Words per phrase"},
     {"build": "Building, seconds"},
 )

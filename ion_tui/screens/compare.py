@@ -159,7 +159,9 @@ class CompareScreen(TextPage):
 
         def obtained(tokenizer: BaseTokenizer) -> None:
             pane.tokenizer = tokenizer
-            pane.border_title = Content(f"{visible(title)} · {tokenizer.vocab_size:,}")
+            room = max(8, pane.size.width - 14)  # the end of a name says more than its folder or its owner
+            short = title if len(title) <= room else f"…{title[1 - room :]}"
+            pane.border_title = Content(f"{visible(short)} · {tokenizer.vocab_size:,}")
             self._split(pane)
 
         pane.asked, pane.tokenizer, pane.border_title = asked, None, Content(visible(title))
@@ -187,7 +189,7 @@ class CompareScreen(TextPage):
             pane.view.show(tiles)
             self._score()
 
-        self.app.jobs.start(f"{pane.job} split", work, show, failed=pane.score.complain, interrupt=False)
+        self.app.jobs.start(f"{pane.job} split", work, show, failed=pane.score.complain, live=True)
 
     def _score(self) -> None:
         first, *_ = panes = self.panes

@@ -54,7 +54,7 @@ class CorpusScreen(Page):
         self._choose()
 
     def _choose(self, *, insist: bool = False) -> bool:
-        """Take the form's source, and look at it if that needs no network or the user insists."""
+        """Take the form's source, and look at it if that is quick or the user insists."""
         form, lines = self.query_one(SourceForm), self.query_one("#lines", Note)
         try:
             source = form.source
@@ -64,9 +64,11 @@ class CorpusScreen(Page):
             return False
         if source == self._peeked and (self._readable or self.app.jobs.running("peek")):
             return True
+        # A folder is not walked unasked: "/" is on the way to every absolute path.
+        at_hand = os.path.exists if source == self.session.source else os.path.isfile
+        local = all(at_hand(os.path.expanduser(path)) for path in source.paths)
         self.session.source = source
         self._reset()
-        local = all(os.path.exists(os.path.expanduser(path)) for path in source.paths)
         if insist or local or form.kind == "sample":
             self._peeked = source
             lines.say("Reading the first lines…")

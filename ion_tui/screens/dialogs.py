@@ -13,7 +13,8 @@ from textual.widgets import Button, Input
 from textual_fspicker import FileOpen, SelectDirectory
 from textual_fspicker.parts import CurrentDirectory
 
-from ion_tui.keys import HELP, QUIT
+from ion_tui.keys import HELP
+from ion_tui.text import visible
 from ion_tui.widgets.form import Action, Note, TextInput, titled
 
 Answer = TypeVar("Answer")
@@ -26,7 +27,6 @@ class Dialog(ModalScreen[Answer | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "answer", "Cancel"),
         HELP,
-        QUIT,
         Binding("right,down", "app.focus_next", "Next", show=False),
         Binding("left,up", "app.focus_previous", "Previous", show=False),
     ]
@@ -45,7 +45,7 @@ class Question(Dialog[str]):
 
     def compose(self) -> ComposeResult:
         with titled(Vertical(classes="dialog"), self._title):
-            yield Note(self._question)
+            yield Note(visible(self._question, keep="\n"))
             with Horizontal(classes="buttons"):
                 for id, label in self._answers.items():
                     yield Action(label, id)
@@ -80,7 +80,7 @@ class AskPath(Dialog[Path]):
 
 
 class PickFile(FileOpen):
-    BINDINGS: ClassVar[list[BindingType]] = [HELP, QUIT]
+    BINDINGS: ClassVar[list[BindingType]] = [HELP]
 
     def __init__(self, title: str) -> None:
         super().__init__(title=title, double_click_directories=False, suggest_completions=False)
@@ -90,7 +90,7 @@ class PickFile(FileOpen):
 
 
 class PickFolder(SelectDirectory):
-    BINDINGS: ClassVar[list[BindingType]] = [HELP, QUIT]
+    BINDINGS: ClassVar[list[BindingType]] = [HELP]
 
     def __init__(self, title: str) -> None:
         super().__init__(title=title, double_click_directories=False)

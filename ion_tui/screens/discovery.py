@@ -128,7 +128,7 @@ class DiscoveryScreen(Page):
         button.label = {"done": "Try it", "running": "Building…", "none": "Build"}.get(
             state, "Back to settings"
         )
-        button.variant = "default" if state == "running" else "primary"
+        button.set_class(state == "running", "waiting")
         button.refresh(layout=True)
         self.refresh_bindings()
         self._drawn, self._rounds = None, -1

@@ -21,7 +21,7 @@ _WORDMARK = """\
 ▀  ▄▄▄  ▄ ▄▄ 
 █ █   █ █▀  █
 █ ▀▄▄▄▀ █   █"""  # noqa: W291
-_TAGLINE = "[$phrase]as soon as[/] [$muted]is one token[/]"
+_TAGLINE = "[$phrase]“as well as”[/] [$muted]is one token[/]"
 _EXPLORE = ("preview", "compare", "steps", "benchmark", "vocabulary", "stats")
 
 

@@ -118,7 +118,7 @@ class PreviewScreen(TextPage):
             return
         text, size = session.text, session.wanted_size
         exact = size == current.size
-        rough = None if exact else current.explorer.tokens_per_word(size) is None  # a nearer rung may come
+        rough = None if exact else current.explorer.tokens_per_word(size) is None  # a larger build may come
         if self._asked == (asked := (current.tokenizer, size, text, ids, bpe, rough)):
             return
         self._asked = asked
@@ -133,7 +133,7 @@ class PreviewScreen(TextPage):
             rival = None if bpe is None else (bpe.vocab_size, len(bpe.encode_batch([text])[0]))
             return Reading(tiles, real_size, exact, classes, len(text.split()), rival)
 
-        self.app.jobs.start("preview", work, self._show, interrupt=False)
+        self.app.jobs.start("preview", work, self._show, live=True)
 
     def _show(self, reading: Reading | None) -> None:
         changed, self.reading = reading is not self.reading, reading

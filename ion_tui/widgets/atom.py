@@ -6,9 +6,9 @@ from functools import lru_cache
 from textual.content import Content, Span
 from textual.widget import Widget
 
-_ORBITS = ((0, "$phrase", 130), (60, "$word", -105), (120, "$fallback", 85))  # tilt, colour, points/s
+_ORBITS = ((0, "$phrase", 390), (60, "$word", -315), (120, "$fallback", 255))  # tilt, colour, points/s
 _FLATNESS = 0.36
-_POINTS = 480
+_POINTS = 1440
 _FRAME = 1 / 10
 _NUCLEUS = (".oOo.", "(@+@)", "'oOo'")
 
@@ -49,7 +49,7 @@ def _orbits(width: int, height: int) -> tuple[list[list[Cell]], dict[Cell, tuple
             miss = abs(
                 (y if stroke in "|/\\" else x) % 1 - 0.5
             )  # drawn only where it crosses a cell's middle
-            if miss < claims.get(cell := paths[-1][point], (0.1,))[0]:
+            if miss < claims.get(cell := paths[-1][point], (0.08,))[0]:
                 claims[cell] = miss, orbit, point, stroke
     return paths, {cell: claim[1:] for cell, claim in claims.items()}
 
@@ -57,7 +57,7 @@ def _orbits(width: int, height: int) -> tuple[list[list[Cell]], dict[Cell, tuple
 def draw_atom(width: int, height: int, seconds: float) -> Content:
     """Three orbits round a nucleus, each with an electron and its fading trail."""
     paths, strokes = _orbits(width, height)
-    heads = [int(speed * seconds + 53 + 175 * orbit) % _POINTS for orbit, (*_, speed) in enumerate(_ORBITS)]
+    heads = [int(speed * seconds + 160 + 525 * orbit) % _POINTS for orbit, (*_, speed) in enumerate(_ORBITS)]
     cells: dict[Cell, tuple[str, str]] = {}
     for cell, (orbit, point, stroke) in strokes.items():
         _, colour, speed = _ORBITS[orbit]

@@ -9,6 +9,7 @@ from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import TextArea
+from textual.widgets.text_area import Selection
 
 from ion_tui.text import visible
 
@@ -51,7 +52,7 @@ class Editor(TextArea):
             self.load_text(text[:EDITABLE])
         self.border_subtitle = f"and {len(self._rest):,} more characters" if self._rest else ""
         if selected:
-            self.select_all()
+            self.selection = Selection(self.document.end, (0, 0))
 
     def offer(self, text: str) -> None:
         """Replace the text as if the user had typed it."""

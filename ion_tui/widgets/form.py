@@ -77,11 +77,16 @@ class Note(Static):
 
     def say(self, text: str | Content) -> None:
         self.remove_class("error")
-        self.update(visible(text) if isinstance(text, str) else text)
+        self._write(Content(visible(text, keep="\n")) if isinstance(text, str) else text)
 
     def complain(self, message: str) -> None:
         self.add_class("error")
-        self.update(f"✗ {visible(message)}")
+        self._write(Content(f"✗ {visible(message)}"))
+
+    def _write(self, text: Content) -> None:
+        # Laying the screen out again is most of the cost of a key, and one line for another needs none.
+        one_line = self.content_size.height == 1 and text.cell_length <= self.content_size.width
+        self.update(text, layout=not one_line or "\n" in text.plain)
 
 
 def titled(widget: Widget, title: str) -> Any:

@@ -105,6 +105,8 @@ class SourceForm(Vertical):
         name = SAMPLE if self.kind == "sample" else self._typed("path" if self.kind == "file" else "data_set")
         if not name.strip():
             raise IonError("Type a path, or pick one." if self.kind == "file" else "Type a data set's name.")
+        if name.strip() == "-":
+            raise IonError("Standard input is the keyboard here. For a pipe, use `ion --no-ui -`.")
         options: dict[str, Any] = {}
         if self._given is not None and name == self._given_name:
             # The command line can mix kinds of source, and so options that this tab does not show.

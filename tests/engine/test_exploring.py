@@ -24,11 +24,12 @@ def test_exact_is_what_a_build_writes(explorer, prose, size):
     assert explorer.exact(size, Job()).to_bytes() == build(prose, size).to_bytes()
 
 
-@pytest.mark.parametrize("size", [600, 1100])
-def test_an_estimate_is_near_a_build_measured_on_held_out_text(explorer, prose, size):
+def test_estimates_are_measured_on_held_out_text_and_interpolated(explorer, prose):
     train, test = hold_out(prose)
-    measured = measure(build(train, size), test).tokens_per_word
-    assert explorer.tokens_per_word(size) == pytest.approx(measured, rel=0.05)
+    large = build(train, exploring.LARGEST_ESTIMATE)
+    low, high = (measure(large.truncated(size), test).tokens_per_word for size in (400, 800))
+    assert [explorer.tokens_per_word(size) for size in (400, 800)] == pytest.approx([low, high])
+    assert low > explorer.tokens_per_word(600) > high
 
 
 @given(text=texts, size=st.integers(260, 3000))

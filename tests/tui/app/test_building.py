@@ -92,6 +92,9 @@ async def test_errors_become_messages_and_the_settings_survive():
     warnings = []
     Path("binary.txt").write_bytes(bytes(range(256)) * 9)
     async with driving(warnings=warnings, min_phrase_freq=7) as user:
+        for typed, answer in ((".", "Press Enter to look at it"), ("-", "Standard input is the keyboard")):
+            await user.fill("#path", typed)
+            await user.see(answer)
         await user.fill("#path", "corpse.txt")
         await user.press("enter")
         await user.see("There is no file or directory corpse.txt")
@@ -127,6 +130,7 @@ async def test_escape_cancels_at_once_and_only_the_last_build_shows(monkeypatch)
             user.session.settings = Settings(max_vocab=size)
             await user.app.action_build()
         gate.set()
+        await user.until(lambda: not any(thread.name == "ion build" for thread in threading.enumerate()))
         await user.idle()
         assert user.session.current.tokenizer.vocab_size == 700
         rounds = [event.round for event in user.session.log.rounds]

@@ -30,8 +30,8 @@ class Loop:
         return self.heard
 
 
-@pytest.mark.parametrize(("interrupt", "expected"), [(True, ["last"]), (False, [Event(), "first", "last"])])
-def test_a_newer_job_silences_those_before_it(interrupt, expected):
+@pytest.mark.parametrize(("live", "expected"), [(False, ["last"]), (True, [Event(), "first", "last"])])
+def test_a_newer_job_silences_those_before_it(live, expected):
     loop, begun, release = Loop(), threading.Event(), threading.Event()
 
     def first(job):
@@ -40,12 +40,16 @@ def test_a_newer_job_silences_those_before_it(interrupt, expected):
         job.progress(Event())
         return "first"
 
-    loop.jobs.start("job", first, loop.heard.append, event=loop.heard.append)
+    loop.jobs.start("job", first, loop.heard.append, event=loop.heard.append, live=live)
     begun.wait(PATIENCE)
     for name in ("second", "last"):
-        loop.jobs.start("job", lambda _, name=name: name, loop.heard.append, interrupt=interrupt)
+        loop.jobs.start("job", lambda _, name=name: name, loop.heard.append, live=live)
     release.set()
-    assert loop.drain() == expected
+    loop.drain()
+    assert loop.jobs.close(PATIENCE)
+    while not loop.calls.empty():
+        loop.calls.get()()
+    assert loop.heard == expected
 
 
 def test_any_failure_of_a_job_becomes_a_message():

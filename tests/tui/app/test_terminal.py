@@ -64,7 +64,7 @@ def test_no_ui_on_a_terminal_respects_no_color(spawn):
     child = spawn("--no-ui", "corpus.txt", "--max-vocab", "700", NO_COLOR="1")
     output = child.read()
     assert child.wait() == 0
-    assert "As soon as" in output and ENTER_SCREEN not in output
+    assert "At the end" in output and ENTER_SCREEN not in output
     assert not re.search(r"\x1b\[(\d+;)*[349]\d[;m]", output)
 
 
@@ -73,7 +73,14 @@ def test_without_a_terminal_ion_prints_the_journey_and_never_imports_textual():
     command = [sys.executable, "-c", script, "-", "--max-vocab", "700"]
     text = Path("corpus.txt").read_text(encoding="utf-8")
     done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=True)
-    for part in ("Layer 1", "Top phrases", "ion at 700", "bpe at 700", "As soon as│", "Tokens per word"):
+    for part in (
+        "Layer 1",
+        "Top phrases",
+        "ion at 700",
+        "bpe at 700",
+        "At the end of the│",
+        "Tokens per word",
+    ):
         assert part in done.stdout
     assert "Layer 1/4" in done.stderr and "\x1b" not in done.stdout
     assert os.listdir() == ["corpus.txt"]

@@ -1,0 +1,64 @@
+"""Takes the screenshots in this folder, by driving the real app on the built-in sample.
+
+    python assets/screenshots.py
+
+It needs `rsvg-convert` and the DejaVu Sans Mono font.
+"""
+
+import asyncio
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from textual.pilot import Pilot
+
+from ion_tui.app import IonApp
+
+FOLDER = Path(__file__).resolve().parent
+SIZE = (120, 34)
+LARGER = {"benchmark": (140, 42)}
+# Each picture's name, and the keys that lead to it from the one before.
+TOUR = {
+    "home": [],
+    "discovery": ["enter", "enter", "enter"],
+    "preview": ["enter", "tab", *["right"] * 5],
+    "compare": ["5", "f5", "end", "enter", "tab"],
+    "steps": ["6", "right", "right", "right"],
+    "benchmark": ["7", "enter"],
+    "clean": ["t", "c", "down", "space"],
+}
+
+
+async def settle(pilot: Pilot[None], app: IonApp) -> None:
+    await pilot.pause(0.3)
+    while app.jobs.running():
+        await pilot.pause(0.3)
+
+
+def photograph(app: IonApp, name: str) -> None:
+    svg = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(), flags=re.DOTALL)
+    # At this size the font's characters are exactly as wide as the picture's cells.
+    svg = svg.replace("Fira Code", "DejaVu Sans Mono").replace("font-size: 20px", "font-size: 20.27px")
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    subprocess.run(["rsvg-convert", "-o", FOLDER / f"{name}.png"], input=svg.encode(), check=True)
+
+
+async def main() -> None:
+    app = IonApp()
+    async with app.run_test(size=SIZE) as pilot:
+        await settle(pilot, app)
+        for name, keys in TOUR.items():
+            await pilot.resize_terminal(*LARGER.get(name, SIZE))
+            for key in keys:
+                await pilot.press(key)
+                await settle(pilot, app)
+            photograph(app, name)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as settings:
+        os.environ["XDG_CONFIG_HOME"] = settings
+        os.environ.pop("NO_COLOR", None)
+        asyncio.run(main())
