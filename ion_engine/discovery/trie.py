@@ -70,7 +70,7 @@ def _extend(
     places: np.ndarray,
     node_at: np.ndarray,
 ) -> int:
-    """Write each child as (parent, symbol, frequency, places), and its places. One that ends gets `node_at`."""
+    """Write each child as (parent, symbol, frequency, size), and its places. Those that end get a node."""
     stop = len(tallies) - 1  # the symbol of a place that cannot go on
     last = len(groups.places) - 1
     found = filled = 0

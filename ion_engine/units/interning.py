@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from ion_engine.kernels import helper, kernel
 from ion_engine.units.kernels import (
@@ -28,7 +28,7 @@ class Arrays(NamedTuple):
     keys: np.ndarray  # rows of (low, high, symbol); exact for a short unit, a hash for a long one
     offsets: np.ndarray
     blob: np.ndarray
-    count: np.ndarray  # one element
+    used: np.ndarray  # one element
 
 
 @helper
@@ -56,10 +56,10 @@ def _symbol(table: Arrays, text: np.ndarray, at: int, end: int) -> int:
         unit = uint64(table.slots[slot])
         found = table.keys[unit, 0] == low and table.keys[unit, 1] == high
         if found and (end - at <= KEY_BYTES or _same(table, table.slots[slot], text, at, end)):
-            return np.int64(table.keys[unit, 2])
+            return int64(table.keys[unit, 2])
         slot = (slot + uint64(1)) & uint64(len(table.slots) - 1)
-    new = table.slots[slot] = table.count[0]
-    table.count[0] += 1
+    new = table.slots[slot] = table.used[0]
+    table.used[0] += 1
     symbol = new << 1
     for index in range(end - at):
         table.blob[table.offsets[new] + index] = text[at + index]
@@ -93,7 +93,7 @@ class Interner:
         self._table = _empty(2**12, 2**16)
 
     def __len__(self) -> int:
-        return int(self._table.count[0])
+        return int(self._table.used[0])
 
     def add(self, texts: Sequence[bytes]) -> np.ndarray:
         """The symbols of these unmarked, non-empty texts."""

@@ -3,15 +3,17 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+intrinsic: Any = extending.intrinsic  # its declared type keeps the first parameter, which callers leave out
 
 WINDOW = 64
 _WORD = ir.IntType(64)
 _BYTES = ir.VectorType(ir.IntType(8), WINDOW)
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any, to: Any) -> Any:
+def _pointer(context: Any, builder: Any, array_type: Any, place: Any, to: Any) -> Any:
+    array, at = place
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), to.as_pointer())
 
@@ -28,7 +30,7 @@ def bytes_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
             one = builder.insert_element(_BYTES(None), builder.trunc(value, ir.IntType(8)), index(0))
             return builder.shuffle_vector(one, one, ir.VectorType(index, WINDOW)(None))
 
-        window = builder.load(_pointer(context, builder, text, array, offset, _BYTES), align=1)
+        window = builder.load(_pointer(context, builder, text, (array, offset), _BYTES), align=1)
         above = builder.sub(window, repeated(first))
         return builder.bitcast(builder.icmp_unsigned("<=", above, repeated(builder.sub(last, first))), _WORD)
 
@@ -40,8 +42,8 @@ def copy_window(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
     """`target[to : to + 64] = source[at : at + 64]`"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        window = builder.load(_pointer(context, builder, source, *arguments[:2], _BYTES), align=1)
-        builder.store(window, _pointer(context, builder, target, *arguments[2:], _BYTES), align=1)
+        window = builder.load(_pointer(context, builder, source, arguments[:2], _BYTES), align=1)
+        builder.store(window, _pointer(context, builder, target, arguments[2:], _BYTES), align=1)
         return context.get_dummy_value()
 
     return types.void(source, types.int64, target, types.int64), generate
@@ -52,7 +54,7 @@ def eight_bytes(_: Any, text: Any, at: Any) -> Any:
     """`text[at : at + 8]` as one little-endian number."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, text, *arguments, _WORD), align=1)
+        return builder.load(_pointer(context, builder, text, arguments, _WORD), align=1)
 
     return types.uint64(text, types.int64), generate
 
@@ -85,7 +87,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start fetching `array[at]` into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _pointer(context, builder, array, *arguments, ir.IntType(8))
+        address = _pointer(context, builder, array, arguments, ir.IntType(8))
         number = ir.IntType(32)
         function_type = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], function_type)

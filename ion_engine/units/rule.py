@@ -63,7 +63,7 @@ def to_text(data: bytes) -> str:
 
 def _surrogate_or_replacement(error: UnicodeError) -> tuple[str | bytes, int]:
     try:
-        return codecs.lookup_error("surrogatepass")(error)
+        return codecs.lookup_error("surrogatepass")(error)  # type: ignore[arg-type]
     except UnicodeDecodeError:
         return codecs.replace_errors(error)
 

@@ -45,7 +45,7 @@ def test_a_small_corpus_and_a_lossy_recipe_are_called_so():
         ("tokenize corpus.txt -o missing/t.json", "Cannot write"),
         ("tokenize corpus.txt -o corpus.txt", "the corpus itself"),
         ("tokenize corpus.txt --max-memory 1MB", "at least 512MB"),
-        ("iterate more.txt", "Cannot read the tokenizer"),
+        ("iterate more.txt", "no tokenizer"),
         ("iterate more.txt --replace", "with -o"),
     ],
 )
