@@ -47,13 +47,13 @@ class Discovered(NamedTuple):
 def best_phrases(stream: Stream, found: Iterable[tuple[Sequence[int], int, float]]) -> tuple[Phrase, ...]:
     """The best of (run, frequency, score) to show: words only before the rest, then frequent and tight."""
     phrases = [
-        Phrase(unmark(to_text(stream.text_of(run))), frequency, score)
+        Phrase(to_text(stream.text_of(run)), frequency, score)
         for run, frequency, score in islice(found, CONSIDERED)
     ]
 
     def rank(phrase: Phrase) -> tuple[bool, float]:
-        words = phrase.text.split(" ")
-        real = len(words) > 1 and all(map(str.isalpha, words))
+        attached, *words = phrase.text.split(" ")
+        real = not attached and len(words) > 1 and all(map(str.isalpha, words))
         return not real, -phrase.frequency * max(phrase.score, 0.01) ** 3
 
-    return tuple(sorted(phrases, key=rank)[:SHOWN])
+    return tuple(best._replace(text=unmark(best.text)) for best in sorted(phrases, key=rank)[:SHOWN])
