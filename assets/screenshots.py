@@ -18,7 +18,7 @@ from ion_tui.app import IonApp
 
 FOLDER = Path(__file__).resolve().parent
 SIZE = (120, 34)
-LARGER = {"benchmark": (140, 42)}
+LARGER = {"compare": (130, 36), "benchmark": (140, 47)}
 # Each picture's name, and the keys that lead to it from the one before.
 TOUR = {
     "home": [],

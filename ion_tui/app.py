@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -222,6 +223,10 @@ def run(
     app = IonApp(tokenizer_path, source, settings, output)
     app.run()
     status = app.return_code or 0
+    if status and app.session.current is not None and app.session.unsaved:  # the interface itself failed
+        rescued = Path(tempfile.mkdtemp(prefix="ion-"), "tokenizer.json")
+        app.session.current.tokenizer.save(rescued)
+        print(f"The unsaved tokenizer is in {rescued}", file=sys.stderr)
     if not app.jobs.close(patience=_SECONDS_TO_STOP):
         # The terminal is restored. An ordinary exit would wait for the engine's pools of threads.
         sys.stdout.flush()

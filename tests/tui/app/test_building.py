@@ -1,6 +1,9 @@
 """From the home screen to a saved tokenizer, through the real engine."""
 
+import gc
 import shlex
+import sys
+import tempfile
 import threading
 from pathlib import Path
 
@@ -12,7 +15,9 @@ from ion_engine.events import Job
 from ion_engine.exploring import Explorer
 from ion_engine.settings import Settings
 from ion_tui import memory
+from ion_tui.app import IonApp, run
 from ion_tui.cli import ion
+from ion_tui.session import Current
 from tests.tui.app.driving import PATIENCE, driving
 
 
@@ -158,6 +163,19 @@ async def test_nothing_is_overwritten_or_dropped_unasked(tokenizer_file):
         await user.pilot.press("enter")
         await user.until(lambda: user.app.return_code == 0)
     assert Tokenizer.from_file("tokenizer.json").vocab_size == 800
+
+
+def test_a_crash_of_the_interface_does_not_lose_the_build(monkeypatch, capsys, tmp_path, tokenizer):
+    def crash(app):
+        app.session.current = Current(tokenizer, "built", 800, Explorer(tokenizer))
+        app.exit(return_code=1)
+
+    monkeypatch.setattr(IonApp, "run", crash)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for module, name in ((sys, "setswitchinterval"), (gc, "set_threshold"), (gc, "freeze")):
+        monkeypatch.setattr(module, name, lambda *_: None)
+    assert run() == 1
+    assert Path(capsys.readouterr().err.split(" is in ")[1].strip()).read_bytes() == tokenizer.to_bytes()
 
 
 async def test_home_reopens_a_recent_tokenizer_and_the_theme_is_kept(tokenizer_file):
