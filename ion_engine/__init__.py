@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from ion_engine.generation import Prompt as Prompt
     from ion_engine.generation import StreamDecoder as StreamDecoder
     from ion_engine.generation import split_prompt as split_prompt
-    from ion_engine.loading import load as load
     from ion_engine.iterating import iterate as iterate
+    from ion_engine.loading import load as load
     from ion_engine.tokenizer import Tokenizer as Tokenizer
 
 _MODULES = {

@@ -26,13 +26,18 @@ _SHARED = sorted(
 _EDITION = zlib.crc32(b"".join(path.read_bytes() for path in [Path(__file__), *_SHARED]))
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], options: dict[str, Any] = _OPTIONS) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code between runs."""
     function.__qualname__ += f"_{_EDITION:08x}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return numba.njit(**_OPTIONS)(function)  # type: ignore[call-overload]
+        return numba.njit(**options)(function)
+
+
+def str_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that takes a `str`. Numba needs its reference counts to let go of one."""
+    return kernel(function, _OPTIONS | {"_nrt": True})
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,6 +1,7 @@
 """The kernel's caller: it feeds texts through in cache-sized tasks, on as many threads as are wanted."""
 
 import threading
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, chain, islice, pairwise
@@ -11,14 +12,15 @@ from numba import typeof
 from ion_engine.encoder.kernels import SPELLING_BITS, SPELLING_WIDTH, WORK_ROWS, Scratch, encode_texts
 from ion_engine.encoder.reference import ReferenceEncoder
 from ion_engine.encoder.tables import compile_tables
+from ion_engine.encoder.transcoding import MAX_CHARACTER_BYTES, SPARE, transcode
 from ion_engine.kernels import thread_count
-from ion_engine.units.kernels import PADDING, marked_size, padded
+from ion_engine.units.kernels import PADDING, marked_size
 from ion_engine.units.rule import cut_at_lines, to_bytes
 
 TASK_CHARACTERS = 2**18
 _BATCH_UNITS = 480
 _KEPT_BYTES = 2**22  # a thread keeps buffers of this size; a larger text gets its own
-_SHORT_BYTES = 2**12
+_SHORT_CHARACTERS = 2**10
 
 
 class _Workspace(threading.local):
@@ -29,9 +31,9 @@ class _Workspace(threading.local):
             np.empty((WORK_ROWS, _BATCH_UNITS + 2 * longest_phrase), np.int64),
             np.zeros((2**SPELLING_BITS, SPELLING_WIDTH), np.uint64),
         )
+        self.text = np.empty(_KEPT_BYTES, np.uint8)
         # For one short text, making arrays would take longer than encoding it.
-        inbox = memoryview(bytearray(_SHORT_BYTES + PADDING))
-        self.short = inbox, np.frombuffer(inbox.toreadonly(), np.uint8), np.zeros(1, np.int64), self.scratch
+        self.short = self.text.data, self.text, np.zeros(1, np.int64), self.scratch
 
 
 class FastEncoder:
@@ -45,7 +47,7 @@ class FastEncoder:
 
     def encode(self, text: str) -> list[int]:
         text = self.rules.prepare(text)
-        if len(text) > _SHORT_BYTES // 4:
+        if len(text) > _SHORT_CHARACTERS:
             return self._encode_task([text])[0].tolist()
         data = to_bytes(text)
         inbox, view, ends, scratch = self._workspace.short
@@ -62,21 +64,47 @@ class FastEncoder:
         ]
         tasks = list(_tasks(chain.from_iterable(cuts)))
         workers = min(thread_count(threads), len(tasks))
-        if workers > 1:
-            with ThreadPoolExecutor(workers) as pool:
-                done = chain.from_iterable(list(pool.map(self._encode_task, tasks)))
-        else:
-            done = chain.from_iterable(map(self._encode_task, tasks))
+        done = chain.from_iterable(
+            self._share(tasks, workers) if workers > 1 else map(self._encode_task, tasks)
+        )
         return [next(done) if len(cut) == 1 else np.concatenate(list(islice(done, len(cut)))) for cut in cuts]
 
+    def _share(self, tasks: list[list[str]], workers: int) -> list[list[np.ndarray]]:
+        """The calling thread works too. Waking it for each result, as `Executor.map` does, costs a tenth."""
+        results: list[list[np.ndarray]] = [[]] * len(tasks)
+        waiting = deque(range(len(tasks)))
+
+        def work() -> None:
+            try:
+                while (index := _take(waiting)) is not None:
+                    results[index] = self._encode_task(tasks[index])
+            finally:  # an error or Ctrl+C in one thread stops the others
+                waiting.clear()
+
+        with ThreadPoolExecutor(workers - 1) as pool:
+            others = [pool.submit(work) for _ in range(workers - 1)]
+            work()
+        for other in others:
+            other.result()
+        return results
+
     def _encode_task(self, texts: list[str]) -> list[np.ndarray]:
-        parts = [to_bytes(text) for text in texts]
-        ends = np.array(list(accumulate(map(len, parts))), np.int64)
-        text, scratch = padded(parts), self._workspace.scratch
-        if (size := marked_size(len(text))) > _KEPT_BYTES:
+        ends = np.array(list(accumulate(map(len, texts))), np.int64)
+        text, scratch = self._workspace.text, self._workspace.scratch
+        if (size := int(ends[-1]) * MAX_CHARACTER_BYTES + PADDING) > _KEPT_BYTES:
+            text = np.empty(size, np.uint8)
+        transcode("".join([*texts, SPARE]), ends, text)
+        if (size := marked_size(int(ends[-1]) + len(texts))) > _KEPT_BYTES:
             scratch = scratch._replace(marked=np.empty(size, np.uint8), ids=np.empty(size, np.int32))
         ids = scratch.ids[: self._kernel(self.tables, text, ends, scratch)].copy()
         return [ids[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+
+def _take(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def _tasks(texts: Iterator[str]) -> Iterator[list[str]]:

@@ -50,6 +50,32 @@ def copy_window(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
 
 
 @intrinsic
+def copy_ascii(_: Any, codes: Any, at: Any, target: Any, to: Any) -> Any:
+    """Copy the low bytes of 64 code points, and return how many of them are ASCII before any other."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.VectorType(ir.IntType(codes.dtype.bitwidth), WINDOW)
+        window = builder.load(_pointer(context, builder, codes, arguments[:2], wide), align=1)
+        narrow = builder.trunc(window, _BYTES)
+        builder.store(narrow, _pointer(context, builder, target, arguments[2:], _BYTES), align=1)
+        others = builder.icmp_unsigned(">", window, wide([0x7F] * WINDOW))
+        return builder.cttz(builder.bitcast(others, _WORD), ir.IntType(1)(0))
+
+    return types.int64(codes, types.int64, target, types.int64), generate
+
+
+@intrinsic
+def storage_of(_: Any, text: Any) -> Any:
+    """Where Python keeps the code points of a `str`, and the bytes that each one takes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stored = context.make_helper(builder, text, arguments[0])
+        return context.make_tuple(builder, signature.return_type, [stored.data, stored.kind])
+
+    return types.Tuple([types.voidptr, types.int32])(text), generate
+
+
+@intrinsic
 def eight_bytes(_: Any, text: Any, at: Any) -> Any:
     """`text[at : at + 8]` as one little-endian number."""
 

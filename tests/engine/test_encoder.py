@@ -2,12 +2,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ion_engine import IonError, Tokenizer, build
-from ion_engine.units.rule import Rules
+from ion_engine.encoder.transcoding import SPARE, transcode
+from ion_engine.units.rule import Rules, to_bytes
 from ion_engine.vocabulary.table import Vocabulary
 from tests.support import HARD_TEXTS, make_prose, texts
 
@@ -46,6 +48,17 @@ def test_a_batch_is_its_texts_one_by_one(lossless, batch):
     assert [ids.tolist() for ids in lossless._fast.encode_batch(batch, 1)] == list(
         map(lossless.encode, batch)
     )
+
+
+@pytest.mark.parametrize("last", [0x7F, 0xFF, 0xFFFF, 0x10FFFF])
+def test_every_character_is_transcoded_at_each_width_of_str(last):
+    parts = ["".join(map(chr, range(last + 1))), "", "a" * 63 + chr(last), chr(last) + "a" * 64]
+    ends, target = np.cumsum(list(map(len, parts))), np.empty(5 * last + 1000, np.uint8)
+    joined = "".join([*parts, SPARE])
+    references = sys.getrefcount(joined)
+    transcode(joined, ends, target)
+    assert [part.tobytes() for part in np.split(target, ends)[:-1]] == list(map(to_bytes, parts))
+    assert sys.getrefcount(joined) == references
 
 
 @pytest.mark.parametrize("threads", [1, 3])
