@@ -230,7 +230,11 @@ def open_table(file: TextIO, field: str, usual_delimiter: str) -> Table | None:
     head, body = start[: index + 1], start[index + 1 :]
     plain = delimiter == "\t" and not _is_quoted(body, whole=length < _READ_LENGTH)
     quoting: Any = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-    reader = csv.reader(chain(body, lines), delimiter=delimiter, quoting=quoting, strict=True)
+    # Under a header typed as `id, text`, the space belongs to the delimiter, and may come before a quote.
+    spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
+    reader = csv.reader(
+        chain(body, lines), delimiter=delimiter, quoting=quoting, skipinitialspace=spaced, strict=True
+    )
     return Table(head, delimiter, quoting, column, _rows(reader, len(head), len(names), column))
 
 

@@ -93,6 +93,14 @@ def test_quotes_in_a_plain_tsv_are_text(write):
     ]
 
 
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [('id, text\n1, One\n2, "Two, three"\n', ["One", "Two, three"]), ("id,text\n1, One\n", [" One"])],
+)
+def test_a_space_after_the_delimiter_follows_the_header(write, content, expected):
+    assert list(Corpus(write("a.csv", content))) == expected
+
+
 def test_commas_in_a_single_column_are_text(write):
     assert list(Corpus(write("a.csv", 'text\nOne, two\n"Three, four"\n'))) == ["One, two", "Three, four"]
 
