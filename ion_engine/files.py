@@ -27,7 +27,7 @@ def check_output(path: StrPath, sources: Iterable[StrPath]) -> None:
     if os.path.isfile(path) and any(
         os.path.isfile(source) and os.path.samefile(path, source) for source in sources
     ):
-        raise IonError(f"{os.fspath(path)} is the corpus itself: name another file to write.")
+        raise IonError(f"{os.fspath(path)} is one of the files being read: name another file to write.")
     check_writable(path)
 
 

@@ -106,7 +106,7 @@ def test_a_tiny_corpus_gets_all_but_the_benchmark():
     [
         (["missing.txt"], "no file or directory missing.txt"),
         (["corpus.txt", "-o", "no/out.json"], "Cannot write no/out.json"),
-        (["corpus.txt", "-o", "corpus.txt"], "is the corpus itself"),
+        (["corpus.txt", "-o", "corpus.txt"], "is one of the files being read"),
         (["-t", "corpus.txt"], "not a tokenizer.json"),
     ],
 )

@@ -70,7 +70,7 @@ def test_shards_round_trip_with_any_tokenizer(prose, name):
         ("retokenize a.txt --format bin -o out --shard-size 1GB", "not a whole number", 2),
         ("retokenize a.txt --format bin -o a.txt", "Cannot write shards in", 1),
         ("retokenize - --format bin -o out --cluster local", "cannot read standard input", 1),
-        ("retokenize a.txt -o a.txt", "a.txt is the corpus itself", 1),
+        ("retokenize a.txt -o a.txt", "a.txt is one of the files being read", 1),
         ("retokenize a.txt -o missing/a.ids", "Cannot write missing/a.ids", 1),
         ("retokenize b.txt", "no file or directory b.txt", 1),
         ("decode a.txt -o kept.txt", "a.txt, line 1: 'words' is not an id", 1),

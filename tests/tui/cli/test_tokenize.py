@@ -43,7 +43,7 @@ def test_a_small_corpus_and_a_lossy_recipe_are_called_so():
         ("tokenize corpus.txt --max-vocab 3.5", "whole number"),
         ("tokenize corpus.txt -tn --max-vocab 900", "no cap"),
         ("tokenize corpus.txt -o missing/t.json", "Cannot write"),
-        ("tokenize corpus.txt -o corpus.txt", "the corpus itself"),
+        ("tokenize corpus.txt -o corpus.txt", "one of the files being read"),
         ("tokenize corpus.txt --max-memory 1MB", "at least 512MB"),
         ("iterate more.txt", "no tokenizer"),
         ("iterate more.txt --replace", "with -o"),
