@@ -29,7 +29,7 @@ def test_a_link_and_its_target_s_mode_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [(".", "a directory"), ("no/out", "no directory"), ("in", "corpus")]
+    ("name", "message"), [(".", "a directory"), ("no/out", "no directory"), ("in", "being read")]
 )
 def test_a_bad_output_is_found_early(tmp_path, name, message):
     (tmp_path / "in").touch()
