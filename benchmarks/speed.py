@@ -51,6 +51,12 @@ def open_encoder(name: str, folder: Path, threads: int) -> Encoder:
 
         stock = Tokenizer.from_file(gpt2)
         return Encoder(lambda text: stock.encode(text).ids, stock.encode_batch_fast, stock.decode)
+    if name == "tokenizers 1":
+        sys.path.insert(0, str(folder / name))
+        import tokenizers
+
+        compiled = tokenizers.Tokenizer.from_file(gpt2).compile()
+        return Encoder(lambda text: compiled.encode(text).ids, compiled.encode_batch, compiled.decode)
     if name == "tokie":
         import tokie
 
@@ -161,7 +167,14 @@ def cold_starts(folder: Path, trials: int) -> None:
 @click.option("--vocab-size", default=20_000, show_default=True)
 @click.option("--trials", default=5, show_default=True)
 @click.option("--only", type=click.Choice(["build", "encode", "start"]), help="Run one part.")
-def main(train: str, test: str | None, vocab_size: int, trials: int, only: str | None) -> None:
+@click.option(
+    "--tokenizers-1",
+    type=click.Path(exists=True, resolve_path=True),
+    help="Add `tokenizers` 1.0, from the folder that `pip install --target` put it in.",
+)
+def main(
+    train: str, test: str | None, vocab_size: int, trials: int, only: str | None, tokenizers_1: str | None
+) -> None:
     from tokenizers import Tokenizer
 
     from ion_engine.corpus.split import hold_out
@@ -181,10 +194,11 @@ def main(train: str, test: str | None, vocab_size: int, trials: int, only: str |
             contest(f"build, {cores} cores", build_trial, BUILDERS, trials, folder, cores, vocab_size)
         if only in (None, "encode"):
             Tokenizer.from_pretrained("openai-community/gpt2").save(str(folder / "gpt2.json"))
+            names = (*ENCODERS, "tokenizers 1") if tokenizers_1 else ENCODERS
+            if tokenizers_1:
+                (folder / "tokenizers 1").symlink_to(tokenizers_1)
             for threads in sorted({1, cores}):
-                contest(
-                    f"encode, {threads} of {cores} cores", encode_trial, ENCODERS, trials, folder, threads
-                )
+                contest(f"encode, {threads} of {cores} cores", encode_trial, names, trials, folder, threads)
         if only in (None, "start"):
             cold_starts(folder, trials)
 

@@ -1,22 +1,18 @@
-"""The regular expression with which stock `tokenizers` cuts marked text into phrases and units."""
+"""The regular expression with which stock `tokenizers` cuts marked text into phrases and units.
+
+It reads the byte alphabet: from 1.0, only a normalizer can turn text into bytes for a WordPiece model.
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
 from os.path import commonprefix
+from string import ascii_letters
 from typing import NamedTuple
 
-from ion_engine.units.rule import (
-    BLANK,
-    LETTER,
-    LOOSE_SPACE,
-    MAX_DIGITS,
-    MAX_RUN,
-    PUNCTUATION,
-    SPACES,
-    UNIT,
-    split_units,
-)
+from ion_engine.export.byte_level import spell
+from ion_engine.units.rule import LETTER, MAX_DIGITS, MAX_RUN, PUNCTUATION, split_units, to_bytes
 
 _ESCAPES = {ord(mark): "\\" + mark for mark in "\\^$.|?*+()[]{}"} | {
     code: f"\\x{code:02x}" for code in range(0x20)
@@ -25,49 +21,74 @@ _GROUP = 6  # branches behind one guard
 _is_letter = re.compile(LETTER).match
 _is_punctuation = re.compile(PUNCTUATION).match
 
-_INSIDE_A_RUN = f"(?<={LETTER}){LETTER}|(?<={PUNCTUATION})(?:{PUNCTUATION}|{LOOSE_SPACE})"
-
 
 def escape(text: str) -> str:
-    """`text` as a literal of Oniguruma, the regex engine of `tokenizers`."""
+    """`text` as a literal for both regex engines of `tokenizers`: Oniguruma, and fancy-regex from 1.0."""
     return text.translate(_ESCAPES)
 
 
 def any_of(characters: str) -> str:
-    return "[" + escape(characters).replace("-", r"\-").replace("&", r"\&") + "]"
+    return "[" + re.sub("[-&~]", r"\\\g<0>", escape(characters)) + "]"
+
+
+def any_byte(values: Iterable[int]) -> str:
+    """A class of the byte alphabet. It is written with ranges, as a large trie repeats some classes."""
+    codes = sorted(map(ord, spell(bytes(values))))
+    runs = ([chr(code) for _, code in run] for _, run in groupby(enumerate(codes), lambda at: at[1] - at[0]))
+    ends = (run if len(run) == 1 else (run[0], run[-1]) for run in runs)
+    return "[" + "".join("-".join(any_of(end)[1:-1] for end in pair) for pair in ends) + "]"
+
+
+# `rule.UNIT` in the byte alphabet. A character's first byte tells its kind.
+SPACE = spell(b" ")
+WHITE = any_byte(b"\t\n\x0b\x0c\r ")
+CONTINUATION = any_byte(range(0x80, 0xC0))
+_ASCII_MARKS = [code for code in range(0x80) if _is_punctuation(chr(code))]
+_LETTER = any_byte([*ascii_letters.encode(), *range(0xC3, 0xE2), *range(0xE3, 0xEE)])
+_MARK = any_byte([*_ASCII_MARKS, 0xC2, 0xE2, *range(0xEE, 0xF5)])
+_WHITE_OR_END = f"(?![^{WHITE[1:]})"
+_LOOSE_SPACE = SPACE + _WHITE_OR_END
+_BLANK = f"(?:{any_byte(range(0x09, 0x0E))}|{_LOOSE_SPACE})"
+_UNIT = (
+    f"{SPACE}?(?:{_LETTER}{CONTINUATION}*){{1,{MAX_RUN}}}"
+    f"|{SPACE}?[0-9]{{1,{MAX_DIGITS}}}"
+    f"|{SPACE}?(?:{_MARK}{CONTINUATION}*){{1,{MAX_RUN}}}(?:{_LOOSE_SPACE})?"
+    f"|{_BLANK}{{1,{MAX_RUN}}}"
+)
+_INSIDE_A_RUN = f"(?<=[A-Za-z]){_LETTER}|(?<={any_byte(_ASCII_MARKS)})(?:{_MARK}|{_LOOSE_SPACE})"
 
 
 def splitter(phrases: Iterable[str]) -> str:
     """Matches the longest of `phrases`, which come best first, that ends where a unit ends; else one unit.
 
-    Nearly all phrases end in letters or punctuation and share one check of their end, which keeps the
+    Nearly all phrases end in ASCII letters or punctuation and share one check of their end, which keeps the
     pattern small. That check is wrong where a run is cut for its length, so phrases with such a run
     have their own trie. It goes first: where both match, only the longer phrase can hold that run.
     """
     usual, with_full_run = [], []
     for rank, phrase in enumerate(phrases, 1):
-        units = split_units(phrase)
+        units, spelled, last = split_units(phrase), spell(to_bytes(phrase)), phrase[-1]
         if any(len(unit) >= MAX_RUN for unit in units):
-            with_full_run.append((phrase, _end_of(units[-1]), 1 / rank))
+            with_full_run.append((spelled, _end_of(units[-1]), 1 / rank))
         else:
-            shared = _is_letter(phrase[-1]) or _is_punctuation(phrase[-1])
-            usual.append((phrase, "" if shared else _end_of(units[-1]), 1 / rank))
+            shared = last.isascii() and (_is_letter(last) or _is_punctuation(last))
+            usual.append((spelled, "" if shared else _end_of(units[-1]), 1 / rank))
     tries = [(with_full_run, ""), (usual, f"(?!{_INSIDE_A_RUN})")]
-    return "|".join([*(_trie(entries) + check for entries, check in tries if entries), UNIT])
+    return "|".join([*(_trie(entries) + check for entries, check in tries if entries), _UNIT])
 
 
 def _end_of(unit: str) -> str:
     """A look-ahead that holds, after the text of `unit`, if the unit really ends there."""
     run = unit.strip(" ")
-    leads_on = f"(?![^{SPACES}])" if unit.endswith(" ") else ""
+    leads_on = _WHITE_OR_END if unit.endswith(" ") else ""
     if _is_letter(run):
-        return "" if len(run) == MAX_RUN else f"(?!{LETTER})"
+        return "" if len(run) == MAX_RUN else f"(?!{_LETTER})"
     if _is_punctuation(run):
-        more = "" if len(run) == MAX_RUN else f"(?!{PUNCTUATION})"
-        return leads_on or f"{more}(?!{LOOSE_SPACE})"
+        more = "" if len(run) == MAX_RUN else f"(?!{_MARK})"
+        return leads_on or f"{more}(?!{_LOOSE_SPACE})"
     if run.isdigit():
         return "" if len(run) == MAX_DIGITS else "(?![0-9])"
-    return leads_on + ("" if len(unit) == MAX_RUN else f"(?!{BLANK})")
+    return leads_on + ("" if len(unit) == MAX_RUN else f"(?!{_BLANK})")
 
 
 class _Branch(NamedTuple):

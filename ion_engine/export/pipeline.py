@@ -4,7 +4,7 @@ from itertools import count
 from typing import Any
 
 from ion_engine.export import byte_level
-from ion_engine.export.patterns import any_of, escape, splitter
+from ion_engine.export.patterns import CONTINUATION, SPACE, WHITE, any_byte, any_of, escape, splitter
 from ion_engine.units.rule import BOUNDARY, OPENERS, SPACES, Rules, split_units, to_text
 from ion_engine.vocabulary.file import MAX_TOKEN_BYTES
 from ion_engine.vocabulary.table import Vocabulary
@@ -12,7 +12,6 @@ from ion_engine.vocabulary.table import Vocabulary
 Stage = dict[str, Any]
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-_SPACE = byte_level.spell(b" ")
 _EDGE = "\t"  # sets special tokens apart while decoding; it is neither in one nor in the byte alphabet
 
 
@@ -70,17 +69,24 @@ def _normalizers(rules: Rules) -> list[Stage]:
     if rules.whitespace == "drop":
         # The first pattern leaves a lone space alone, as rewriting each would be slow.
         stages += [_replace(f"(?! [^{SPACES}])[{SPACES}]+", " "), _replace(r"\A | \z", "")]
-    # Consuming the mark lets the engine skip ahead to it; \K then leaves the match empty.
-    mark = any_of("\n'" + OPENERS)
-    return [*stages, {"type": "Prepend", "prepend": " "}, _replace(rf"{mark}\K{BOUNDARY}", " ")]
+    # Consuming the mark lets the engine skip ahead to it; \K then leaves the match empty. After an empty
+    # match fancy-regex skips a character, so line breaks, which a mark may follow, have their own stage.
+    mark = any_of("'" + OPENERS)
+    boundary = BOUNDARY.replace(r"\udfff", r"\ud7ff")  # fancy-regex refuses a surrogate
+    return [
+        *stages,
+        {"type": "Prepend", "prepend": " "},
+        _replace(rf"\n{boundary}", "\n "),
+        _replace(rf"{mark}\K{boundary}", " "),
+        {"type": "ByteLevel"},
+    ]
 
 
 def _pre_tokenizers(vocabulary: Vocabulary, prefix: str) -> list[Stage]:
     phrases = (
-        piece.decode()
+        to_text(piece)
         for piece, kind in zip(vocabulary.pieces, vocabulary.classes, strict=True)
-        # A phrase with a lone surrogate keeps its id, but no text that the library accepts can match it.
-        if kind == "phrase" and piece.decode(errors="ignore").encode() == piece
+        if kind == "phrase"
     )
     split = {
         "type": "Split",
@@ -89,7 +95,7 @@ def _pre_tokenizers(vocabulary: Vocabulary, prefix: str) -> list[Stage]:
         "invert": False,
     }
     prepend = {"type": "Metaspace", "replacement": prefix, "prepend_scheme": "always", "split": False}
-    return [split, _BYTE_LEVEL, prepend] if prefix else [split, _BYTE_LEVEL]
+    return [split, prepend] if prefix else [split]
 
 
 def _model(vocabulary: Vocabulary, vocab: dict[str, int], prefix: str) -> Stage:
@@ -111,7 +117,7 @@ def _model(vocabulary: Vocabulary, vocab: dict[str, int], prefix: str) -> Stage:
         "continuing_subword_prefix": prefix or None,
         "ignore_merges": True,
         "vocab": vocab,
-        "merges": [[prefix + _SPACE, prefix + byte_level.spell(second)] for second in seconds],
+        "merges": [[prefix + SPACE, prefix + byte_level.spell(second)] for second in seconds],
     }
 
 
@@ -126,38 +132,32 @@ def _decoders(specials: list[str], prefix: str) -> list[Stage]:
         stages += [_replace(rf"\A(?=(?:{special})\z)", _EDGE), _replace(rf"\A{_EDGE}.+\K", _EDGE)]
     for name in specials:
         if not name.isascii():
-            spelled = byte_level.spell(name.encode()).replace(_SPACE, " ")
+            spelled = byte_level.spell(name.encode()).replace(SPACE, " ")
             stages.append(_replace(escape(_EDGE + name + _EDGE), _EDGE + spelled + _EDGE))
     return [
         *stages,
         {"type": "Fuse"},
         *([_replace(prefix, "")] if prefix else []),
         _replace(_boundary_space(), ""),
-        _replace(rf"\A{_SPACE}|{_EDGE}{_SPACE}?", ""),
-        _replace(" ", _SPACE),  # only special tokens hold real spaces, which kept them from being unmarked
+        _replace(rf"\A{SPACE}|{_EDGE}{SPACE}?", ""),
+        _replace(" ", SPACE),  # only special tokens hold real spaces, which kept them from being unmarked
         _BYTE_LEVEL,
     ]
 
 
 def _boundary_space() -> str:
     """The space that `rule.BOUNDARY` inserts, in the byte alphabet."""
-
-    def byte(*values: int) -> str:
-        return any_of(byte_level.spell(bytes(values)))
-
-    blank = byte(*b"\t\n\x0b\x0c\r ")
-    more = byte(*range(0x80, 0xC0))
     letter = "|".join(  # `rule.LETTERS` as well-formed UTF-8
         [
             "[A-Za-z]",
-            byte(*range(0xC3, 0xE0)) + more,
-            byte(0xE0) + byte(*range(0xA0, 0xC0)) + more,
-            byte(0xE1, *range(0xE3, 0xEE)) + more + more,
+            any_byte(range(0xC3, 0xE0)) + CONTINUATION,
+            any_byte([0xE0]) + any_byte(range(0xA0, 0xC0)) + CONTINUATION,
+            any_byte([0xE1, *range(0xE3, 0xEE)]) + CONTINUATION * 2,
         ]
     )
     after_opener = "|".join(escape(byte_level.spell(opener.encode())) + "." for opener in OPENERS)
     line_break = byte_level.spell(b"\n")
     return (
-        f"{_SPACE}(?:(?<={line_break}.)(?={_SPACE}*(?!{blank})[^{_EDGE}])"
-        f"|(?<={after_opener}|{blank}'.)(?={_SPACE}*(?:{letter})))"
+        f"{SPACE}(?:(?<={line_break}.)(?={SPACE}*(?!{WHITE})[^{_EDGE}])"
+        f"|(?<={after_opener}|{WHITE}'.)(?={SPACE}*(?:{letter})))"
     )

@@ -1,3 +1,10 @@
+"""These tests also run against `tokenizers` 1.0, which users of an export may have: see .ci/run."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
 import orjson
 import pytest
 import tokenizers
@@ -13,13 +20,24 @@ readable = st.one_of(dense_texts, texts.map(lambda text: text.encode(errors="ign
 each_rule = pytest.mark.parametrize(
     "rules", RULES, ids=lambda rules: "-".join(map(str, vars(rules).values()))
 )
-each_kind_of_special = pytest.mark.parametrize("specials", [(), AWKWARD_SPECIALS], ids=["usual", "awkward"])
+BEFORE_1_0 = tokenizers.__version__.startswith("0.")
+refused_by_1_0 = pytest.mark.xfail(not BEFORE_1_0, reason="needs Metaspace", raises=ValueError, strict=True)
+each_kind_of_special = pytest.mark.parametrize(
+    "specials", [(), pytest.param(AWKWARD_SPECIALS, marks=refused_by_1_0)], ids=["usual", "awkward"]
+)
 
 
-def stock_of(tokenizer):
-    stock = tokenizers.Tokenizer.from_buffer(orjson.dumps(as_stock(tokenizer.vocabulary)))
-    stock.encode_special_tokens = True
-    return stock
+def stock_of(tokenizer, encode_special_tokens=True):
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "tokenizer.json")
+        path.write_bytes(orjson.dumps(as_stock(tokenizer.vocabulary)))
+        stock = tokenizers.Tokenizer.from_file(str(path))
+    if BEFORE_1_0:
+        stock.encode_special_tokens = encode_special_tokens
+        return stock
+    stock = stock.compile()
+    encode = partial(stock.encode, encode_special_tokens=encode_special_tokens)
+    return SimpleNamespace(encode=encode, decode=stock.decode, get_vocab_size=stock.get_vocab_size)
 
 
 @each_rule
@@ -56,8 +74,7 @@ def test_any_ids_decode_alike(specials, data):
 @each_rule
 def test_without_the_config_a_spelled_special_token_is_that_token(rules):
     tokenizer = made_up(HARD_TEXTS, rules, ("<user>",))
-    stock = stock_of(tokenizer)
-    stock.encode_special_tokens = False
+    stock = stock_of(tokenizer, encode_special_tokens=False)
     text = "<user>(going <eos> out\n<pad>"
     assert stock.encode(text).ids == tokenizer.encode(text, allow_special=True)
 
@@ -77,10 +94,19 @@ def test_without_the_config_a_spelled_special_token_is_that_token(rules):
         (" a. ", "a. \n"),
         (" a ", "a \n"),
         (" a b", "a bé"),
+        (" a é", "a éb"),
+        (" a”", "a”."),
+        (" a " + "é" * 64, "a " + "é" * 65),
+        (" a " + "🦊" * 64, "a " + "🦊" * 65),
     ],
 )
 def test_a_phrase_matches_only_up_to_the_end_of_a_unit(phrase, text):
     tokenizer = of_tokens(phrase)
+    assert stock_of(tokenizer).encode(text).ids == tokenizer.encode(text)
+
+
+def test_a_boundary_may_follow_another_at_once():
+    tokenizer, text = of_tokens(" a"), "\n(a\n'a\n\"a"
     assert stock_of(tokenizer).encode(text).ids == tokenizer.encode(text)
 
 
