@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import tokenizers
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
+_SAVED_BY_1_0 = re.compile(rb'"version":\s*"2\.')
 
 
 def encodable(text: str) -> str:
@@ -51,6 +52,11 @@ class FastTokenizer(BaseTokenizer):
             # The library's panics do not derive from Exception.
             if isinstance(error, KeyboardInterrupt | SystemExit | IonError):
                 raise
+            if _SAVED_BY_1_0.search(self._library_file()):
+                raise IonError(
+                    f"{self.name} was saved by `tokenizers` 1.0 or later, whose format ion cannot read: "
+                    "use the model's original file."
+                ) from None
             reason = str(error).removeprefix("Cannot instantiate Tokenizer from buffer: ")
             raise IonError(f"{self.name} is not a tokenizer that `tokenizers` can read: {reason}.") from None
         # A stored length would cut or pad every text, and with it every count.

@@ -143,6 +143,7 @@ def test_ion_files_load_from_a_path_or_bytes(tokenizer, tokenizer_file):
         (b"\x0a\x0e\x0a\x05<unk>", "not valid JSON"),
         (b"[1, 2]", "neither an ion nor"),
         (b'{"model": {"type": "Novel"}}', "not a tokenizer that"),
+        (b'{"model": {"type": "BPE"}, "version": "2.0"}', "saved by `tokenizers` 1.0"),
         (b'{"model": {"type": "BPE", "vocab": {}, "merges": []}}', "empty vocabulary"),
         (b'{"tokenizer_class": "SuperBPETokenizer", "version": 2}', "upgrade ion"),
         (b'{"tokenizer_class": "SuperBPETokenizer", "version": 1}', "not a tokenizer that"),
