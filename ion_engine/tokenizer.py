@@ -23,10 +23,12 @@ from ion_engine.vocabulary.table import Vocabulary
 if TYPE_CHECKING:
     import numpy as np
 
+    from ion_engine.encoder.decoding import FastDecoder
     from ion_engine.encoder.fast import FastEncoder
 
-# Plain Python serves this many characters before Numba is loaded, so a short job starts at once.
+# Plain Python serves this many characters or ids before Numba is loaded, so a short job starts at once.
 WARM_UP = 100_000
+_SHORT_ROW = 100  # ids; plain Python decodes fewer before the kernel's arrays are made
 
 
 class Tokenizer(BaseTokenizer):
@@ -116,6 +118,14 @@ class Tokenizer(BaseTokenizer):
         self._served = WARM_UP + 1
         return self._fast.encode_batch(texts, threads)
 
+    def decode(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> str:
+        row = ids.tolist() if hasattr(ids, "tolist") else ids
+        if isinstance(row, list) and len(row) > _SHORT_ROW:
+            self._served += len(row)
+            if self._served > WARM_UP and (text := self._fast_decoder.decode(row)) is not None:
+                return text
+        return super().decode(row, skip_special_tokens)
+
     def _encode(self, text: str) -> list[int]:
         self._served += len(text)
         return (self._fast if self._served > WARM_UP else self._reference).encode(text)
@@ -149,6 +159,12 @@ class Tokenizer(BaseTokenizer):
 
         return FastEncoder(self._reference, self.vocab_size)
 
+    @cached_property
+    def _fast_decoder(self) -> FastDecoder:
+        from ion_engine.encoder.decoding import FastDecoder
+
+        return FastDecoder(self.vocabulary.pieces)
+
     def __getstate__(self) -> dict[str, Any]:
         """Without what past calls left behind, so that equal tokenizers have equal pickles and hashes."""
         return super().__getstate__() | {"vocabulary": self.vocabulary.prefix(self.vocab_size), "_served": 0}
@@ -165,6 +181,9 @@ class BasicTokenizer(Tokenizer):
 
     def encode_batch(self, texts: Iterable[str], threads: int | None = None) -> list[np.ndarray]:
         return BaseTokenizer.encode_batch(self, texts)
+
+    def decode(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> str:
+        return BaseTokenizer.decode(self, ids, skip_special_tokens)
 
     def _encode(self, text: str) -> list[int]:
         return [id for id, _, _ in self._basic.match(self.vocabulary.rules.prepare(text))]

@@ -17,6 +17,7 @@ from ion_engine.units.machine import (
 from ion_engine.units.rule import MAX_DIGITS, MAX_RUN
 
 PADDING = 2 * WINDOW
+LEAD_IN = 3  # the bytes of the longest mark
 KEY_BYTES = 15
 LETTER, DIGIT, PUNCTUATION, WHITE = range(4)
 SPACE, NEWLINE, APOSTROPHE = b" \n'"
@@ -89,6 +90,22 @@ def mark(text: np.ndarray, start: int, end: int, marked: np.ndarray) -> int:
             length += 1
     for spare in range(PADDING):
         marked[uint64(length + spare)] = NEWLINE
+    return length
+
+
+@helper
+def unmark(marked: np.ndarray, end: int, text: np.ndarray) -> int:
+    """Write `marked[LEAD_IN:end]`, which zeros precede, without its implicit spaces. Returns the length."""
+    length = 0
+    at = LEAD_IN + (marked[LEAD_IN] == SPACE)
+    while at < end:
+        copy_window(marked, at, text, length)
+        first = lowest_bit(_possible_marks(marked, at) & _equal(marked, at + 1, SPACE))
+        step = min(first + 1, WINDOW, end - at)
+        at += step
+        length += step
+        if step > first and _is_boundary(marked, 0, at, end):
+            at += 1
     return length
 
 

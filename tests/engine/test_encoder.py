@@ -39,8 +39,31 @@ def test_the_longest_phrase_then_the_word_then_pieces():
 def test_both_encoders_agree_and_lose_nothing(lossless, text):
     ids = lossless._reference.encode(text)
     assert lossless._fast.encode(text) == ids
-    assert lossless.decode(ids) == text
+    assert lossless._decode(ids) == lossless._fast_decoder.decode(ids) == text
     assert all(4 <= id < lossless.vocab_size for id in ids)
+
+
+@given(st.data())
+def test_both_decoders_agree_on_ids_that_no_text_gives(lossless, data):
+    pieces = lossless.vocabulary.pieces
+    characters = st.sampled_from([*" \n'(a", *" \n\t'(-“—a.é龘Ü", " " * 70, "a" * 61])
+    single_bytes = st.sampled_from([b"\xc3", b"\xe2", b"\x9c"])
+    spelled = b"".join(data.draw(st.lists(characters.map(str.encode) | single_bytes, max_size=12)))
+    ids = [pieces.index(bytes([byte])) for byte in spelled]
+    plain = lossless._decode(ids)
+    assert lossless._fast_decoder.decode(ids) == (None if "\ufffd" in plain else plain)
+
+
+def test_a_long_row_is_decoded_and_checked_like_a_short_one(lossless):
+    text = "going (out) " * 100_000
+    ids = lossless.encode(text)
+    assert lossless.decode(ids) == lossless.decode(np.array(ids)) == text
+    assert lossless.decode([*ids, lossless.eos_token_id]) == text + "<eos>"
+    for bad in (-1, lossless.vocab_size, 2**40):
+        with pytest.raises(IonError, match="out of range"):
+            lossless.decode([*ids, bad])
+    with pytest.raises(IonError, match="batch_decode"):
+        lossless.decode([[5]] * 200)
 
 
 @given(st.lists(texts, max_size=5))
