@@ -52,7 +52,7 @@ class FastTokenizer(BaseTokenizer):
             # The library's panics do not derive from Exception.
             if isinstance(error, KeyboardInterrupt | SystemExit | IonError):
                 raise
-            if _SAVED_BY_1_0.search(self._library_file()):
+            if _SAVED_BY_1_0.search(self._source):
                 raise IonError(
                     f"{self.name} was saved by `tokenizers` 1.0 or later, whose format ion cannot read: "
                     "use the model's original file."
