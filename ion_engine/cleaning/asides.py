@@ -104,6 +104,8 @@ def _hesitation(text: str, start: int, end: int) -> Edit | None:
         return None  # micrometres, or a word that is spoken of
     if text[end : end + 1] in tuple("\"”'’`") or mark_before(text, start) == "\x02":
         return None
+    if text[start:end] == "um" and text[start - 1 : start] in ("'", "’") and word_before(text, start - 1):
+        return None  # dialect for "them"
     if word_after(text, end) in ("huh", "oh"):
         return None
     pause = _PAUSE.match(text, end)

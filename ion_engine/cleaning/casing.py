@@ -18,7 +18,7 @@ _ROMAN = re.compile(r"(?=..)C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
 _LONG_WORD = re.compile(r"[A-ZÀ-Ý]{3,}(?:TION|MENT|ING|NESS|ITY|OUS|IZED?|ISED?|ABLE|IVE|LY|ED|ER|AL)S?")
 _TWO_PARTS = re.compile(r"[A-Z]?[a-z]{2,}[A-Z][a-z]{2,}|[A-Z]{2,}s|[a-z][A-Z][a-z]{2,}")
 _GOES_ON = re.compile(r"(?:[a-z,]\n|\w\.\w\.|:)\s*$")  # a wrapped line, "U.S." or a colon
-_JOINED = re.compile(r"\.\w|[(=/]|-\d")
+_JOINED = re.compile(r"[.&]\w|[(=/]|-\d")
 _BRANDS = words("LaTeX TeX NeXT iOS macOS PhD PhDs DoS DDoS IoT ToS QoS GiB MiB KiB NaN NaCl PyPI SoC SoCs")
 _ALSO_ACRONYMS = words("US IT WHO SAT ACT ARM PIN CAT PET MAP ART AID SET RAID OR IN ME HI OH MAN ICE SWIFT")
 _BEFORE_US = words("help tell give let join contact call follow save of with to for at about email visit")
@@ -81,9 +81,9 @@ def _flatten_run(text: str, run: list[re.Match[str]]) -> Iterator[Edit]:
 
 
 def _is_joined(text: str, start: int, end: int) -> bool:
-    """Whether the word is part of a file name, a dotted abbreviation, a call or a code such as MARK-2."""
+    """Whether the word is in a file name, an abbreviation (U.S., AT&T), a call or a code such as MARK-2."""
     return bool(_JOINED.match(text, end)) or bool(
-        start > 1 and text[start - 1] == "." and text[start - 2].isalnum()
+        start > 1 and text[start - 1] in ".&" and text[start - 2].isalnum()
     )
 
 

@@ -20,7 +20,7 @@ _OPENERS = OPENERS + "*_"
 _PAIRS = {"(": ")", "[": "]", "<": ">", '"': '"', "“": "”", "'": "'", "‘": "’"}
 _ONLY_SEPARATORS = re.compile(r"[\s,]*")
 _TRAILING_MARKS = re.compile(r"(?:[,;:]|[.!?…]+)(?![\w/])[\"'”’)\]]*|[”)\]]+|[\"'’](?=[\s.,;:!?]|$)")
-_ARTICLE = re.compile(r"(?<![^\s\"“‘(\[*])(an?|An?|AN)\s+[*_\"“‘']{0,3}$")
+_ARTICLE = re.compile(r"(?:(?<![^\s\"“‘(\[*—])|(?<=--))(an?|An?|AN)\s+[*_\"“‘']{0,3}$")
 _FIRST_WORD = re.compile(r"[*_\"“‘]{0,3}([^\W_][\w,-]*)")
 _LOWER_CASE_WORD = re.compile(r"[\"'“‘]?([^\W\d_]+)(?![\w@/(]|\.\w)")
 _NEVER_AFTER_ARTICLE = AUXILIARIES | COORDINATORS | PREPOSITIONS

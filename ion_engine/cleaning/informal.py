@@ -48,6 +48,7 @@ _INFORMAL = {
     "thru": "through", "tho": "though", "pls": "please", "plz": "please", "lotsa": "lots of",
 }  # fmt: skip
 _INFORMAL_PHRASES = Phrases([*_INFORMAL, "a lot of", "lots of"])
+_ENDS_A_COMPOUND = lexicon.MASS_NOUNS - lexicon.VERBS | words("tax revenue income coverage growth spending")
 _QUALIFIES_A_LOT = lexicon.DETERMINERS | words("quite such what rather whole parking vacant empty odd job")
 
 
@@ -126,7 +127,7 @@ def _helper(text: str, host: str, ending: str, end: int) -> str | None:
     word, further = following[:2]
     if ending == "d":
         return None if asked or host in ("how", "where", "why", "what") else _had_or_would(word, further)
-    if word in _ONLY_WITH_HAS:
+    if word in _ONLY_WITH_HAS or word == "gotta":
         return "has"
     if host in _INDEFINITES:  # "everyone's favourite" is a possessive
         return "is" if word in FUNCTION_WORDS or word in ("going", "fine", "wrong", "ready") else None
@@ -134,6 +135,8 @@ def _helper(text: str, host: str, ending: str, end: int) -> str | None:
         return None  # a misspelt "its"; "what's he want?"
     if not is_participle(word):
         return "is"
+    if further == "a" and following[2:3] in (["lot"], ["bit"], ["little"], ["great"]):
+        return None  # "it's used a lot", "he's changed a bit": an adverb, or an object
     if helper := _has_or_is(word, further, asked):
         return helper
     if host == "it":
@@ -228,7 +231,7 @@ def _many_or_much(text: str, end: int) -> str | None:
         del following[0]
     noun, further = following[:2]
     if is_plural(noun):
-        compound = further in lexicon.MASS_NOUNS - lexicon.VERBS  # sports equipment
+        compound = further in _ENDS_A_COMPOUND  # sports equipment, sales tax
         return None if compound else f"many{partitive}"
     if (
         noun not in lexicon.MASS_NOUNS

@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterator
 
-from ion_engine.cleaning.context import before, mark_after, mark_before, stands_alone
+from ion_engine.cleaning.context import before, mark_after, mark_before, stands_alone, word_after
 from ion_engine.cleaning.cues import NOT_ASCII, cued_by
 from ion_engine.cleaning.edits import Edit
 
@@ -95,7 +95,7 @@ def strip_quotes(text: str) -> Iterator[Edit]:
         mark, position = match[0], match.start()
         left, right = text[position - 1 : position], text[position + 1 : position + 2]
         if mark not in "'‘’":
-            if mark != '"' or double_open or not left.isdigit():  # 12" is inches
+            if mark != '"' or double_open or not (left.isdigit() or left == "\x02"):  # 12" or <NUM>"
                 quotes.append(position)
                 double_open = mark in "“„«" or (mark == '"' and not double_open)
         elif left.isalnum() and right.isalnum():
@@ -135,7 +135,9 @@ def strip_special(text: str) -> Iterator[Edit]:
         while start < end and _is_writing(text[start]) and text[start - 1 : start].strip():
             start += 1
         if start < end and not _carries_meaning(text, start, end):
-            yield Edit(start, end)
+            # The end of *red*, goes without its comma; a symbol between commas takes one with it.
+            closes = text[start - 1 : start].isalnum() and text[end : end + 1] in tuple(",;:")
+            yield Edit(start, end, "" if closes else None)
 
 
 def _is_writing(character: str) -> bool:
@@ -155,7 +157,7 @@ def _carries_meaning(text: str, start: int, end: int) -> bool:
         return number_before or number_after
     if number_before and (symbol in ("%", "°", "‰", "+", "℃", "℉") or "\u3380" <= symbol <= "\u33df"):  # ㎡
         return True
-    if symbol in ("#", "+", "~", "±", "−", "§", "<") and number_after and right.strip():
+    if symbol in ("#", "+", "~", "±", "−", "§", "<", ">", "≤", "≥", "≈") and number_after and right.strip():
         return True
     if symbol == ">" and left == "-":
         return True
@@ -168,12 +170,22 @@ def _carries_meaning(text: str, start: int, end: int) -> bool:
         return (joins and (symbol not in "*^" or number_after)) or symbol == "/"
     if symbol == "/" and (left.isalnum() or right.isalnum()):
         return True
+    if symbol in ("<", ">") and left.isalnum() and right.isalnum():
+        return True
     if symbol == "*":
-        return number_before and number_after and left == right == " "
+        return (
+            (number_before or previous == ")")
+            and (number_after or _is_variable(text, end))
+            and left == right == " "
+        )
     operands = (previous.isalnum() or previous in tuple(").\x02%")) and (
         following.isalnum() or following in tuple("(\x01$-")
     )
     return bool(_OPERATOR.fullmatch(symbol)) and left == right == " " and operands
+
+
+def _is_variable(text: str, position: int) -> bool:
+    return len(word := word_after(text, position)) == 1 and word not in "ai"
 
 
 @cued_by(string.digits)

@@ -131,7 +131,8 @@ def _mirror(source: str, output: str, reading: dict[str, Any], job: Job) -> list
 def _check_targets(pairs: list[tuple[str, str]], overwrite: bool, reading: dict[str, Any]) -> None:
     sources = {os.path.realpath(path) for path, _ in pairs if path not in (SAMPLE, STDIN)}
     for path, target in pairs:
-        same = os.path.exists(path) and os.path.exists(target) and os.path.samefile(path, target)
+        files = STDIN not in (path, target) and os.path.exists(path) and os.path.exists(target)
+        same = files and os.path.samefile(path, target)
         if same and not overwrite:
             raise IonError(f"{target} is the input. Name another output, or use --in-place to replace it.")
         if same and _is_limited(reading):

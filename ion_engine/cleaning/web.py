@@ -29,6 +29,7 @@ _TAG = re.compile(
     re.IGNORECASE,
 )
 _CLOSING_TAG = re.compile(r"</([A-Za-z][A-Za-z0-9:-]{0,40})\s*>")
+_RAISED = re.compile(r"<sup\b[^<>]*>", re.IGNORECASE)
 _END_OF = {
     "script": re.compile(r"</script\s*>", re.IGNORECASE),
     "style": re.compile(r"</style\s*>", re.IGNORECASE),
@@ -128,6 +129,12 @@ def strip_tags(text: str) -> Iterator[Edit]:
             while text[end : end + 1] == " ":
                 end += 1
         space = " " if parts and left.strip() and right.strip(" \t\n.,;:!?") else ""
+        if (
+            left.isdigit()
+            and _RAISED.fullmatch(text, start, end)
+            and (right.isdigit() or right in tuple("-−"))
+        ):
+            space = "^"  # 10<sup>6</sup> is not 106
         yield Edit(start, end, "\n" * text.count("\n", start, end) or space)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, compress
+from itertools import chain, compress, pairwise
 from operator import eq
 
 from ion_engine.cleaning import lexicon
@@ -82,7 +82,8 @@ _PARTICLES = words("in on off up out over by to for about with of at")
 _TAKES_A_PARTICLE = re.compile(
     r"(?:log|sign|check|turn|switch|com|came|go|went|gone|giv|gave|mov|carr|put|get|got|let|bring|brought"
     r"|tak|took|drop|call|look|walk|step|fill|plug|join|hold|held|pass|talk|spok|speak|listen|refer|car"
-    r"|ask|think|thought|work|deal|belie|interest|built|compil|attend|pa[iy]|wait|rel[iy]|depend)"
+    r"|ask|think|thought|work|deal|belie|interest|built|compil|attend|pa[iy]|wait|rel[iy]|depend"
+    r"|burst|rush|cut|break|brok|chim|run|ran|liv|hop|wish|long|search|vot|stay|stood|sat|lock|hand|agre)"
     r"(?:e|s|es|ed|d|n|en|ing|ged|ped|ging|ping|ting|y|ied)?"
 )
 
@@ -252,6 +253,9 @@ def _is_slip(text: str, repeat: re.Match[str]) -> bool:
         verb = earlier[1] if earlier[0] in lexicon.OBJECTS and len(earlier) > 1 else earlier[0]
         stranded = word not in ("to", "for", "about", "with", "of", "at") or any(
             word_in_clause in ("who", "whom", "what", "which", "that") for word_in_clause in earlier
+        )
+        stranded |= any(  # "the man I spoke to to get it"
+            subject in lexicon.SUBJECTS and noun not in FUNCTION_WORDS for subject, noun in pairwise(earlier)
         )
         return not (stranded and _TAKES_A_PARTICLE.fullmatch(verb))
     return True
