@@ -1,5 +1,6 @@
 """From a corpus to a tokenizer."""
 
+import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from typing import Any
 
 from ion_engine.corpus import Corpus
 from ion_engine.counting import make_contest
+from ion_engine.errors import IonError
 from ion_engine.events import CancelCheck, Job, Progress, Reading
 from ion_engine.kernels import announcing, thread_count
 from ion_engine.sampling import Sample, scan
@@ -100,8 +102,10 @@ def count(
 
 
 def read_sample(texts: Iterable[str], settings: Settings, job: Job) -> Sample:
+    if isinstance(texts, str | os.PathLike):
+        raise IonError("texts takes documents, not one string or path: pass Corpus(path), or [text].")
     sample = Sample.empty(settings)
-    parts = texts.parts() if isinstance(texts, Corpus) else [[texts] if isinstance(texts, str) else texts]
+    parts = texts.parts() if isinstance(texts, Corpus) else [texts]
     with announcing(job):
         for number, part in enumerate(parts):
             scan(part, number, settings, job, sample)

@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves the previous one whole."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -12,23 +13,40 @@ from ion_engine.errors import IonError
 
 StrPath = str | os.PathLike[str]
 
+COMPRESSIONS = ("gz", "bz2", "xz", "zst")
+DRAFT_PREFIX = ".ion-"
+_TOKENIZER_HEAD = re.compile(rb'\{\s*"version": "[\d.]+",\s*"vocab_size"')
+
 
 def check_writable(path: StrPath) -> None:
     """Raise now, before a long job, if `atomic_write(path)` could not start."""
     if not _is_stream(path):
         with explained(path):
-            draft = _draft_for(Path(path).resolve())
+            draft = _draft_for(path)
             draft.touch()
             draft.unlink()
 
 
-def check_output(path: StrPath, sources: Iterable[StrPath]) -> None:
-    """Like `check_writable`, and the output may not be one of the files that the job reads."""
-    if os.path.isfile(path) and any(
-        os.path.isfile(source) and os.path.samefile(path, source) for source in sources
-    ):
-        raise IonError(f"{os.fspath(path)} is one of the files being read: name another file to write.")
+def check_output(path: StrPath, sources: Iterable[StrPath], *, compresses: bool = False) -> None:
+    """Like `check_writable`; the name may not mislead, nor be that of a file which the job reads."""
+    name = os.fspath(path)
+    if name == "-":
+        raise IonError("This result cannot go to standard output: name a file to write.")
+    if not compresses and (suffix := Path(name).suffix.lower())[1:] in COMPRESSIONS:
+        raise IonError(f"This result is not compressed: name a file that does not end in {suffix}.")
+    if os.path.isfile(path) and any(_is_read(Path(path), source) for source in sources):
+        raise IonError(f"{name} is one of the files being read: name another file to write.")
     check_writable(path)
+
+
+def _is_read(file: Path, source: StrPath) -> bool:
+    if not os.path.isdir(source):
+        return os.path.isfile(source) and file.samefile(source)
+    folder = Path(source).resolve()
+    if not any(folder in place.parents for place in (file.resolve(), file.parent.resolve() / file.name)):
+        return False
+    with explained(file), file.open("rb") as existing:
+        return not _TOKENIZER_HEAD.match(existing.read(256))  # which no reader takes for a corpus
 
 
 @contextmanager
@@ -40,7 +58,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = Path(path).resolve()
-        draft = _draft_for(target)
+        draft = _draft_for(path)
         try:
             with open(draft, "xb") as file:
                 yield file
@@ -58,14 +76,17 @@ def _is_stream(path: StrPath) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-def _draft_for(target: Path) -> Path:
+def _draft_for(path: StrPath) -> Path:
+    target = Path(path).resolve()
     if target.is_dir():
         raise OSError("it is a directory")
+    if os.fspath(path).endswith(("/", os.sep)):
+        raise OSError("it names a directory, and a file is needed")
     if not target.parent.is_dir():
         raise OSError(f"there is no directory {target.parent}")
     if target.exists() and not os.access(target, os.W_OK):
         raise OSError("it is read-only")
-    return target.with_name(f".ion-{uuid.uuid4().hex}.tmp")
+    return target.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}.tmp")
 
 
 @contextmanager

@@ -70,6 +70,8 @@ def iterate(
 
     With `replace` they take the ids of the tokens that `texts` uses least, and the size stays.
     """
+    if not isinstance(tokenizer, BaseTokenizer):
+        raise TypeError(f"iterate takes a tokenizer first, not a {type(tokenizer).__name__}.")
     if not isinstance(tokenizer, Tokenizer) or isinstance(tokenizer, BasicTokenizer):
         raise IonError("Only a tokenizer that `ion tokenize` built can be iterated.")
     vocabulary, job = tokenizer.vocabulary, Job(progress, cancel)

@@ -1,6 +1,7 @@
 """The settings of a build, validated in one place for the API, the commands and the app."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Literal, get_args, get_type_hints
 
 from ion_engine.errors import IonError
@@ -54,6 +55,8 @@ class Settings:
         for name, hint in get_type_hints(Settings).items():
             if name in CLASSIC and hint is not bool and getattr(self, name) not in get_args(hint):
                 raise IonError(f"--{name} is {' or '.join(get_args(hint))}, not {getattr(self, name)!r}.")
+            if hint is int and not isinstance(getattr(self, name), Integral):
+                raise IonError(f"{name} is a whole number, not {getattr(self, name)!r}.")
         for token in self.special_tokens:
             _check_special(token)
         if not self.take_needed and self.max_vocab < self.min_vocab:

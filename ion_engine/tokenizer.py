@@ -42,6 +42,8 @@ class Tokenizer(BaseTokenizer):
     name = "ion"
 
     def __init__(self, vocabulary: Vocabulary) -> None:
+        if not isinstance(vocabulary, Vocabulary):
+            raise TypeError("A Tokenizer comes from build(texts) or Tokenizer.from_file(path).")
         self.vocabulary = vocabulary
         self._served = 0
 

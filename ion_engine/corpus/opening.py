@@ -12,12 +12,11 @@ from typing import IO, Any, Literal, TextIO
 from xopen import xopen
 
 from ion_engine.errors import IonError
-from ion_engine.files import StrPath
+from ion_engine.files import COMPRESSIONS, DRAFT_PREFIX, StrPath
 
 Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet"]
 
 STDIN = "-"
-COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 FORMATS: dict[str, Format] = {
     "txt": "text",
     "jsonl": "jsonl",
@@ -27,6 +26,7 @@ FORMATS: dict[str, Format] = {
     "tsv": "tsv",
     "parquet": "parquet",
 }
+_OFFICE_SUFFIXES = (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".pdf")
 _HEAD_BYTES = 4096
 
 
@@ -109,11 +109,15 @@ def open_text(
     """`open_binary` as text, with `newline` as in `open`. A binary or undecodable file is an `IonError`."""
     codec = codec_for(encoding)
     advice = "If it is text, name its encoding with --encoding, such as cp1252 or utf-16."
+    if os.fspath(path).lower().endswith(_OFFICE_SUFFIXES):
+        advice = "Save it as CSV or as plain text."
     with open_binary(path, span) as binary:
         try:
             if span is None or span[0] == 0:
                 head = binary.peek()[:_HEAD_BYTES].decode(codec, "ignore")
                 if head.count("\0") > 1 + len(head) // 100:  # a stray NUL does occur in real text
+                    if binary.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                        raise IonError(f"{name_of(path)} starts like UTF-16 text: try --encoding utf-16.")
                     raise IonError(f"{name_of(path)} is a binary file. {advice}")
             yield io.TextIOWrapper(binary, codec, newline=newline)
         except UnicodeError as error:
@@ -129,7 +133,8 @@ def walk(directory: StrPath, skipped: Callable[[Path, str], None]) -> Iterator[P
     while pending:
         path = pending.pop()
         if visited and path.name.startswith("."):
-            skipped(path, "it is hidden")
+            if not path.name.startswith(DRAFT_PREFIX):
+                skipped(path, "it is hidden")
         elif os.path.isfile(path):
             yield path
         elif not os.path.isdir(path):

@@ -123,7 +123,13 @@ class Corpus:
                 for file in local.files_in(source, self._options, self._notify):
                     yield from local.divide(file)
             else:
-                yield from local.divide(local.whole_file(source, self._options))
+                file = local.whole_file(source, self._options)
+                if file.format == "text" and self._options.text_field:
+                    self._notify(
+                        f"Reading {source} as plain text, without --text-field. "
+                        "If it holds records, end its name in .jsonl, .json, .csv or .tsv."
+                    )
+                yield from local.divide(file)
 
     def _open(self, source: str) -> list[Part]:
         if source not in self._opened:

@@ -54,6 +54,8 @@ def split_prompt(tokenizer: Tokenizer, text: str) -> Prompt:
     >>> tokenizer.decode(prompt.ids), prompt.rest
     ('We left', ' as soon')
     """
+    if not isinstance(text, str):
+        raise TypeError("split_prompt takes a tokenizer and then a str.")
     if isinstance(tokenizer, BasicTokenizer) or not isinstance(tokenizer, Tokenizer):
         raise IonError("split_prompt takes a tokenizer that ion built, not a published or four-key one.")
     ending = _Ending(tokenizer, text)

@@ -38,6 +38,8 @@ def loads(data: bytes, source: str) -> tuple[Vocabulary, bool]:
         document = orjson.loads(data.removeprefix(b"\xef\xbb\xbf"))
     except orjson.JSONDecodeError as error:
         raise IonError(f"{source} is corrupt or not a tokenizer: bad JSON at line {error.lineno}.") from None
+    if isinstance(document, dict) and "model" in document and "token_classes" not in document:
+        raise IonError(f"{source} is not an ion tokenizer but a Hugging Face one, which `load` opens.")
     if not isinstance(document, dict) or not {"vocab", "token_classes"} & document.keys():
         raise IonError(f"{source} is not an ion tokenizer: it has no `vocab` and `token_classes`.")
     if "version" in document and document["version"] != VERSION:

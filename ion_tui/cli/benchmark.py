@@ -1,5 +1,6 @@
 """`ion benchmark`."""
 
+import os
 import re
 from typing import TYPE_CHECKING
 
@@ -85,6 +86,8 @@ def command(
 
     if sizes and click.get_current_context().params["max_vocab"] is not None:
         raise click.UsageError("--vocab-size and --max-vocab both set the size: give one.")
+    if shared := [path for path in test if os.path.realpath(path) in map(os.path.realpath, sources)]:
+        raise click.UsageError(f"{shared[0]} is trained on, so it is not held out: leave out --test.")
     if output is not None:
         Report.check_path(output)
         check_output(output, sources + test)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ion_engine.settings import Settings
+from ion_tui.cli import COMMANDS
 from ion_tui.cli.build_options import build_options
 from ion_tui.cli.source_options import source_options
 from ion_tui.source import SAMPLE, Source
@@ -40,10 +41,16 @@ def command(
 
     Without a SOURCE, the corpus is the built-in sample.
     """
+    for word in (word for word in sources if not os.path.exists(word)):
+        if word in COMMANDS or word == "version":
+            right = "ion --version" if word == "version" else f"ion {word} ..."
+            raise click.UsageError(f"There is no file {word}. Did you mean `{right}`?")
     source = Source(sources or (SAMPLE,), open_corpus.keywords)
     if no_ui or "-" in sources or not _has_terminal():
         from ion_tui.headless import journey
 
+        if tokenizer_path is not None and settings != Settings():
+            raise click.UsageError("With -t nothing is built, so leave out the options of a build.")
         journey(source, settings, tokenizer_path, output)
         return
     if sources:

@@ -21,7 +21,7 @@ def open_output(path: str | None, inputs: Iterable[str] = ()) -> Iterator[IO[byt
     if path is None or is_stdout(path):
         yield sys.stdout.buffer
         return
-    check_output(path, inputs)
+    check_output(path, inputs, compresses=True)
     with atomic_write(path) as file:
         if compression := kind_of(path)[1]:
             with xopen(file, "wb", threads=0, format=compression) as compressed:

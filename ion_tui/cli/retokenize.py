@@ -72,6 +72,8 @@ def command(
         _write_shards(load(tokenizer_path), open_corpus(sources), output, given)
     elif given:
         raise click.UsageError("--val-split, --shard-size and --cluster go with --format bin.")
+    elif output is not None and output.lower().endswith(".bin"):
+        raise click.UsageError("This would write text to a .bin file. For shards: --format bin -o DIRECTORY.")
     else:
         corpus = open_corpus(sources, verbatim=True)
         tokenizer = load(tokenizer_path)

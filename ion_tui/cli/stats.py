@@ -19,7 +19,7 @@ Examples:
 """
 
 
-@click.command("stats", epilog=EXAMPLES)
+@click.command("stats", epilog=EXAMPLES, context_settings={"allow_extra_args": True})
 @tokenizer_option
 @corpus_option
 @click.option(
@@ -37,6 +37,8 @@ def command(
     from ion_engine.evaluation import stats
     from ion_engine.loading import load
 
+    if extra := click.get_current_context().args:
+        raise click.UsageError(f"Put -t before a tokenizer, or -c before a corpus: which is {extra[0]}?")
     tokenizer = load(tokenizer_path)
     with measuring() as progress:
         found = stats(tokenizer, open_corpus(sources) if sources else None, top=top, progress=progress)

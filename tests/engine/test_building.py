@@ -120,6 +120,8 @@ def test_a_build_can_be_cancelled(prose, kind):
         (["a"], {"discovery": "magic"}, "native or gensim"),
         (["a"], {"special_tokens": ["<0x41>"]}, "raw bytes"),
         (["a"], {"special_tokens": "<mask>"}, "a list"),
+        ("corpus.txt", {}, "pass Corpus"),
+        (["a"], {"max_memory": "1GB"}, "whole number"),
         (["a"], {"threads": 0}, "at least 1"),
     ],
 )

@@ -31,6 +31,17 @@ def test_tokenize_reports_its_stages_and_writes_the_file():
     assert Tokenizer.from_file("tokenizer.json").special_tokens["[b]"] == 4
 
 
+def test_a_tokenizer_in_the_folder_being_read_may_be_replaced():
+    assert run("tokenize . --max-vocab 400").exit_code == 0
+    first = Path("tokenizer.json").read_bytes()
+    assert run("tokenize . --max-vocab 400").exit_code == 0
+    assert Path("tokenizer.json").read_bytes() == first
+
+
+def test_a_text_field_that_does_not_apply_is_pointed_out():
+    assert "as plain text" in run("tokenize corpus.txt --max-vocab 400 --text-field body").stderr
+
+
 def test_a_small_corpus_and_a_lossy_recipe_are_called_so():
     output = run("tokenize corpus.txt --lowercase").output
     assert "fewer than the cap of 20,000" in output and "lossy" in output
@@ -44,6 +55,15 @@ def test_a_small_corpus_and_a_lossy_recipe_are_called_so():
         ("tokenize corpus.txt -tn --max-vocab 900", "no cap"),
         ("tokenize corpus.txt -o missing/t.json", "Cannot write"),
         ("tokenize corpus.txt -o corpus.txt", "one of the files being read"),
+        ("tokenize . -o corpus.txt", "one of the files being read"),
+        ("tokenize corpus.txt -o -", "standard output"),
+        ("tokenize corpus.txt -o out/", "names a directory"),
+        ("tokenize corpus.txt -o t.json.gz", "not compressed"),
+        ("corpus.txt tokenize", "Did you mean `ion tokenize"),
+        ("--no-ui -t t.json --max-vocab 500", "nothing is built"),
+        ("stats corpus.txt", "-c before a corpus"),
+        ("retokenize corpus.txt -o train.bin", "--format bin"),
+        ("benchmark corpus.txt --test ./corpus.txt", "not held out"),
         ("tokenize corpus.txt --max-memory 1MB", "at least 512MB"),
         ("iterate more.txt", "no tokenizer"),
         ("iterate more.txt --replace", "with -o"),
