@@ -98,11 +98,20 @@ def first_frame() -> None:
 
 
 def keys_during_a_build(corpus: str) -> None:
+    helps, changes = [], []
+    for _ in range(5):
+        with running(corpus) as terminal:
+            terminal.start_build()
+            terminal.rest(0.5)
+            helps.append(terminal.press(HELP, "Everywhere"))
+            terminal.press(HELP, "Progress")
+            terminal.rest(0.2)
+            changes.append(terminal.press("2", "The same in a shell"))
+    report("opening the help, during a build", helps, 0.1)
+    report("changing screens, during a build", changes, 0.1)
     with running(corpus) as terminal:
         terminal.start_build()
-        report("opening the help, during a build", [terminal.press(HELP, "Everywhere")])
-        terminal.press(HELP, "Progress")
-        report("changing screens, during a build", [terminal.press("2", "The same in a shell")])
+        terminal.press("2", "The same in a shell")
         seconds = []
         for key, answer in cycle([(RIGHT, "22,000"), (LEFT, "20,000")]):
             terminal.rest(0.1)

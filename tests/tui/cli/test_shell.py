@@ -71,7 +71,7 @@ def test_a_mistyped_command_gets_a_suggestion(arguments):
 
 
 def test_a_usage_error_ends_before_its_hint():
-    assert "(extra.txt). See `ion export --help`." in run("export", "extra.txt").stderr
+    assert "(extra.txt). See `ion export --help`." in run("export", "-o", "x", "extra.txt").stderr
 
 
 def test_an_error_stays_one_harmless_line(tokenizer_file):
