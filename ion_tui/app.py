@@ -205,7 +205,8 @@ def _preload(job: Job) -> None:
     # macOS, which fails while Textual holds stderr.
     import_module("tqdm").tqdm.set_lock(threading.RLock())
     screens = (f"ion_tui.screens.{name}" for name in (*PLACES, "help"))
-    for module in (*screens, "plotext"):
+    # The first kernel makes Numba load SciPy's BLAS, which holds the interpreter for a tenth of a second.
+    for module in (*screens, "plotext", "numba", "scipy.linalg"):
         job.check()
         import_module(module)
 
