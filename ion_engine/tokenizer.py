@@ -121,6 +121,7 @@ class Tokenizer(BaseTokenizer):
         return self._fast.encode_batch(texts, threads)
 
     def decode(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> str:
+        # Not in `_decode`: the checks that come before it take longer than the kernel.
         row = ids.tolist() if hasattr(ids, "tolist") else ids
         if isinstance(row, list) and len(row) > _SHORT_ROW:
             self._served += len(row)

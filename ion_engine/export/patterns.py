@@ -27,16 +27,22 @@ def escape(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def _in_class(characters: str) -> str:
+    return re.sub("[-&~]", r"\\\g<0>", escape(characters))
+
+
 def any_of(characters: str) -> str:
-    return "[" + re.sub("[-&~]", r"\\\g<0>", escape(characters)) + "]"
+    return f"[{_in_class(characters)}]"
 
 
 def any_byte(values: Iterable[int]) -> str:
     """A class of the byte alphabet. It is written with ranges, as a large trie repeats some classes."""
     codes = sorted(map(ord, spell(bytes(values))))
-    runs = ([chr(code) for _, code in run] for _, run in groupby(enumerate(codes), lambda at: at[1] - at[0]))
-    ends = (run if len(run) == 1 else (run[0], run[-1]) for run in runs)
-    return "[" + "".join("-".join(any_of(end)[1:-1] for end in pair) for pair in ends) + "]"
+    ranges = []
+    for _, run in groupby(enumerate(codes), lambda at: at[1] - at[0]):
+        first, *rest = (_in_class(chr(code)) for _, code in run)
+        ranges.append(f"{first}-{rest[-1]}" if rest else first)
+    return f"[{''.join(ranges)}]"
 
 
 # `rule.UNIT` in the byte alphabet. A character's first byte tells its kind.

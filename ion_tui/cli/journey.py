@@ -41,16 +41,16 @@ def command(
 
     Without a SOURCE, the corpus is the built-in sample.
     """
-    for word in (word for word in sources if not os.path.exists(word)):
-        if word in COMMANDS or word == "version":
+    for word in sources:
+        if word in (*COMMANDS, "version") and not os.path.exists(word):
             right = "ion --version" if word == "version" else f"ion {word} ..."
             raise click.UsageError(f"There is no file {word}. Did you mean `{right}`?")
     source = Source(sources or (SAMPLE,), open_corpus.keywords)
     if no_ui or "-" in sources or not _has_terminal():
-        from ion_tui.headless import journey
-
         if tokenizer_path is not None and settings != Settings():
             raise click.UsageError("With -t nothing is built, so leave out the options of a build.")
+        from ion_tui.headless import journey
+
         journey(source, settings, tokenizer_path, output)
         return
     if sources:
