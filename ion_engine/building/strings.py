@@ -61,11 +61,16 @@ class Strings:
         size = self.edges[-1]
         return Strings(np.append(self.blob[:size][::-1], self.blob[size:]), size - self.edges[::-1])
 
-    def nearly_sorted(self) -> "Strings":
-        """In the order of their first eight bytes, from which Python's sort has little left to do."""
+    def argsort(self) -> np.ndarray:
+        """The order of the strings by their bytes. Python's sort gets only those whose first eight tie."""
         heads = np.lib.stride_tricks.sliding_window_view(self.blob, 8)[self.edges[:-1]]
         heads *= np.arange(8) < self.lengths[:, None]
-        return self.take(np.argsort(heads.view(">u8")[:, 0].astype(np.uint64)))
+        heads = heads.view(">u8")[:, 0].astype(np.uint64)
+        order = np.argsort(heads)
+        ties = np.diff(heads[order]) == 0
+        tied = np.flatnonzero(np.append(ties, False) | np.append(False, ties))
+        order[tied] = order[tied[sorted(range(len(tied)), key=self.take(order[tied]).tolist().__getitem__)]]
+        return order
 
     def tolist(self) -> list[bytes]:
         blob = self.blob.tobytes()

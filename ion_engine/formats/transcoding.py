@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numba import carray, int64, uint64
 
-from ion_engine.runtime.compiled.intrinsics import WINDOW, copy_ascii, storage_of
+from ion_engine.runtime.compiled.intrinsics import WINDOW, copy_ascii, prefetch, storage_of
 from ion_engine.runtime.compiled.kernels import helper, str_kernel
 from ion_engine.runtime.compiled.packing import PADDING
 from ion_engine.runtime.errors import CompileError
@@ -14,11 +14,15 @@ from ion_engine.runtime.text import to_bytes
 
 MAX_CHARACTER_BYTES = 4
 SEPARATOR = 0xFF  # which UTF-8 never uses
+_AHEAD = 1024
 
 
 @helper
 def _write_character(code: int, target: np.ndarray, at: int) -> int:
-    """Write a code point beyond ASCII. A lone surrogate is three bytes, as in `to_bytes`."""
+    """Write a code point. A lone surrogate is three bytes, as in `to_bytes`."""
+    if code < 0x80:
+        target[uint64(at)] = code
+        return at + 1
     following = 1 + (code >= 0x800) + (code >= 0x10000)
     target[uint64(at)] = 0xFF80 >> following | code >> 6 * following
     for index in range(1, following + 1):
@@ -30,15 +34,15 @@ def _write_character(code: int, target: np.ndarray, at: int) -> int:
 def _write_text(codes: np.ndarray, target: np.ndarray, written: int) -> int:
     at = 0
     while at < len(codes):
-        if codes[uint64(at)] >= 0x80:
-            written = _write_character(int64(codes[uint64(at)]), target, written)
-            at += 1
-        elif at + WINDOW <= len(codes):
+        while at + WINDOW <= len(codes):
+            prefetch(codes, at + _AHEAD)
             step = copy_ascii(codes, at, target, written)
-            at, written = at + step, written + step
-        else:
-            target[uint64(written)] = codes[uint64(at)]
-            at, written = at + 1, written + 1
+            if step < WINDOW:
+                at, written = at + step, written + step
+                break
+            at, written = at + WINDOW, written + WINDOW  # `step` would make each window wait for the last
+        while at < len(codes) and (codes[uint64(at)] >= 0x80 or at + WINDOW > len(codes)):
+            written, at = _write_character(int64(codes[uint64(at)]), target, written), at + 1
     return written
 
 

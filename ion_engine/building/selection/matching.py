@@ -12,8 +12,9 @@ from numba import int64, uint64
 
 from ion_engine.building.selection.kernels import MAX_LENGTH
 from ion_engine.building.strings import Strings
+from ion_engine.formats.v2.automaton import IS_LETTER
 from ion_engine.formats.v2.rule import Rules
-from ion_engine.formats.v2.trie import IS_LETTER, LABEL, compile_trie
+from ion_engine.formats.v2.trie import LABEL, Keys, compile_trie
 from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, BitArray, gather
 from ion_engine.runtime.compiled.intrinsics import choose
 from ion_engine.runtime.compiled.kernels import helper, kernel
@@ -121,6 +122,10 @@ def _are_bounded(strings: Strings) -> np.ndarray:
     return (others > 0) & (IS_LETTER[strings.blob[last]] != 0)
 
 
+def _trie_of(strings: Strings) -> np.ndarray:
+    return compile_trie(Keys(strings.blob, strings.edges, strings.argsort()))
+
+
 def match_everywhere(
     strings: Strings, rules: Rules, text: np.ndarray, pool: Executor, job: Job
 ) -> tuple[BitArray, np.ndarray, np.ndarray]:
@@ -131,7 +136,7 @@ def match_everywhere(
     word, ` of the` gets two nodes in a row: the first matches in ` of the end`, and the second in
     ` of theory`. Selection can then charge more for the second.
     """
-    cells = compile_trie(strings.backwards().nearly_sorted().tolist(), Rules("bytes")).cells
+    cells = _trie_of(strings.backwards())
     release_freed_memory()
     bounded = _are_bounded(strings)
     string_of = np.repeat(np.arange(len(strings), dtype=np.int32), 1 + bounded * (rules.match == "bytes"))

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterable
 
 import numpy as np
-from numba import typeof
 
 from ion_engine.formats.batch_encoder import TASK_CHARACTERS, BatchEncoder
 from ion_engine.formats.flat import FlatIds
@@ -13,6 +12,7 @@ from ion_engine.formats.v1.kernels import SPELLING_BITS, SPELLING_WIDTH, WORK_RO
 from ion_engine.formats.v1.reference import ReferenceEncoder
 from ion_engine.formats.v1.tables import compile_tables
 from ion_engine.formats.v1.unit_kernels import marked_size
+from ion_engine.runtime.compiled.kernels import specialized
 from ion_engine.runtime.text import cut_at_lines, to_bytes
 
 _BATCH_UNITS = 480
@@ -38,9 +38,7 @@ class FastEncoder(BatchEncoder):
         self.rules = reference.rules
         self.tables = compile_tables(reference, size)
         self._workspace = _Workspace(self.tables.longest_phrase)
-        # The argument types never change, so the compiled function is called without working them out again.
-        arguments = self.tables, *self._workspace.short[1:]
-        self._kernel = encode_texts.compile(tuple(map(typeof, arguments)))  # type: ignore[attr-defined]
+        self._kernel = specialized(encode_texts, self.tables, *self._workspace.short[1:])
 
     def encode(self, text: str) -> list[int]:
         text = self.rules.prepare(text)

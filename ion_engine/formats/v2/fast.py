@@ -4,14 +4,14 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from numba import typeof
 
 from ion_engine.formats.batch_encoder import TASK_CHARACTERS, BatchEncoder
 from ion_engine.formats.flat import FlatIds
 from ion_engine.formats.transcoding import MAX_CHARACTER_BYTES, SEPARATOR, transcode
-from ion_engine.formats.v2.kernels import END_PADDING, FEWEST_BYTES, WORK_SIZE, encode, encode_short, split
+from ion_engine.formats.v2.automaton import compile_automaton
+from ion_engine.formats.v2.kernels import FEWEST_BYTES, Work, encode, encode_short, split
 from ion_engine.formats.v2.rule import Rules
-from ion_engine.formats.v2.trie import compile_trie, narrowed
+from ion_engine.runtime.compiled.kernels import specialized
 
 
 class _Workspace:
@@ -19,7 +19,7 @@ class _Workspace:
 
     def __init__(self) -> None:
         self.text, self.ids = np.empty(6 * 10**6, np.uint8), np.empty(2 * 10**6, np.int32)
-        self.work = np.empty(WORK_SIZE, np.uint32)
+        self.work = Work.empty()
 
 
 class _ShortWorkspace(threading.local):
@@ -41,20 +41,22 @@ def _take_workspace() -> _Workspace:
 
 class FastEncoder(BatchEncoder):
     def __init__(self, pieces: Sequence[bytes], rules: Rules) -> None:
-        self._trie = compile_trie(pieces, rules)
-        self._narrow = narrowed(self._trie)
+        self._automaton = compile_automaton(pieces, rules)
         self._pieces, self._separator = pieces, pieces.index(bytes([SEPARATOR]))
-        self._cells, self._ids, self._lengths = self._trie
+        self._cells, self._ids, self._overshoots, self._lengths, _ = self._automaton
         self._reach = int(self._lengths.max()) + 1  # a match reads no more bytes than this
-        # The argument types never change, so the compiled function is called without working them out again.
-        signature = tuple(map(typeof, (self._cells, self._ids, b"", _short.ids)))
-        self._encode_short = encode_short.compile(signature)  # type: ignore[attr-defined]
+        self._encode_short = specialized(
+            encode_short, self._cells, self._ids, self._overshoots, b"", _short.ids
+        )
+        self._encode = specialized(
+            encode, self._automaton, np.empty(1, np.uint8), 0, _short.ids, Work.empty()
+        )
 
     def encode(self, text: str) -> list[int]:
         if len(text) >= FEWEST_BYTES:
             return self.encode_batch([text], 1)[0].tolist()
         data, ids = text.encode("utf-8", "surrogatepass"), _short.ids  # `to_bytes`, less a call
-        return ids[: self._encode_short(self._cells, self._ids, data, ids)].tolist()
+        return ids[: self._encode_short(self._cells, self._ids, self._overshoots, data, ids)].tolist()
 
     def _cut(self, text: str) -> Iterable[str]:
         return (text[at : at + TASK_CHARACTERS] for at in range(0, len(text), TASK_CHARACTERS))
@@ -72,7 +74,7 @@ class FastEncoder(BatchEncoder):
     def _encode_bytes(self, text: np.ndarray, size: int, space: _Workspace) -> np.ndarray:
         """The result lasts until `space` is put back."""
         ids = space.ids if size <= len(space.ids) else np.empty(size, np.int32)
-        return ids[: encode(self._trie, self._narrow, text, size, ids, space.work)]
+        return ids[: self._encode(self._automaton, text, size, ids, space.work)]
 
     def joined(self, runs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """From the ids of a text's parts, each encoded alone, the ids of the whole."""
@@ -93,7 +95,7 @@ class FastEncoder(BatchEncoder):
             head = right[:count]
             data = b"".join([self._pieces[id] for id in (*left.tolist(), *head.tolist())])
             space = _take_workspace()
-            text = np.frombuffer(bytearray(data + bytes(END_PADDING)), np.uint8)
+            text = np.frombuffer(bytearray(data), np.uint8)
             ids = self._encode_bytes(text, len(data), space).copy()
             _idle.append(space)
             if len(head) < count:

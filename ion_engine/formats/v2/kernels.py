@@ -1,138 +1,163 @@
 """Longest match as a kernel. `SEPARATOR`, which no longer token holds, stands for the end of a text.
 
 A walk down the trie is a chain of loads, each waiting for the last, and its end is a branch that no
-predictor can guess. So many walks go forward together, one in each lane of a vector, without branching.
+predictor can guess. So twelve stretches of a text, the *lanes*, take a byte each in turn, without branching.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import int32, int64, uint64
 
+from ion_engine.formats.batch_encoder import TASK_CHARACTERS
 from ion_engine.formats.transcoding import SEPARATOR
-from ion_engine.formats.v2.trie import IS_LETTER, LABEL, MATCH_SHIFT, NarrowTrie, Trie, overshoot
+from ion_engine.formats.v2.automaton import IS_LETTER, LINKS, Automaton
+from ion_engine.runtime.compiled.intrinsics import choose, opaque, rarely
 from ion_engine.runtime.compiled.kernels import helper, kernel
-from ion_engine.runtime.compiled.vectors import LANES, gather, load, store, where
 
-_LANE_BYTES = 262_400 // LANES  # lanes a power of two apart would compete for the same cache sets
-_STEPS = 4  # in a turn: one for each byte that `gather` reads
-_TURNS = 32  # in a round
-_LANE_TOKENS = _LANE_BYTES + 4 * _TURNS
-_FEW_LANES = LANES // 8  # finishing so few with one walk at a time is quicker than another round
+_LANES = 12
+_LANE_BYTES = TASK_CHARACTERS // _LANES
+_LANE_ROOM = _LANE_BYTES + 1
 _SEARCH_IDS = 64
-_NO_MATCH = 2**32 - 1
 FEWEST_BYTES = 1600  # for fewer, one walk at a time is quicker
-END_PADDING = 2 * _STEPS
 
-# The rows of `work`, each with a number for every lane. `gather` uses the first.
-_START, _AT = LANES, 2 * LANES  # where the token starts, and how far its walk has come
-_SLOT, _BASE = 3 * LANES, 4 * LANES  # the walk's node
-_LAST = 5 * LANES  # where the lane's ids end
-_MATCHES = 6 * LANES  # a row for each turn: the id that it ended with, or `_NO_MATCH`
-_FOUND = _MATCHES + _TURNS * LANES  # the ids, with room for `_LANE_TOKENS` from each lane
-WORK_SIZE = _FOUND + LANES * _LANE_TOKENS
+# `Work.lanes` has each lane's cell, then where its next token goes in `Work.found`, and then one more number.
+_NEXT, _PAUSE = _LANES, 2 * _LANES
+_STUCK = -1
+
+
+class Work(NamedTuple):
+    lanes: np.ndarray
+    found: np.ndarray  # the bases at which tokens were matched, with `_LANE_ROOM` for each lane
+
+    @classmethod
+    def empty(cls) -> "Work":
+        return cls(np.empty(_PAUSE + 1, np.int64), np.empty(_LANES * _LANE_ROOM, np.uint32))
 
 
 @helper
-def _longest(cells: np.ndarray, ids: np.ndarray, text: np.ndarray, at: int, end: int) -> tuple[int, int]:
-    """The token at `at` in `text[:end]`, and where it ends."""
-    slot, cell = 0, cells[0]
+def _walk(cells: np.ndarray, text: np.ndarray, at: int, end: int) -> tuple[int, int, int]:
+    """Go down the trie from `at` in `text[:end]`. Returns its last cell, where it stops, and that byte."""
+    cell = cells[0]
     while True:
         byte = int64(text[uint64(at)]) if at < end else SEPARATOR
-        child = (cell >> 32) + byte
-        found = cells[uint64(child)]
-        if found & LABEL != byte:
-            letter = int64(IS_LETTER[uint64(byte)])
-            return ids[uint64(2 * slot + letter)], at - overshoot(cell, byte)
-        slot, cell, at = child, found, at + 1
+        child = cells[uint64((cell >> 32) + byte)]
+        if child & 0xFF != byte:
+            return cell, at, byte
+        cell, at = child, at + 1
+
+
+@helper
+def _match(ids: np.ndarray, overshoots: np.ndarray, base: int, at: int, byte: int) -> tuple[int, int]:
+    """The token of a walk that stops before `byte`, and where that token ends."""
+    place = IS_LETTER[uint64(byte)], uint64(base)
+    return ids[place], at - overshoots[place]
+
+
+@helper
+def _longest(automaton: Automaton, text: np.ndarray, at: int, end: int) -> tuple[int, int]:
+    """The token at `at` in `text[:end]`, and where it ends."""
+    cell, at, byte = _walk(automaton.cells, text, at, end)
+    return _match(automaton.ids, automaton.overshoots, cell >> 32, at, byte)
 
 
 @kernel
-def encode_short(cells: np.ndarray, ids: np.ndarray, text: bytes, found: np.ndarray) -> int:
+def encode_short(
+    cells: np.ndarray, ids: np.ndarray, overshoots: np.ndarray, text: bytes, found: np.ndarray
+) -> int:
     """`encode` with one walk at a time, and with arguments that are quicker to pass."""
     at = written = 0
     while at < len(text):
-        found[uint64(written)], at = _longest(cells, ids, text, at, len(text))
+        cell, at, byte = _walk(cells, text, at, len(text))
+        found[uint64(written)], at = _match(ids, overshoots, cell >> 32, at, byte)
         written += 1
     return written
 
 
 @helper
-def _round(trie: NarrowTrie, text: np.ndarray, end: int, work: np.ndarray) -> None:
-    """Walk on in every lane. One that finds no child waits for the end of the turn, and then restarts."""
-    start, at, slot, base = load(work, _START), load(work, _AT), load(work, _SLOT), load(work, _BASE)
-    root = trie.cells[0] >> 8
-    for turn in range(_TURNS):
-        ahead, on = gather(text, at, 1, work), at == at
-        for _ in range(_STEPS):
-            byte = ahead & 0xFF
-            cell = gather(trie.cells, base + byte, on, work)
-            on = on & (cell & 0xFF == byte)
-            slot, base = where(on, base + byte, slot), where(on, cell >> 8, base)
-            at, ahead = where(on, at + 1, at), where(on, ahead >> 8, ahead)
-        is_letter = ((byte | 0x20) - 0x61 < 26) | (byte - 0xC3 < 0xE2 - 0xC3)  # as `IS_LETTER` says
-        ended = on == 0
-        match = gather(trie.matches, slot + slot + (is_letter & 1), ended, work)
-        store(work, _MATCHES + turn * LANES, where(ended & (start < end), match >> MATCH_SHIFT, _NO_MATCH))
-        at = where(on, at, at - (match & 2**MATCH_SHIFT - 1))
-        at = where(at < end, at, end)  # a lane that reaches the end stays there
-        start, base = where(on, start, at), where(on, base, root)
-    store(work, _START, start)
-    store(work, _AT, at)
-    store(work, _SLOT, slot)
-    store(work, _BASE, base)
+def _step(cells: np.ndarray, text: np.ndarray, at: int, size: int, work: Work, lane: int) -> None:
+    """Take a byte from the lane's node or, which ends a token, from its failure link."""
+    cell, place, byte = work.lanes[lane], work.lanes[_NEXT + lane], int64(text[uint64(at + lane * size)])
+    work.found[uint64(place)] = cell >> 32
+    child = cells[opaque((cell >> 32) + byte)]
+    ends = child & 0xFF != byte
+    child = choose(ends, cells[opaque((cell >> 8 & LINKS - 1) + byte)], child)
+    work.lanes[lane], work.lanes[_NEXT + lane] = child, place + ends
+    if rarely(child & 0xFF != byte):  # at one byte in 300 of prose
+        work.lanes[lane], work.lanes[_PAUSE] = _STUCK, at
 
 
 @helper
-def _run_lanes(trie: NarrowTrie, text: np.ndarray, start: int, size: int, end: int, work: np.ndarray) -> None:
-    """Encode about `size` bytes in each lane, as if a token started it."""
-    for lane in range(LANES):
-        work[_START + lane] = work[_AT + lane] = start + lane * size
-        work[_SLOT + lane], work[_BASE + lane] = 0, trie.cells[0] >> 8
-        work[_LAST + lane] = _FOUND + lane * _LANE_TOKENS
-    unfinished, room = LANES, True
-    while room and unfinished > _FEW_LANES:
-        _round(trie, text, end, work)
-        unfinished = 0
-        for lane in range(LANES):
-            last = uint64(work[_LAST + lane])
-            for turn in range(_TURNS):
-                work[last] = match = work[_MATCHES + turn * LANES + lane]
-                last += uint64(match != _NO_MATCH)
-            work[_LAST + lane] = last
-            unfinished += work[_START + lane] < start + (lane + 1) * size
-            room &= last + _TURNS <= _FOUND + (lane + 1) * _LANE_TOKENS
+def _four_steps(cells: np.ndarray, text: np.ndarray, at: int, size: int, work: Work, lane: int) -> None:
+    """As a loop this takes half as long again, and LLVM does not unroll it."""
+    _step(cells, text, at, size, work, lane)
+    _step(cells, text, at, size, work, lane + 1)
+    _step(cells, text, at, size, work, lane + 2)
+    _step(cells, text, at, size, work, lane + 3)
+
+
+@helper
+def _back_off(automaton: Automaton, text: np.ndarray, at: int, work: Work, lane: int) -> None:
+    """Take the byte that a lane is stuck at, by reading again what lies past the end of its token."""
+    place = work.lanes[_NEXT + lane] - 1
+    cell, reached, byte = int64(work.found[uint64(place)]) << 32, at, int64(text[uint64(at)])
+    while reached <= at:
+        id, start = _match(automaton.ids, automaton.overshoots, cell >> 32, reached, byte)
+        work.found[uint64(place)], place = automaton.spare + id, place + 1
+        cell, reached, byte = _walk(automaton.cells, text, start, at + 1)
+    work.lanes[lane], work.lanes[_NEXT + lane] = cell, place
+
+
+@helper
+def _run_lanes(automaton: Automaton, text: np.ndarray, start: int, size: int, work: Work) -> None:
+    """Read `size` bytes in each lane, as if a token started it."""
+    for lane in range(_LANES):
+        work.lanes[lane], work.lanes[_NEXT + lane] = automaton.cells[0], lane * _LANE_ROOM
+    at = start
+    while at < start + size:
+        work.lanes[_PAUSE] = start + size
+        while at < work.lanes[_PAUSE]:
+            _four_steps(automaton.cells, text, at, size, work, 0)
+            _four_steps(automaton.cells, text, at, size, work, 4)
+            _four_steps(automaton.cells, text, at, size, work, 8)
+            at += 1
+        for lane in range(_LANES):
+            if rarely(work.lanes[lane] == _STUCK):
+                _back_off(automaton, text, at - 1 + lane * size, work, lane)
 
 
 @kernel
-def encode(
-    trie: Trie, narrow: NarrowTrie, text: np.ndarray, end: int, ids: np.ndarray, work: np.ndarray
-) -> int:
-    """Encode `text[:end]`, which is under 2 GB, into `ids`. Returns their number.
+def encode(automaton: Automaton, text: np.ndarray, end: int, ids: np.ndarray, work: Work) -> int:
+    """Encode `text[:end]` into `ids`. Returns their number.
 
-    `text` needs room for `END_PADDING` more bytes. A lane's first tokens are a guess. Once the true tokens
-    end where one of the lane's does, which takes a word or two, the rest of the lane is right.
+    A lane's first tokens are a guess. Once the true tokens end where one of the lane's does, which takes a
+    word or two, the rest of the lane is right.
     """
-    for at in range(end, end + END_PADDING):
-        text[at] = SEPARATOR
     at = written = 0
-    while end - at >= FEWEST_BYTES and len(narrow.cells):
-        start, size = at, min((end - at) // LANES, _LANE_BYTES)
-        _run_lanes(narrow, text, start, size, end, work)
-        for lane in range(LANES):
-            index, last = _FOUND + lane * _LANE_TOKENS, int64(work[_LAST + lane])
-            guessed = start + lane * size
+    tokens, lengths = automaton.ids[0], automaton.lengths
+    while end - at >= FEWEST_BYTES:
+        start, size = at, min((end - at) // _LANES, _LANE_BYTES)
+        if size == _LANE_BYTES:  # as a constant, it saves a load in each step
+            _run_lanes(automaton, text, start, _LANE_BYTES, work)
+        else:
+            _run_lanes(automaton, text, start, size, work)
+        for lane in range(_LANES):
+            index, last, guessed = lane * _LANE_ROOM, work.lanes[_NEXT + lane], start + lane * size
             while at < guessed or (at > guessed and index < last):
                 if at < guessed:
-                    ids[uint64(written)], at = _longest(trie.cells, trie.ids, text, at, end)
+                    ids[uint64(written)], at = _longest(automaton, text, at, end)
                     written += 1
                 else:
-                    guessed += trie.lengths[work[uint64(index)]]
+                    guessed += lengths[tokens[work.found[uint64(index)]]]
                     index += 1
             if index < last:
                 for token in range(last - index):
-                    ids[uint64(written + token)] = work[uint64(index + token)]
-                written, at = written + last - index, int64(work[_START + lane])
+                    ids[uint64(written + token)] = tokens[work.found[uint64(index + token)]]
+                base = work.lanes[lane] >> 32  # the lane's last token is unfinished, so it is read again
+                at = start + (lane + 1) * size - automaton.overshoots[0, base] - lengths[tokens[base]]
+                written += last - index
     while at < end:
-        ids[uint64(written)], at = _longest(trie.cells, trie.ids, text, at, end)
+        ids[uint64(written)], at = _longest(automaton, text, at, end)
         written += 1
     return written
 

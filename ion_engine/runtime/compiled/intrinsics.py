@@ -142,6 +142,25 @@ def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """`condition`, which is seldom true. LLVM then moves the code that depends on it out of the way."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flag = arguments[0].type
+        expect = builder.module.declare_intrinsic("llvm.expect", [flag], ir.FunctionType(flag, [flag, flag]))
+        return builder.call(expect, [arguments[0], flag(0)])
+
+    return types.boolean(types.boolean), generate
+
+
+@intrinsic
+def opaque(_: Any, index: Any) -> Any:
+    """`index`, with its origin hidden, since LLVM spends needless instructions on `array[a + b]`."""
+    kind = ir.FunctionType(_WORD, [_WORD])
+    return types.uint64(types.int64), lambda _, builder, __, args: builder.asm(kind, "", "=r,0", args, False)
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start fetching `array[at]` into the cache. An index outside the array does no harm."""
 

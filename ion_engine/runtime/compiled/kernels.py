@@ -46,6 +46,11 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS, **_UNCOUNTED)(function)  # type: ignore[call-overload]
 
 
+def specialized(function: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel for arguments of these types only. Working the types out again would slow a short call."""
+    return function.compile(tuple(map(numba.typeof, arguments)))
+
+
 _kernels: set[Any] = set()
 _announced: list[Job] = []
 

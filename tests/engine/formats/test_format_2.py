@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ion_engine import IonError, StreamDecoder, Tokenizer, split_prompt
+from ion_engine.formats.v2.automaton import LINKS
 from ion_engine.formats.v2.kernels import FEWEST_BYTES
 from ion_engine.formats.v2.rule import Rules
 from tests.engine.support.byte_tokens import cut_from, dense_texts, of_strings, oracle
@@ -77,15 +78,22 @@ def test_the_short_text_with_the_most_ids():
     assert tokenizer.compiled_encoder.encode(text) == tokenizer.codec.encode(text)
 
 
-def test_a_trie_too_large_for_the_lanes_gives_the_same_ids(tokenizer, prose, monkeypatch):
-    monkeypatch.setattr("ion_engine.formats.v2.trie._NARROW_SLOTS", 100)
-    text = "".join(prose[:5])
-    assert tokenizer.codec.compiled_encoder().encode(text) == tokenizer.codec.encode(text)
+def test_failure_links_that_are_left_out_change_no_id(tokenizer, prose):
+    text, encoder = "".join(prose[:5]), tokenizer.codec.compiled_encoder()
+    encoder._automaton.cells[:] &= ~(LINKS - 1 << 8)
+    assert len(text) > FEWEST_BYTES and encoder.encode(text) == tokenizer.codec.encode(text)
+
+
+@each_match
+def test_a_byte_that_ends_several_tokens_at_once(match):
+    tokenizer = of_strings(" a", " a b", " a b c d e f", " b c x", " c d", match=match)
+    text = " a b c d e g a b c d ef a bc a b c x" * 100
+    assert tokenizer.compiled_encoder.encode(text) == oracle(tokenizer, text)
 
 
 def test_lanes_that_move_at_very_different_speeds():
     tokenizer = of_strings("a" * 1000, "ab")
-    text = "a" * 130_001 + "龘" * 50_000 + "ab" * 999 + "a" * 9000
+    text = "a" * 330_001 + "龘" * 50_000 + "ab" * 999 + "a" * 9000
     assert tokenizer.compiled_encoder.encode(text) == tokenizer.codec.encode(text)
 
 

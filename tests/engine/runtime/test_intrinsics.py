@@ -10,9 +10,7 @@ import numpy as np
 import pytest
 
 from ion_engine.runtime.compiled import intrinsics as ops
-from ion_engine.runtime.compiled import vectors
 from ion_engine.runtime.compiled.kernels import kernel
-from ion_engine.runtime.compiled.vectors import LANES
 
 RANDOM = np.random.default_rng(0)
 TEXT = RANDOM.integers(0, 256, 200, np.uint8)
@@ -31,7 +29,7 @@ def on_bytes(text, at, copied, codes, narrowed):
     return (
         (mask, ops.eight_bytes(text, at), ops.bits_from(text, 8 * at + 5)),
         (ops.lowest_bit(mask), ops.lowest_bit(mask ^ mask), ops.count_bits(mask), ops.choose(at > 0, 7, -7)),
-        ops.copy_ascii(codes, 1, narrowed, 0),
+        (ops.copy_ascii(codes, 1, narrowed, 0), ops.opaque(at + 1), ops.rarely(at > 0)),
     )
 
 
@@ -43,48 +41,11 @@ def test_operations_on_bytes(checked):
         mask = sum(1 << i for i, byte in enumerate(window) if 97 <= byte <= 200)
         numbers = (mask, int.from_bytes(window[:8], "little"), int.from_bytes(window[:4], "little") >> 5)
         counts = ((mask & -mask).bit_length() - 1, 64, mask.bit_count(), 7 if at else -7)
-        assert run(TEXT, at, copied, codes, narrowed) == (numbers, counts, 29)
+        assert run(TEXT, at, copied, codes, narrowed) == (numbers, counts, (29, at + 1, at > 0))
         assert copied.tolist() == [0, 0, 0, *window] and narrowed.tolist() == (codes[1:] & 255).tolist()
     for at in (-1, len(TEXT) - 63) * checked:
         with pytest.raises(IndexError):
             run(TEXT, at, copied, codes, narrowed)
-
-
-def on_vectors(numbers, text, table, work, out):
-    a, b, indexes = vectors.load(numbers, 0), vectors.load(numbers, LANES), vectors.load(numbers, 2 * LANES)
-    gathered, smaller = vectors.gather(text, indexes, 1, work), vectors.where(a < b, a, b)
-    some = vectors.gather(table, indexes, a < b, work) & (a < b)
-    for row, result in enumerate(
-        (a + b, a - 1, a & b, a | b, a << 3, a >> 3, a == b, smaller, gathered, some)
-    ):
-        vectors.store(out, row * LANES, result)
-
-
-def test_operations_on_vectors(checked):
-    a, b = RANDOM.integers(0, 2**32, (2, LANES), np.uint32)
-    b[::3] = a[::3]
-    indexes = RANDOM.integers(0, len(TEXT) - 3, LANES, np.uint32)
-    table, out = RANDOM.integers(0, 2**32, len(TEXT), np.uint32), np.zeros(10 * LANES, np.uint32)
-    run, work = kernel(on_vectors), np.zeros(LANES, np.uint32)
-    run(np.concatenate([a, b, indexes]), TEXT, table, work, out)
-    gathered = [int.from_bytes(TEXT[at : at + 4], "little") for at in indexes]
-    expected = [
-        a + b,
-        a - 1,
-        a & b,
-        a | b,
-        a << 3,
-        a >> 3,
-        (a == b) * (2**32 - 1),
-        np.minimum(a, b),
-        gathered,
-        table[indexes] * (a < b),
-    ]
-    assert out.reshape(-1, LANES).tolist() == [list(row) for row in expected]
-    if checked:
-        indexes[-1] = len(TEXT) - 3
-        with pytest.raises(IndexError):
-            run(np.concatenate([a, b, indexes]), TEXT, table, work, out)
 
 
 @pytest.mark.slow
