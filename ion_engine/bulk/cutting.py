@@ -127,10 +127,8 @@ class Cutter:
             return held, more
         text = held + more
         first = max(len(text) - window - _SEARCHED_CHARACTERS, 1)
-        places = [
-            match.start() for match in _PLACE.finditer(text, first) if match.end() <= len(text) - window
-        ]
-        for at in islice(reversed(places), _PLACES_TRIED):
+        places = (at for at in range(len(text) - window, first - 1, -1) if _PLACE.match(text, at))
+        for at in islice(places, _PLACES_TRIED):
             if self._is_safe(self._tail(before, text[max(at - window, 0) : at]), text[at : at + window]):
                 return text[:at], text[at:]
         at = self._end_of_a_match(text) if self._is_format_2 and len(text) > 2 * window else 0

@@ -19,7 +19,7 @@ from ion_engine.runtime.errors import IonError, Message, Setting
 
 MAX_RECORD_LENGTH = 2**28
 _READ_LENGTH = 2**20
-_BLOCK_BYTES = 2**16
+_BLOCK_BYTES = 2**18
 _HEADER_SEARCH_LINES = 20
 _FIELD_SEARCH_RECORDS = 1000
 _ARRAY = re.compile(r"\s*\[\s*(?:\{|$)")
@@ -71,6 +71,22 @@ def json_line_records(
         yield record, number
 
 
+def _line_blocks(stream: io.BufferedReader) -> Iterator[list[bytes]]:
+    """The stream's lines in blocks, or an empty block for a line past the limit.
+
+    `readline` would go byte by byte wherever a line is longer than the stream's buffer.
+    """
+    begun: list[bytes] = []
+    while (lines := io.BytesIO(stream.read1(min(_BLOCK_BYTES, MAX_RECORD_LENGTH))).readlines()) or begun:
+        if sum(map(len, begun + lines[:1])) > MAX_RECORD_LENGTH:
+            yield []
+        rest = [lines.pop()] if lines and not lines[-1].endswith(b"\n") else []
+        if lines or not rest:
+            lines[:1], begun = [b"".join(begun + lines[:1])], []
+            yield lines
+        begun += rest
+
+
 def _utf8_blocks(stream: io.BufferedReader) -> Iterator[Iterator[tuple[Any, int]]]:
     """`json_line_records` in blocks of lines, from bytes, which halves the time and the memory.
 
@@ -79,18 +95,19 @@ def _utf8_blocks(stream: io.BufferedReader) -> Iterator[Iterator[tuple[Any, int]
     if stream.peek().startswith(codecs.BOM_UTF8):
         stream.read(len(codecs.BOM_UTF8))
     line = 1
-    while block := stream.read1(min(_BLOCK_BYTES, MAX_RECORD_LENGTH)) + stream.readline(MAX_RECORD_LENGTH):
-        if len(block) - block.rfind(b"\n", 0, -1) > MAX_RECORD_LENGTH:
-            raise _too_long(line + block.count(b"\n", 0, -1))
+    for lines in _line_blocks(stream):
+        if not lines:
+            raise _too_long(line)
         try:
-            records = list(map(orjson.loads, io.BytesIO(block)))
+            records = list(map(orjson.loads, lines))
         except orjson.JSONDecodeError:
             records = []
         if records and not (line == 1 and isinstance(records[0], list)):
-            del block  # a long line need not be held beside its record
+            lines.clear()  # a long line need not be held beside its record
             yield zip(records, count(line))
             line += len(records)
         else:
+            block = b"".join(lines)
             yield json_line_records(io.TextIOWrapper(io.BytesIO(block), "utf-8"), first_line=line)
             line += len(block.splitlines())
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 from functools import cache
 
 import numpy as np
-from numba import carray, int64, uint64
+from numba import int64, uint64
 
 from ion_engine.runtime.compiled.intrinsics import WINDOW, copy_ascii, prefetch, storage_of
-from ion_engine.runtime.compiled.kernels import helper, str_kernel
+from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.compiled.packing import PADDING
 from ion_engine.runtime.errors import CompileError
 from ion_engine.runtime.text import to_bytes
@@ -46,18 +46,18 @@ def _write_text(codes: np.ndarray, target: np.ndarray, written: int) -> int:
     return written
 
 
-@str_kernel
+@kernel
 def _transcode(texts: np.ndarray, target: np.ndarray, gap: int) -> None:
     """Replace the `id` of each text by the end of its bytes."""
     written = 0
     for number in range(len(texts)):
-        codes, length, width = storage_of(texts[number])
+        width, narrow, medium, wide = storage_of(texts[number])
         if width == 1:
-            written = _write_text(carray(codes, length, np.uint8), target, written)
+            written = _write_text(narrow, target, written)
         elif width == 2:
-            written = _write_text(carray(codes, length, np.uint16), target, written)
+            written = _write_text(medium, target, written)
         else:
-            written = _write_text(carray(codes, length, np.uint32), target, written)
+            written = _write_text(wide, target, written)
         texts[number], target[uint64(written)] = written, SEPARATOR
         written += gap
 

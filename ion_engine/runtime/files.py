@@ -74,12 +74,16 @@ def check_writable(path: StrPath) -> None:
 
 
 @contextmanager
-def atomic_path(path: StrPath) -> Iterator[Path]:
-    """A name for a new file, which takes the place of `path` only if the block ends without an error."""
+def atomic_path(path: StrPath, *, synced: bool = True) -> Iterator[Path]:
+    """A name for a new file, which takes the place of `path` only if the block ends without an error.
+
+    A file that is not `synced` may be damaged by a power cut, so whoever reads it later must check it.
+    """
     with explained(path), _draft_for(path) as draft:
         yield draft
-        with open(draft, "rb+") as file:
-            os.fsync(file.fileno())
+        if synced:
+            with open(draft, "rb+") as file:
+                os.fsync(file.fileno())
         if (target := _resolved(path)).exists():
             shutil.copymode(target, draft)
         os.replace(draft, target)

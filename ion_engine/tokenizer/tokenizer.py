@@ -230,6 +230,7 @@ class Tokenizer(VocabularyTokenizer):
     @cached_property
     def compiled_encoder(self) -> Any:
         """None if its kernels cannot be compiled."""
+        self._served += WARM_UP  # with Numba loaded, plain Python has nothing left to save
         return _tried(
             self.codec.compiled_encoder, lambda made: (made.encode("a"), made.encode_batch(["a"], 1))
         )

@@ -4,25 +4,31 @@ A chunk appears whole or not at all, and its content depends only on its place. 
 killed, repeated or resumed. It holds a row for each document, or for as much of one as the batch has;
 then the ids, with their document marks; then, if it has conversations, a mask. Its last row gets an end mark
 too, which the plan leaves out if that document goes on in the next chunk.
+
+Most chunks are deleted before the system gets round to writing them to the disk, so none waits for that.
+Each ends with a checksum instead, which a resumed run checks.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise, zip_longest
 from pathlib import Path
 
 import numpy as np
 import orjson
+from xxhash import xxh3_64
 
 from ion_engine.bulk.encoding import Batch, Encoder, Tally
 from ion_engine.bulk.shards.marks import Marks
 from ion_engine.corpus.split import text_hash
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import atomic_write
+from ion_engine.runtime.files import atomic_path, atomic_write
 
-LAYOUT_VERSION = 3  # raise it when a chunk's bytes change, so that older ones are not resumed
+LAYOUT_VERSION = 4  # raise it when a chunk's bytes change, so that older ones are not resumed
+_CHECKSUM_BYTES = 8
+_FEW_MARKS = 1000
 _FLAGS = ("continues", "masked", "trains", "has_inner_marks")
 _HEADER = np.dtype([("rows", "<i8"), ("ids", "<i8"), *((flag, "?") for flag in _FLAGS)])
 _ROW = np.dtype([("end", "<i8"), ("text_bytes", "<i8"), ("remainder", "<u8")])
@@ -72,6 +78,17 @@ class Chunks:
         """How many chunks a finished part has, and what they hold."""
         count, fields = orjson.loads(self.tally_path(part).read_bytes())
         return count, Tally(**fields | {"spelled": Counter(fields["spelled"])})
+
+    def drop_damaged(self, between_chunks: Callable[[], None]) -> bool:
+        """Delete the chunks that a power cut has damaged. Returns whether there were any."""
+        found = False
+        for path in list(self.folder.glob("*.ids")):
+            between_chunks()
+            data = memoryview(path.read_bytes())
+            if xxh3_64(data[:-_CHECKSUM_BYTES]).digest() != data[-_CHECKSUM_BYTES:]:
+                path.unlink()
+                found = True
+        return found
 
     def reopen(self, part: int) -> None:
         """Take a part as unfinished if chunks of it are gone, as when a plan used them and was given up."""
@@ -130,7 +147,7 @@ class Chunks:
         places = np.column_stack([edges[:-1], edges[1:]])[marked]
         ids = ids.astype(self.dtype)
         has_inner_marks = any((ids == mark).any() for mark in (start, end) if mark is not None)
-        ids = np.insert(ids, places, np.tile([start or 0, end or 0], (len(firsts), 1))[marked])
+        ids = _inserted(ids, places, np.tile([start or 0, end or 0], (len(firsts), 1))[marked])
 
         table = np.zeros(len(firsts), _ROW)
         table["end"] = edges[1:] + np.cumsum(marked.sum(1), dtype=np.int64)
@@ -147,5 +164,17 @@ class Chunks:
 
         flags = (continues, bool(masks), not masks or whole_mask.any(), has_inner_marks)
         header = np.array([(len(firsts), len(ids), *flags)], _HEADER)
-        with atomic_write(path) as file:
-            file.writelines([header.tobytes(), table.tobytes(), ids.data, whole_mask.data])
+        checksum = xxh3_64()
+        with atomic_path(path, synced=False) as draft, open(draft, "xb") as file:
+            for data in (header.tobytes(), table.tobytes(), ids.data, whole_mask.data):
+                checksum.update(data)
+                file.write(data)
+            file.write(checksum.digest())
+
+
+def _inserted(ids: np.ndarray, places: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """`np.insert`, which goes id by id and so is slow for long documents."""
+    if len(places) > _FEW_MARKS:
+        return np.insert(ids, places, marks)
+    runs = zip_longest(np.split(ids, places), marks.astype(ids.dtype)[:, None], fillvalue=ids[:0])
+    return np.concatenate(list(chain.from_iterable(runs)))

@@ -21,10 +21,12 @@ from ion_engine.bulk.shards.layouts import DTYPES, Layout
 from ion_engine.bulk.shards.manifest import SPLITS, Shard, SplitTotals
 from ion_engine.bulk.shards.splits import Files, Split
 from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.executors import executor
 from ion_engine.runtime.files import atomic_write
 
 PLAN_PREFIX = "plan-"
 STEP_CHUNKS = 4
+STEPS_AT_ONCE = 3  # in each task, so that one can copy while the others wait for the disk
 _SUMMARY = "plan.json"  # written last, so a folder without it holds no plan
 
 
@@ -92,7 +94,7 @@ class Plan:
         return [steps[task::tasks] for task in range(tasks)]
 
     def place(self, steps: list[Path], between_steps: Callable[[], None] | None = None) -> None:
-        for step in steps:
+        def take(step: Path) -> None:
             if between_steps:
                 between_steps()
             try:
@@ -104,6 +106,9 @@ class Plan:
                     raise IonError(
                         f"A file has gone from {self.folder.parent}: run the command again."
                     ) from None
+
+        with executor(None, STEPS_AT_ONCE) as pool:
+            list(pool.map(take, steps))
 
     def _take(self, step: Path) -> None:
         placements = [Placement(*each) for each in orjson.loads(step.read_bytes())]

@@ -106,7 +106,8 @@ def write_shards(
         chunks = Chunks(work.absolute(), *chunking)
         if any(work.iterdir()):
             job.emit(Notice(f"Resuming the unfinished run in {directory}."))
-        if not (plan := Plan.resumed(chunks.folder, draft, options)):
+        is_damaged = chunks.drop_damaged(job.check)  # then no plan fits, as its steps may need those chunks
+        if not (plan := Plan.resumed(chunks.folder, draft, None if is_damaged else options)):
             for index in range(len(parts)):
                 chunks.reopen(index)
         try:

@@ -81,17 +81,25 @@ def copy_ascii(_: Any, codes: Any, at: Any, target: Any, to: Any) -> Any:
 
 @intrinsic
 def storage_of(_: Any, address: Any) -> Any:
-    """For the `str` whose `id` is `address`: where its code points are, their number, and the bytes of each.
+    """For the `str` whose `id` is `address`: the bytes of each code point, and the code points as an array
+    of 1, of 2 and of 4 bytes. Only the array of that width may be read.
 
     It needs no GIL, as long as the caller keeps the `str` alive and has taken its `len`.
     """
+    kinds = [types.Array(number, 1, "C") for number in (types.uint8, types.uint16, types.uint32)]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         python = context.get_python_api(builder)
         stored = python.string_as_string_size_and_kind(builder.inttoptr(arguments[0], python.pyobj))
-        return context.make_tuple(builder, signature.return_type, stored[1:4])
+        data, length, width = stored[1:4]
+        arrays = [context.make_array(kind)(context, builder) for kind in kinds]
+        for array, size in zip(arrays, map(_WORD, (1, 2, 4)), strict=True):
+            array.data, array.nitems, array.itemsize = builder.bitcast(data, array.data.type), length, size
+            array.shape = builder.insert_value(array.shape, length, 0)
+            array.strides = builder.insert_value(array.strides, size, 0)
+        return context.make_tuple(builder, signature.return_type, [width, *(a._getvalue() for a in arrays)])
 
-    return types.Tuple([types.voidptr, types.intp, types.int32])(types.int64), generate
+    return types.Tuple([types.int32, *kinds])(types.int64), generate
 
 
 @intrinsic

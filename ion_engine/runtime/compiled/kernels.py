@@ -18,10 +18,11 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _UNCOUNTED = {"_nrt": False} if cache.USES_INTERNALS else {}
 
 
-def _compiled(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls, and keep the machine code between runs."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return _disabled
-    dispatcher = numba.njit(**_OPTIONS | options)(function)  # type: ignore[call-overload]
+    dispatcher = numba.njit(**_OPTIONS, **_UNCOUNTED)(function)  # type: ignore[call-overload]
     cache.attach(dispatcher)
     _kernels.add(dispatcher)
     return dispatcher
@@ -29,16 +30,6 @@ def _compiled(function: Callable[..., Any], **options: bool) -> Callable[..., An
 
 def _disabled(*arguments: object) -> None:
     raise CompileError("ion cannot compile its kernels while NUMBA_DISABLE_JIT is set: unset it.")
-
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that Python calls, and keep the machine code between runs."""
-    return _compiled(function, **_UNCOUNTED)
-
-
-def str_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel that reads a `str` in place. Numba needs its reference counts for `carray`."""
-    return _compiled(function)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

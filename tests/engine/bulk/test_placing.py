@@ -56,6 +56,7 @@ def test_a_document_cut_anywhere_has_the_ids_of_the_whole(tmp_path_factory, text
 def test_the_folder_never_holds_the_ids_twice(tokenizer, holes, tmp_path, monkeypatch):
     monkeypatch.setattr(encoding, "BATCH_CHARACTERS", 100_000)
     monkeypatch.setattr(placing, "STEP_CHUNKS", 1)
+    monkeypatch.setattr(placing, "STEPS_AT_ONCE", 1)
     monkeypatch.setattr("ion_engine.corpus.parts.PART_BYTES", 2**25)
     corpus, fill, sizes = corpus_of(tmp_path / "a.jsonl", make_prose() * 40), Split.fill, []
 
@@ -75,12 +76,13 @@ def half_placed(tokenizer, corpus, tmp_path, monkeypatch):
 
     def fill_or_stop(*arguments, **options):
         calls.append(None)
-        if len(calls) == 7:
+        if len(calls) >= 7:
             raise Cancelled
         fill(*arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Cancelled):
         patch.setattr(Split, "fill", fill_or_stop)
+        patch.setattr(placing, "STEPS_AT_ONCE", 1)
         patch.setattr(Plan, "shares", lambda plan, _: [sorted(plan.folder.glob("*.step"))])
         write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
     monkeypatch.setattr(chunks.Chunks, "_write", lambda *given: encoded.append(given[1]) or write(*given))
@@ -108,6 +110,17 @@ def test_a_lost_file_leaves_no_hole(tokenizer, corpus, prose, half_placed, tmp_p
             write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
     write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
     assert decoded(tokenizer, tmp_path / "out") == prose
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 1])
+def test_a_chunk_that_a_power_cut_damaged_is_encoded_again(
+    tokenizer, corpus, prose, half_placed, tmp_path, kept
+):
+    chunk = next((tmp_path / "out").rglob("*.ids"))
+    data = chunk.read_bytes()
+    chunk.write_bytes((data[:-40] + bytes(20) + data[-20:])[: int(len(data) * kept)])
+    write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
+    assert decoded(tokenizer, tmp_path / "out") == prose and chunk in half_placed
 
 
 def test_a_run_that_stops_while_moving_encodes_nothing_again(tokenizer, corpus, prose, half_placed, tmp_path):

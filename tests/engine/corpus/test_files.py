@@ -317,3 +317,12 @@ def test_json_lines_keep_their_numbers_from_block_to_block(tmp_path, monkeypatch
     with pytest.raises(IonError, match=f"line {23 if ending == chr(10) * 2 else 12}: this is not valid JSON"):
         found.extend(Corpus(tmp_path / "a.jsonl"))
     assert found == [*(f"é{number}" for number in range(9)), "\ud83e", "end"]
+
+
+@pytest.mark.parametrize("last", ["", "\n"])
+@pytest.mark.parametrize("block", [1, 7, 16, 17, 100])
+def test_a_json_line_may_end_anywhere_in_a_block(tmp_path, monkeypatch, block, last):
+    monkeypatch.setattr(records, "_BLOCK_BYTES", block)
+    texts = ["abc", "é" * 40, "a", "b"]
+    (tmp_path / "a.jsonl").write_bytes(("\n".join(f'{{"text": "{text}"}}' for text in texts) + last).encode())
+    assert list(Corpus(tmp_path / "a.jsonl")) == texts
