@@ -126,5 +126,5 @@ def _scan(parts: list[tuple[int, Part]], settings: Settings, run: str, task: int
 def _select(sample: Sample, settings: Settings, threads: int | None, run: str) -> tuple[bytes, list[Event]]:
     task = _TaskJob(run, _SELECTING)
     counted = count_sample(sample, settings, threads=threads, job=task.job)
-    tokenizer = counted.select(progress=task.job.progress, cancel=task.job.cancel)
+    tokenizer = counted.select(last=True, progress=task.job.progress, cancel=task.job.cancel)
     return tokenizer.to_bytes(), task.events

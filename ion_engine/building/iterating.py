@@ -144,7 +144,8 @@ def _adapt(
     vacated = _least_used(tokenizer, sample, room, job) if reassign and room else []
     kept = old.without(vacated)
     counted = count_sample(sample, settings, kept=kept, job=job)
-    grown = counted.select(room and len(kept) + room, progress=job.progress, cancel=job.cancel).vocabulary
+    cap = room and len(kept) + room
+    grown = counted.select(cap, last=True, progress=job.progress, cancel=job.cancel).vocabulary
     if not reassign:
         return Tokenizer(grown)
     # The least used tokens competed with the new ones. Any that was selected again keeps its id. New tokens

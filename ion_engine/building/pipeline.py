@@ -43,7 +43,7 @@ def build(
     """
     settings = Settings.of(classic=classic, max_vocab=max_vocab, **options)
     counted = count(texts, settings, threads=threads, progress=progress, cancel=cancel)
-    return counted.select(progress=progress, cancel=cancel)
+    return counted.select(last=True, progress=progress, cancel=cancel)
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,14 @@ class CountedCorpus:
         self,
         max_vocab: int | None = None,
         *,
+        last: bool = False,
         progress: Progress | None = None,
         cancel: CancelCheck | None = None,
     ) -> Tokenizer:
-        """What `build` gives with these settings or, if there is one, with this cap instead."""
+        """What `build` gives with these settings or, if there is one, with this cap instead.
+
+        No selection may follow the `last`, which frees the corpus as it goes and so needs less memory.
+        """
         settings, job = self.settings, Job(progress, cancel)
         if max_vocab is not None:
             settings = replace(settings, max_vocab=max_vocab, take_needed=False)
@@ -72,11 +76,11 @@ class CountedCorpus:
         # A cap in place of take-needed changes the default of `match`.
         kept = self.kept if settings.rules == self.kept.rules else _starting_vocabulary(settings)
         with announcing(job):
-            entries = self._best(kept, settings, job)
+            entries = self._best(kept, settings, job, last)
         vocabulary = kept.with_entries(enumerate(entries, len(kept)))
         return Tokenizer(replace(vocabulary, take_needed=False))
 
-    def _best(self, kept: Vocabulary, settings: Settings, job: Job) -> list[Entry]:
+    def _best(self, kept: Vocabulary, settings: Settings, job: Job, last: bool) -> list[Entry]:
         candidates, budget = self.candidates, settings.max_vocab - len(kept)
         if settings.selection == "classic":
             wanted = budget
@@ -90,7 +94,7 @@ class CountedCorpus:
             if settings.format_1:
                 units = UnitShortlist(candidates, budget, settings, pool, self.threads)
                 return candidates.entries(units.candidates[savings.select(units, budget, job)])
-            return select_over_bytes(candidates, kept, settings, budget, pool, self.threads, job)
+            return select_over_bytes(candidates, kept, settings, budget, pool, self.threads, job, last=last)
 
     def _with_everything(self) -> Vocabulary:
         known = {piece: id for id, piece in enumerate(self.kept.pieces)}

@@ -67,7 +67,8 @@ def command(
         if cluster:
             tokenizer = build_on_cluster(corpus, settings, cluster, threads=threads, progress=progress)
         else:
-            tokenizer = count(corpus, settings, threads=threads, progress=progress).select(progress=progress)
+            found = count(corpus, settings, threads=threads, progress=progress)
+            tokenizer = found.select(last=True, progress=progress)
     tokenizer.save(output)
 
     classes = Counter(tokenizer.vocabulary.classes)

@@ -1,6 +1,7 @@
 """Everything that selection chooses from, whatever the budget."""
 
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ class Layout(NamedTuple):
     private_spans: np.ndarray  # rows of (start, end), always in bytes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Candidates:
     """A *candidate* is a node of the phrase trie or, numbered after those, a node of the piece trie."""
 
@@ -75,7 +76,9 @@ class Candidates:
             edges=moved(self.layout.edges), private_spans=moved(self.layout.private_spans)
         )
         text[-1] = SEPARATOR
-        return replace(self, text=text, layout=layout, words=self.words * len(text) // len(self.text))
+        part = copy(self)
+        part.text, part.layout, part.words = text, layout, self.words * len(text) // len(self.text)
+        return part
 
 
 def highest(scores: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, BitArray, gather
 from ion_engine.runtime.compiled.intrinsics import choose
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.events import Job
-from ion_engine.runtime.memory import release_freed_memory
+from ion_engine.runtime.memory import release_freed_memory, release_pages
 
 _TASK_BYTES = 7813 * ALIGNMENT  # lanes a power of two apart would compete for the same cache sets
 _LANES = 16  # stretches of a task that advance in turn, so that their look-ups overlap
@@ -127,7 +127,7 @@ def _trie_of(strings: Strings) -> np.ndarray:
 
 
 def match_everywhere(
-    strings: Strings, rules: Rules, text: np.ndarray, pool: Executor, job: Job
+    strings: Strings, rules: Rules, text: np.ndarray, pool: Executor, job: Job, *, erases: bool = False
 ) -> tuple[BitArray, np.ndarray, np.ndarray]:
     """Returns the longest matching node at each byte of `text` but the last, each node's next shorter match
     (itself if it has none), and each node's index in `strings`.
@@ -135,6 +135,8 @@ def match_everywhere(
     `strings` include all single bytes, and come in order of length. If the rules let a phrase end inside a
     word, ` of the` gets two nodes in a row: the first matches in ` of the end`, and the second in
     ` of theory`. Selection can then charge more for the second.
+
+    The matches take twice the memory of the text, so with `erases` the text is freed as they are found.
     """
     cells = _trie_of(strings.backwards())
     release_freed_memory()
@@ -148,6 +150,7 @@ def match_everywhere(
     shorter, matches = np.empty(count, np.int32), BitArray.empty(len(text) - 1, count)
     bounded = bounded[string_of] & (rules.match == "words")
     _link(automaton, nodes.blob, nodes.edges, bounded, has_twin, np.zeros(count, np.int32), shorter)
+    del nodes
     unchanged = np.arange(count, dtype=np.int32)
 
     def match(start: int) -> None:
@@ -156,6 +159,8 @@ def match_everywhere(
         found = np.empty(part.size, np.int32)
         _match(automaton, text[start:], found, np.empty((_ROUND + 2) * _LANES, np.int64))
         gather(unchanged, BitArray.viewing(found), part)
+        if erases:  # the task before this one reads a little way into it
+            release_pages(text[start + 2 * MAX_LENGTH + 1 : start + part.size])
 
     list(pool.map(match, range(0, matches.size, _TASK_BYTES)))
     return matches, shorter, string_of

@@ -42,12 +42,16 @@ def select_over_bytes(
     pool: Executor,
     threads: int,
     job: Job,
+    *,
+    last: bool,
 ) -> list[Entry]:
-    """Up to `budget` tokens, the most valuable first."""
+    """Up to `budget` tokens, the most valuable first. The `last` selection uses up the `candidates`."""
     size, drafts = len(kept) + budget, settings.passes - 1
     pairs = zip(kept.pieces, kept.classes, strict=True)
     fixed = Proposals.of([entry for entry in pairs if 0 < len(entry[0]) <= MAX_LENGTH])
     proposed = proposals.discovered(candidates, settings, len(kept), budget)
+    if last:
+        del candidates.phrases, candidates.pieces
     rounds = ROUNDS_AFTER_DRAFTS if drafts else savings.ROUNDS
     total = drafts * DRAFT_ROUNDS + rounds
 
@@ -63,7 +67,10 @@ def select_over_bytes(
 
     for number in range(drafts):
         proposed = draft(proposed, number)
-    shortlist = ByteShortlist(fixed, proposed, candidates, settings, pool, threads, job)
+    shortlist = ByteShortlist(fixed, proposed, candidates, settings, pool, threads, job, erases=last)
+    if last:
+        del candidates.text
+    release_freed_memory()
     chosen, values = savings.search(shortlist, budget, job, rounds, total - rounds, total)
     return shortlist.proposed.take(savings.rank(shortlist, chosen, values, job)).entries()
 
@@ -80,13 +87,15 @@ class ByteShortlist:
         pool: Executor,
         threads: int,
         job: Job,
+        *,
+        erases: bool = False,
     ) -> None:
         self.pool, self.threads, self.words = pool, threads, candidates.words
         proposed = fixed + proposed
         firsts = proposed.firsts()
         firsts = firsts[np.argsort(proposed.strings.lengths[firsts], kind="stable")]  # parents come first
         self._trie, string_of, cuts = _matched(
-            proposed.strings.take(firsts), settings, candidates.text, pool, job
+            proposed.strings.take(firsts), settings, candidates.text, pool, job, erases
         )
         self._candidate = np.argsort(string_of[~cuts]).astype(np.int32)[string_of]  # of each node
         self._cost = (1 + CUT_COST * cuts).astype(np.int8)
@@ -133,16 +142,16 @@ class ByteShortlist:
 
 
 def _matched(
-    strings: Strings, settings: Settings, text: np.ndarray, pool: Executor, job: Job
+    strings: Strings, settings: Settings, text: np.ndarray, pool: Executor, job: Job, erases: bool
 ) -> tuple[CandidateTrie, np.ndarray, np.ndarray]:
     """The longest string at each position of `text`; and each node's string, and whether it cuts a word."""
-    node_at, shorter, string_of = match_everywhere(strings, cast(Rules, settings.rules), text, pool, job)
-    release_freed_memory()
-    starts = np.arange(SEGMENT - _SEARCH, node_at.size - _SEARCH, SEGMENT - _SEARCH)
+    starts = np.arange(SEGMENT - _SEARCH, len(text) - 1 - _SEARCH, SEGMENT - _SEARCH)
     # Segments start between words.
     if len(starts):
         starts += (np.lib.stride_tricks.sliding_window_view(text, _SEARCH)[starts] == ord(" ")).argmax(axis=1)
-    edges = np.concatenate([[0], starts, [node_at.size]])
+    edges = np.concatenate([[0], starts, [len(text) - 1]])
+    rules = cast(Rules, settings.rules)
+    node_at, shorter, string_of = match_everywhere(strings, rules, text, pool, job, erases=erases)
     # Frequent nodes side by side share cache lines. A parent is at least as frequent, so it stays first.
     some = (np.arange(len(edges) - 1) % 16 == 0).astype(np.int64)
     order = np.argsort(-occurrences(shorter, node_at, edges, some), kind="stable")

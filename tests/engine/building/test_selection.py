@@ -1,10 +1,14 @@
+import mmap
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ion_engine.building.selection import matching
 from ion_engine.building.selection.candidate_trie import CandidateTrie, occurrences
 from ion_engine.building.selection.candidates import highest
 from ion_engine.building.selection.matching import match_everywhere
@@ -115,3 +119,22 @@ def test_each_byte_gets_the_match_that_the_encoder_would_take(match, text, repea
     expected = [stored[longest(data, at, len(data))] for at in range(len(data))]
     assert [pieces[id] for id in unpacked(matches)] == expected
     assert [pieces[id] for id in shorter] == [stored[longest(p, 0, max(len(p) - 1, 1))] for p in pieces]
+
+
+def test_erasing_the_text_changes_no_match(prose, monkeypatch):
+    monkeypatch.setattr(matching, "_TASK_BYTES", 2**13)  # so that a task may start where a page does
+    pieces = sorted(filter(None, cut_from(prose[:3], "bytes").vocabulary.pieces), key=len)
+    data, found = "".join(prose).encode()[: 2**16 - 1] + b"\xff", []
+    for erases in (False, True):
+        text = np.frombuffer(mmap.mmap(-1, len(data), access=mmap.ACCESS_COPY), np.uint8)
+        text[:] = np.frombuffer(data, np.uint8)
+        backwards = SimpleNamespace(map=lambda task, starts: map(task, starts[::-1]))
+        result = match_everywhere(Strings.of(pieces), Rules("bytes"), text, backwards, Job(), erases=erases)
+        found.append(unpacked(result[0]))
+    assert np.array_equal(*found)
+    assert sys.platform != "linux" or mmap.PAGESIZE > 2**12 or text.tobytes() != data
+
+
+@given(st.lists(st.text("ab\0", min_size=1, max_size=12).map(str.encode), min_size=1))
+def test_strings_sort_as_bytes_do(strings):
+    assert [strings[index] for index in Strings.of(strings).argsort()] == sorted(strings)
