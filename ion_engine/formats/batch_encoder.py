@@ -16,6 +16,8 @@ TASK_CHARACTERS = 2**18
 
 
 class BatchEncoder(ABC):
+    _uncut = TASK_CHARACTERS  # the longest text that is encoded in one piece
+
     @abstractmethod
     def _encode_task(self, texts: list[str]) -> FlatIds: ...
 
@@ -27,9 +29,9 @@ class BatchEncoder(ABC):
         return iter(runs)
 
     def encode_batch(self, texts: list[str], threads: int | None) -> list[np.ndarray]:
-        if max(map(len, texts), default=0) <= TASK_CHARACTERS:
+        if max(map(len, texts), default=0) <= self._uncut:
             return list(self._encode_parts(texts, threads))
-        cuts = [(text,) if len(text) <= TASK_CHARACTERS else tuple(self._cut(text)) for text in texts]
+        cuts = [(text,) if len(text) <= self._uncut else tuple(self._cut(text)) for text in texts]
         done = self._encode_parts(chain.from_iterable(cuts), threads)
         return [
             next(done) if len(cut) == 1 else np.concatenate([*self.joined(islice(done, len(cut)))])

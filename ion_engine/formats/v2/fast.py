@@ -40,6 +40,8 @@ def _take_workspace() -> _Workspace:
 
 
 class FastEncoder(BatchEncoder):
+    _uncut = 4 * TASK_CHARACTERS  # since joining parts costs a copy of their ids
+
     def __init__(self, pieces: Sequence[bytes], rules: Rules) -> None:
         self._automaton = compile_automaton(pieces, rules)
         self._pieces, self._separator = pieces, pieces.index(bytes([SEPARATOR]))
@@ -59,7 +61,7 @@ class FastEncoder(BatchEncoder):
         return ids[: self._encode_short(self._cells, self._ids, self._overshoots, data, ids)].tolist()
 
     def _cut(self, text: str) -> Iterable[str]:
-        return (text[at : at + TASK_CHARACTERS] for at in range(0, len(text), TASK_CHARACTERS))
+        return (text[at : at + self._uncut] for at in range(0, len(text), self._uncut))
 
     def _encode_task(self, texts: list[str]) -> FlatIds:
         space = _take_workspace()

@@ -104,7 +104,7 @@ def test_a_task_with_more_ids_than_a_workspace_holds():
 
 @pytest.mark.parametrize("tokens", [["aaa"], ["a" * 1023 + "b"], ["a" * 1000], ["aa", "a" * 700 + "b"]])
 def test_a_repeat_whose_guesses_never_agree_is_still_exact(tokens):
-    tokenizer, size = of_strings(*tokens), 40_000 if len(tokens[-1]) > 3 else 600_001
+    tokenizer, size = of_strings(*tokens), 40_000 if len(tokens[-1]) > 3 else 1_200_001
     length = len(tokens[0]) if "b" not in tokens[0] else 1
     [ids] = tokenizer.encode_batch(["a" * size], threads=2)
     assert [len(tokenizer.token_bytes(id)) for id in ids] == [length] * (size // length) + [1] * (
