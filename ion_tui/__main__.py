@@ -20,7 +20,7 @@ def main() -> None:
     os.environ.setdefault("DATASETS_VERBOSITY", "critical")
     os.environ.setdefault("HF_HUB_VERBOSITY", "critical")
     # Collecting garbage while Numba is imported, and again at exit, took a fifth of a short command.
-    gc.set_threshold(500_000)
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     cli.main(_open_app)
 
