@@ -6,6 +6,8 @@
 Every trial is a new process, held to one core or given all. The contenders take turns, and each figure
 is the median of the trials. The peers encode with the GPT-2 vocabulary, and ion with what it built.
 "ion 1.0" is ion with --implicit-space. "first" is the first pass over the test text, and "warm" repeats it.
+"copies" repeats it with new `str` objects, as a corpus gives them: Python keeps the UTF-8 of a `str` that a
+Rust library has read, so in "warm" those libraries skip converting it.
 One core is timed by CPU time. Every decoder is given lists of ids, and returns a `str`.
 shards.py measures the whole job, on new text.
 """
@@ -150,6 +152,8 @@ def encode_trial(name: str, folder: Path, threads: int, details: bool) -> Figure
     encoder.batch(["start " * 50_000] * 2)  # loads code and threads, and tells no cache about the text
     figures = {"first MB/s": median_speed(encoder, [(texts, size)], clock)}
     figures["warm MB/s"] = median_speed(encoder, repeat((texts, size)), clock)
+    copies = (([text.encode().decode() for text in texts], size) for _ in repeat(None))
+    figures["copies MB/s"] = median_speed(encoder, copies, clock)
     if details:
         figures["sentence µs"] = seconds(lambda: [encoder.one(SENTENCE) for _ in range(20_000)], clock) / 0.02
         encoded = [list(map(int, encoder.one(text))) for text in texts]
