@@ -14,7 +14,7 @@ from ion_engine.runtime.text import to_bytes
 
 MAX_CHARACTER_BYTES = 4
 SEPARATOR = 0xFF  # which UTF-8 never uses
-_AHEAD = 1024
+_AHEAD = 1024  # code points
 
 
 @helper
