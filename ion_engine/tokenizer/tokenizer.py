@@ -185,7 +185,6 @@ class Tokenizer(VocabularyTokenizer):
         is_short = self._served <= self._warm_up and self._served + sum(map(len, texts)) <= self._warm_up
         if is_short or not self.compiled_encoder:
             return super().encode_batch(texts)
-        self._served += WARM_UP + 1
         return self.compiled_encoder.encode_batch(texts, threads)
 
     def decode(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> str:
@@ -230,7 +229,7 @@ class Tokenizer(VocabularyTokenizer):
     @cached_property
     def compiled_encoder(self) -> Any:
         """None if its kernels cannot be compiled."""
-        self._served += WARM_UP  # with Numba loaded, plain Python has nothing left to save
+        self._served += WARM_UP + 1  # with Numba loaded, plain Python has nothing left to save
         return _tried(
             self.codec.compiled_encoder, lambda made: (made.encode("a"), made.encode_batch(["a"], 1))
         )

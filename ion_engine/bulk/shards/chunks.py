@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain, pairwise, zip_longest
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,6 @@ from ion_engine.runtime.files import atomic_path, atomic_write
 
 LAYOUT_VERSION = 4  # raise it when a chunk's bytes change, so that older ones are not resumed
 _CHECKSUM_BYTES = 8
-_FEW_MARKS = 1000
 _FLAGS = ("continues", "masked", "trains", "has_inner_marks")
 _HEADER = np.dtype([("rows", "<i8"), ("ids", "<i8"), *((flag, "?") for flag in _FLAGS)])
 _ROW = np.dtype([("end", "<i8"), ("text_bytes", "<i8"), ("remainder", "<u8")])
@@ -147,7 +146,7 @@ class Chunks:
         places = np.column_stack([edges[:-1], edges[1:]])[marked]
         ids = ids.astype(self.dtype)
         has_inner_marks = any((ids == mark).any() for mark in (start, end) if mark is not None)
-        ids = _inserted(ids, places, np.tile([start or 0, end or 0], (len(firsts), 1))[marked])
+        ids = np.insert(ids, places, np.tile([start or 0, end or 0], (len(firsts), 1))[marked])
 
         table = np.zeros(len(firsts), _ROW)
         table["end"] = edges[1:] + np.cumsum(marked.sum(1), dtype=np.int64)
@@ -170,11 +169,3 @@ class Chunks:
                 checksum.update(data)
                 file.write(data)
             file.write(checksum.digest())
-
-
-def _inserted(ids: np.ndarray, places: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """`np.insert`, which goes id by id and so is slow for long documents."""
-    if len(places) > _FEW_MARKS:
-        return np.insert(ids, places, marks)
-    runs = zip_longest(np.split(ids, places), marks.astype(ids.dtype)[:, None], fillvalue=ids[:0])
-    return np.concatenate(list(chain.from_iterable(runs)))

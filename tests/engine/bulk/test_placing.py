@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -25,7 +26,11 @@ from tests.support import make_prose
 
 
 def disk_usage(folder):
-    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*") if path.is_file())
+    blocks = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # another step has just deleted it
+            blocks += path.stat().st_blocks * path.is_file()
+    return blocks * 512
 
 
 @pytest.fixture
@@ -54,11 +59,10 @@ def test_a_document_cut_anywhere_has_the_ids_of_the_whole(tmp_path_factory, text
 
 
 def test_the_folder_never_holds_the_ids_twice(tokenizer, holes, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "BATCH_CHARACTERS", 100_000)
+    monkeypatch.setattr(encoding, "BATCH_CHARACTERS", 200_000)
     monkeypatch.setattr(placing, "STEP_CHUNKS", 1)
-    monkeypatch.setattr(placing, "STEPS_AT_ONCE", 1)
     monkeypatch.setattr("ion_engine.corpus.parts.PART_BYTES", 2**25)
-    corpus, fill, sizes = corpus_of(tmp_path / "a.jsonl", make_prose() * 40), Split.fill, []
+    corpus, fill, sizes = corpus_of(tmp_path / "a.jsonl", make_prose() * 120), Split.fill, []
 
     def fill_and_measure(*arguments, **options):
         fill(*arguments, **options)
