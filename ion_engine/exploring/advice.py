@@ -85,7 +85,8 @@ class Model:
 
     def flops_per_token(self, size: int) -> int:
         """In training. The input embedding is only a look-up, so tying saves no compute."""
-        return 6 * (self.block_parameters + size * self.width + self.depth * self.context * self.width)
+        attention = 12 * self.depth * self.context * self.width  # as PaLM and nanochat count it
+        return 6 * (self.block_parameters + size * self.width) + attention
 
 
 @dataclass(frozen=True)

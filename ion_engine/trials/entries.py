@@ -111,6 +111,7 @@ class Prepared:
         self.name, self.folder, self.tokenizer, self.size = name, folder, tokenizer, len(tokenizer)
         self._train, self.training_bytes = passages.train, byte_size(passages.train)
         self._ids: np.ndarray | None = None
+        self.test_texts = passages.test
         self.test = tokenizer.encode_batch(passages.test)
         if any(tokenizer.decode(ids) != text for ids, text in zip(self.test, passages.test, strict=True)):
             raise IonError(

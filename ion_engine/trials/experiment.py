@@ -15,6 +15,7 @@ from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import atomic_write
 from ion_engine.trials.budget import Budget
+from ion_engine.trials.cuts import extra_bits
 from ion_engine.trials.entries import Prepared
 from ion_engine.trials.learner import Learner
 from ion_engine.trials.results import Learning, Result, Scored
@@ -25,6 +26,7 @@ _RECENT_STEPS = 20
 
 class _Run(TypedDict):
     bits_per_byte: float
+    extra_bits: dict[str, float]
     passes: float
     curve: list[float]
 
@@ -70,6 +72,7 @@ class Experiment:
         windows = (len(ids) - 1) // self.budget.context
         passes, bytes_per_token = steps * self.budget.batch / windows, each.training_bytes / len(ids)
         learner = Learner(each.size, self.budget, seed, self.rate, each.tokenizer if self.composed else None)
+        learner.resume(checkpoint := self.work / f"{each.folder}.{seed}.pt")
         learner.compile_for(self.budget.flops * runs)
 
         def per_byte(losses: Sequence[float]) -> float:
@@ -80,9 +83,9 @@ class Experiment:
                 raise IonError(f"{each.name}'s model diverged: lower ", Setting("rate"), ".")
             self.job.emit(learning(len(learner.losses) / steps, recent))
 
-        checkpoint = self.work / f"{each.folder}.{seed}.pt"
         learner.train(ids, steps, seed, checkpoint, stepped)
-        bits = learner.bits(each.test, each.separator, self.job)
+        bits = partial(learner.bits, separator=each.separator, job=self.job)
+        score, extra = bits(each.test) / each.scored_bytes, extra_bits(bits, each.tokenizer, each.test_texts)
         if self.keep and not seed:
             learner.model.save_pretrained(self.keep / each.folder, each.separator)
         checkpoint.unlink(missing_ok=True)
@@ -90,7 +93,7 @@ class Experiment:
             per_byte(learner.losses[point * steps // _CURVE_POINTS : (point + 1) * steps // _CURVE_POINTS])
             for point in range(_CURVE_POINTS)
         ]
-        return _Run(bits_per_byte=bits / each.scored_bytes, passes=passes, curve=curve)
+        return _Run(bits_per_byte=score, extra_bits=extra, passes=passes, curve=curve)
 
     def _result(self, each: Prepared, runs: Sequence[_Run]) -> Result:
         model, tokens = self.budget.model, self.budget.tokens(each.size)
@@ -101,6 +104,9 @@ class Experiment:
             flops=float(flops),
             bits_per_byte=fmean(scores),
             by_seed=scores,
+            extra_bits={
+                kind: fmean(run["extra_bits"][kind] for run in runs) for kind in runs[0]["extra_bits"]
+            },
             bytes_per_token=each.bytes_per_token,
             vocab_size=each.size,
             parameters=model.block_parameters + model.embedding_parameters(each.size),

@@ -23,8 +23,8 @@ from ion_engine.trials.decoder import Decoder
 from ion_engine.trials.loss import blockwise_loss, plain_loss, tabulated_loss
 from ion_engine.trials.muon import Muon
 
-# nanochat's learning rates. The first two are for a width of 768.
-TABLE_RATE, HEAD_RATE, BLOCK_RATE = 0.2, 0.004, 0.02
+# The learning rates of nanochat's base_train.py. The first two are for a width of 768.
+TABLE_RATE, HEAD_RATE, BLOCK_RATE = 0.3, 0.008, 0.02
 CHECKPOINT_SECONDS = 30
 # A whole trial's FLOPs from which compiling wins back the half minute that it takes.
 COMPILE_FLOPS = {"cpu": 1e13, "cuda": 1e16}
@@ -48,6 +48,7 @@ class Learner:
             for name, parts in (("attend", 3), ("attended", 1), ("up", 1), ("down", 1))
         ]
         self.optimizers = adam, Muon(groups, BLOCK_RATE * rate)
+        self.saved_parts = (model, *self.optimizers)
         self.rates = [group["lr"] for group in self._groups()]
         if composing:
             compose_embeddings((model.table, model.head), composing, adam)
@@ -58,6 +59,13 @@ class Learner:
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for optimizer in self.optimizers for group in optimizer.param_groups]
+
+    def resume(self, checkpoint: Path) -> None:
+        """Call it before `compile_for`: composed embeddings may not be replaced after a backward pass."""
+        if checkpoint.exists():
+            self.losses, *states = torch.load(checkpoint, "cpu", weights_only=True)
+            for part, state in zip(self.saved_parts, states, strict=True):
+                part.load_state_dict(state)
 
     def compile_for(self, flops: float) -> None:
         """Use `torch.compile` if a trial of `flops` gains by it, and if it works on this machine."""
@@ -103,23 +111,18 @@ class Learner:
         windows = torch.from_numpy(ids).unfold(0, budget.context + 1, budget.context)
         order = np.random.default_rng(seed).permutation(len(windows))
         batches = np.resize(order, (steps, budget.batch))
-        parts = (self.model, *self.optimizers)
-        if checkpoint.exists():
-            self.losses, *states = torch.load(checkpoint, "cpu", weights_only=True)
-            for part, state in zip(parts, states, strict=True):
-                part.load_state_dict(state)
         saved = time.monotonic()
         for batch in batches[len(self.losses) :]:
             self.step(windows[batch], steps)
             if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                 with atomic_write(checkpoint) as file:
-                    torch.save([self.losses, *(part.state_dict() for part in parts)], file)
+                    torch.save([self.losses, *(part.state_dict() for part in self.saved_parts)], file)
                 saved = time.monotonic()
             stepped()
 
-    def bits(self, passages: Sequence[np.ndarray], separator: int, job: Job) -> float:
+    def bits(self, passages: Sequence[Sequence[int]], separator: int, job: Job) -> float:
         context = self.model.budget.context
-        rows = [row for ids in passages for row in windows_of([separator, *ids.tolist()], context)]
+        rows = [row for ids in passages for row in windows_of([separator, *map(int, ids)], context)]
         return total_bits(self.model, rows, job)
 
 

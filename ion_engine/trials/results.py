@@ -1,6 +1,6 @@
 """What a trial reports, as it goes and at its end."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean, variance
 from typing import Any, Literal
@@ -61,6 +61,7 @@ class Result:
     flops: float
     bits_per_byte: float  # the mean of `by_seed`
     by_seed: Sequence[float]
+    extra_bits: Mapping[str, float]  # for each kind of cut; see `cuts.extra_bits`
     bytes_per_token: float
     vocab_size: int
     parameters: int

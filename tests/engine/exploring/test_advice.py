@@ -69,7 +69,7 @@ def test_the_figures_are_those_of_gpt_2():
     (one,) = advise([zipf(50_257)], model).estimates
     assert one.embedding_parameters == 38_597_376
     assert one.embedding_share == pytest.approx(38.6 / 124, abs=0.005)
-    assert one.flops_per_byte * one.bytes_per_token == pytest.approx(798e6, rel=0.001)
+    assert one.flops_per_byte * one.bytes_per_token == pytest.approx(854.4e6, rel=0.001)
     assert one.words_in_context == round(1024 * one.bytes_per_token / 6)
 
 
