@@ -20,6 +20,7 @@ from ion_engine.runtime.text import batched
 
 _TASK_BYTES = 2**22
 _MAX_THREADS = 8  # each holds a task's units and symbols
+_IS_STOP = np.isin(np.arange(256), list(b".?!:"))
 
 
 class Arrays(NamedTuple):
@@ -94,8 +95,11 @@ class Split(NamedTuple):
 class Interner:
     """Turns text into *symbols*: `unit << 1`, plus 1 where a phrase cannot continue past the unit."""
 
-    def __init__(self, implicit_space: bool, split_lines: bool = False) -> None:
-        self.implicit_space, self.split_lines = implicit_space, split_lines
+    def __init__(
+        self, implicit_space: bool, split_lines: bool = False, split_sentences: bool = False
+    ) -> None:
+        self.implicit_space = implicit_space
+        self.split_lines, self.split_sentences = split_lines, split_sentences
         self._table = _empty(2**12, 2**16)
 
     def __len__(self) -> int:
@@ -103,7 +107,7 @@ class Interner:
 
     def blank(self) -> "Interner":
         """One that splits text in the same way, and has no units yet."""
-        return Interner(self.implicit_space, self.split_lines)
+        return Interner(self.implicit_space, self.split_lines, self.split_sentences)
 
     def add(self, texts: Sequence[bytes]) -> np.ndarray:
         """The symbols of these unmarked, non-empty texts."""
@@ -121,8 +125,10 @@ class Interner:
             cuts = np.union1d(ends, _line_starts(text[: ends[-1]])) if self.split_lines else ends
             own = np.searchsorted(cuts, ends)
             edges = edges[: split_unmarked(text, cuts, edges) + 1]
-            symbols, ends = self._enter(text, edges) & ~1, cuts[own]  # a phrase may cross a line
+            symbols, ends = self._enter(text, edges) & ~1, cuts[own]  # a line break alone ends no phrase
             symbols[cuts - 1] |= 1
+            if self.split_sentences:
+                symbols |= _ends_sentence(text, edges[1:])
         symbols[ends - 1] |= 1
         return Split(symbols, ends, text, edges)
 
@@ -145,11 +151,11 @@ class Interner:
         offsets = self._table.offsets[: len(self) + 1]
         return self._table.blob[: offsets[-1]], offsets
 
-    def __getstate__(self) -> tuple[bool, bool, list[bytes]]:
-        return self.implicit_space, self.split_lines, self.units()
+    def __getstate__(self) -> tuple[bool, bool, bool, list[bytes]]:
+        return self.implicit_space, self.split_lines, self.split_sentences, self.units()
 
-    def __setstate__(self, state: tuple[bool, bool, list[bytes]]) -> None:
-        self.implicit_space, self.split_lines, units = state
+    def __setstate__(self, state: tuple[bool, bool, bool, list[bytes]]) -> None:
+        self.implicit_space, self.split_lines, self.split_sentences, units = state
         self._table = _empty(2**12, 2**16)
         self.add_units(units)
 
@@ -173,6 +179,15 @@ class Interner:
 def _line_starts(text: np.ndarray) -> np.ndarray:
     is_break = (text == ord("\n")) | (text == ord("\r"))
     return np.flatnonzero(is_break[:-1] > is_break[1:]) + 1
+
+
+def _ends_sentence(text: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Whether each unit ends a sentence or comes before a number.
+
+    This only spares discovery most of the phrases that the rule forbids. `Rules.fault` finds the others.
+    """
+    before_number = text[2:].take(ends - 1) - np.uint8(ord("0")) < 10
+    return (text.take(ends) == ord(" ")) & (_IS_STOP.take(text.take(ends - 1)) | before_number)
 
 
 class Interned(NamedTuple):

@@ -98,7 +98,7 @@ class Sample:
 
 
 def interner_for(settings: Settings) -> Interner:
-    return Interner(settings.format_1, settings.split_lines)
+    return Interner(settings.format_1, settings.split_lines, settings.split_sentences)
 
 
 def working_memory(settings: Settings) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -37,8 +38,9 @@ CLASSIC = {
     "discovery": "gensim",
     "selection": "classic",
 }
+SHORTEST = {"split_lines": False, "split_sentences": False}
 _FORMAT_1 = ("implicit_space", "lowercase", "whitespace", "fallback")
-_FORMAT_2 = ("chat", "match", "digits", "split_lines", "effort")
+_FORMAT_2 = ("chat", "match", "digits", "effort")
 _FIT_ANY_BUILD = [("effort", 1), ("match", "words")]
 _RANGES = {
     "effort": (1, MAX_EFFORT),
@@ -67,7 +69,9 @@ class Settings:
     implicit_space: bool = False
     match: Literal["auto", "words", "bytes"] = "auto"  # see `rules`
     digits: Literal["grouped", "single", "pairs"] = "grouped"
-    split_lines: bool = False
+    split_lines: bool = True
+    split_sentences: bool = True
+    shortest: bool = False  # the fewest tokens, whatever they cost a model
     reserve: int = 0
     effort: int | None = None  # see `passes`
     phrase_weight: float | None = None  # see `weight_of_phrases`
@@ -79,9 +83,12 @@ class Settings:
 
     @classmethod
     def of(cls, *, classic: bool = False, **options: Any) -> "Settings":
-        """Settings from options, where `None` means not given and `classic` changes the defaults."""
+        """Settings from options, where `None` means not given. `classic` and `shortest` change defaults."""
         given = {name: value for name, value in options.items() if value is not None}
-        return cls(**(CLASSIC | given if classic else given))
+        defaults = (CLASSIC if classic else {}) | (SHORTEST if given.get("shortest") else {})
+        settings = cls(**defaults | given)
+        settings._check_format([name for name in SHORTEST if given.get(name)])
+        return settings
 
     def __post_init__(self) -> None:
         if isinstance(self.special_tokens, str):
@@ -123,13 +130,17 @@ class Settings:
         if self.max_memory < MIN_MEMORY:
             raise IonError(Setting("max_memory"), f" must be at least {MIN_MEMORY // 10**6}MB.")
 
+    def _check_format(self, asked: list[str]) -> None:
+        """`asked` are the options in use that only format 2.0 has."""
+        for name in _FORMAT_1 if asked else ():
+            if (value := getattr(self, name)) != getattr(Settings, name):
+                cause = Setting(name, value)
+                raise IonError(Setting(asked[0]), " needs format 2.0, but ", cause, " writes format 1.0.")
+
     def _check_combinations(self) -> None:
         changed = [each.name for each in fields(self) if getattr(self, each.name) != each.default]
         changed = [name for name in changed if (name, getattr(self, name)) not in _FIT_ANY_BUILD]
-        if format_1 := [name for name in _FORMAT_1 if name in changed]:
-            for name in (name for name in _FORMAT_2 if name in changed):
-                cause = Setting(format_1[0], getattr(self, format_1[0]))
-                raise IonError(Setting(name), " needs format 2.0, but ", cause, " writes format 1.0.")
+        self._check_format([name for name in _FORMAT_2 if name in changed])
         if self.selection == "classic":
             for name in (name for name in ("effort", "phrase_weight") if name in changed):
                 raise IonError(Setting(name), " has no effect with ", Setting("selection", "classic"), ".")
@@ -161,6 +172,8 @@ class Settings:
         In trials of up to 8,192 tokens, 0.25 gave up to 0.5% fewer bits per byte than 0.5, for 2% more
         tokens. Larger vocabularies are untried, so the default rises to 0.5 at 16,384.
         """
+        if self.shortest:
+            return self.phrase_weight or 1
         return self.phrase_weight or round(min(max(self.max_vocab / 32_768, 0.25), 0.5), 2)
 
     @property
@@ -208,14 +221,11 @@ class Settings:
         return bool(self.excluded) and len(self.exclusion.around(self.rules.shown(to_text(piece)))) > 1
 
     @property
-    def doubtful_bytes(self) -> set[int]:
-        """In format 2.0, `allows` is true of every short piece that has none of these."""
-        limited = b"0123456789" * (self.digits != "grouped") + b"\r\n" * self.split_lines
-        return {
-            *range(0 if self.excluded else 128, 256),
-            *limited,
-            *(self.header.text[-1:] if self.header else ()),
-        }
+    def harmless_bytes(self) -> set[int]:
+        """Format 2.0 allows any short piece that has only these bytes and does not end in a space."""
+        if self.excluded:
+            return set()
+        return set(f"{string.ascii_letters} ,".encode()) - set(self.header.text[-1:] if self.header else ())
 
     def allows(self, piece: bytes) -> bool:
         """Whether a build may make this a token."""
@@ -234,7 +244,7 @@ class Settings:
         # Only selection by savings avoids such phrases.
         avoids_cuts = self.selection == "savings" and not self.take_needed
         match = self.match if self.match != "auto" else "bytes" if avoids_cuts else "words"
-        return v2.Rules(match, self.digits, self.split_lines)
+        return v2.Rules(match, self.digits, self.split_lines, self.split_sentences)
 
     @cached_property
     def format_1(self) -> bool:

@@ -17,6 +17,7 @@ from ion_engine.extending.selection import choose_phrases
 from ion_engine.extending.texts import is_prompt, passages, sampled
 from ion_engine.extending.write_only import encoders, reading, with_entries
 from ion_engine.families.fast import FastTokenizer
+from ion_engine.formats.v2.rule import crosses_line, crosses_sentence
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.pretrained import model_type_in
 from ion_engine.loading import load
@@ -245,9 +246,12 @@ def _matching(
     reader = published if base is writer else PublishedBPE(base)
 
     def allowed(phrase: str) -> bool:
-        """Under `ignore_merges`, as in Llama 3, a word that is in the vocabulary is read with no merge."""
-        is_read = reader.document["model"]["ignore_merges"] and len(reader.words(phrase)) == 1
-        return not (choice.write_only and is_read) and len(excluded.around(phrase)) == 1
+        if len(excluded.around(phrase)) > 1:
+            return False
+        if choice.write_only:
+            # Under `ignore_merges`, as in Llama 3, a word that is in the vocabulary is read with no merge.
+            return not reader.document["model"]["ignore_merges"] or len(reader.words(phrase)) > 1
+        return not crosses_line(phrase.encode()) and not crosses_sentence(phrase.encode())
 
     with announcing(job):
         threads = thread_count(choice.threads)

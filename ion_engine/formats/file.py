@@ -33,9 +33,9 @@ def dumps(vocabulary: Vocabulary, *, basic: bool = False) -> bytes:
     by_class: dict[str, list[str]] = {kind: [] for kind in CLASSES}
     for name, kind in zip(vocabulary.names, vocabulary.classes, strict=True):
         by_class[kind].append(name)
-    rules = asdict(vocabulary.rules)
-    if not rules.get("split_lines", True):  # a file from before this rule is saved again as it was
-        del rules["split_lines"]
+    # These rules came later. Leaving them out when they are off keeps an older file's bytes as they were.
+    unused = [("split_lines", False), ("split_sentences", False)]
+    rules = dict(rule for rule in asdict(vocabulary.rules).items() if rule not in unused)
     extra: dict[str, Any] = {} if basic else {"rules": rules, "take_needed": vocabulary.take_needed}
     if vocabulary.chat_template is not None:
         extra["chat_template"] = vocabulary.chat_template

@@ -44,6 +44,8 @@ LABELS = {
     "parameters": "Model size",
     "training_text": "Training text",
     "split_lines": "Split lines",
+    "split_sentences": "Split sentences",
+    "shortest": "Shortest",
     "exclude": "Exclude",
     "weight": "Weight",
     "max_repeats": "Max repeats",

@@ -85,7 +85,21 @@ _OPTIONS = {
         "single: 1 2 3 4 5.",
     ),
     "split_lines": _option(
-        "split_lines", is_flag=True, help="Keep each token within one line. Use it for code completion."
+        "split_lines",
+        "--split-lines/--no-split-lines",
+        help="Keep each token within one line, so that a prompt may end with a line break.  [default: on]",
+    ),
+    "split_sentences": _option(
+        "split_sentences",
+        "--split-sentences/--no-split-sentences",
+        help="End each token at the end of a sentence, after a colon and before a number, so that a prompt "
+        "may end there.  [default: on]",
+    ),
+    "shortest": _option(
+        "shortest",
+        is_flag=True,
+        help="The fewest tokens: phrases cross lines and sentences, and count as much as words. A model then "
+        "goes wrong where a prompt ends, unless you send it ids or use TextModel.",
     ),
     "effort": _option(
         "effort",
@@ -165,7 +179,7 @@ _OPTIONS = {
 READING = "Reading the sources"
 SECTIONS: dict[str, list[str]] = {
     READING: [],  # `SectionedCommand` fills it in
-    "Where tokens may start and end": ["match", "digits", "split_lines"],
+    "Where tokens may start and end": ["split_lines", "split_sentences", "match", "digits"],
     "Choosing phrases": [
         "effort",
         "phrase_weight",

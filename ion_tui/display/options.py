@@ -4,7 +4,7 @@ import re
 from dataclasses import fields
 from fractions import Fraction
 
-from ion_engine.building.settings import CLASSIC, Settings
+from ion_engine.building.settings import CLASSIC, SHORTEST, Settings
 from ion_engine.runtime.errors import IonError
 from ion_tui.display.flags import flag_of
 
@@ -47,13 +47,14 @@ def typed_separator(separator: str) -> str:
 def command_line(settings: Settings) -> list[str]:
     """The fewest flags that give `settings`."""
     classic = all(getattr(settings, name) == value for name, value in CLASSIC.items())
-    base = Settings.of(classic=classic)
-    flags = ["--classic"] if classic else []
+    base = Settings.of(classic=classic, shortest=settings.shortest)
+    flags = ["--classic"] * classic + ["--shortest"] * settings.shortest
     for name in (field.name for field in fields(Settings)):
         value = getattr(settings, name)
         if (
             value == getattr(base, name)
             or (name == "max_vocab" and settings.take_needed)
+            or (name in SHORTEST and settings.format_1)
             or name in ("chat_template", "excluded", "repeats")
         ):
             continue
@@ -61,6 +62,8 @@ def command_line(settings: Settings) -> list[str]:
             flags += [part for token in value for part in (flag_of(name), token)]
         elif name == "max_memory" and value % 10**6 == 0:
             flags += [flag_of(name), f"{value // 10**6}MB"]
+        elif isinstance(value, bool):
+            flags.append(flag_of(name if value else f"no_{name}"))
         else:
-            flags += [flag_of(name)] if value is True else [flag_of(name), str(value)]
+            flags += [flag_of(name), str(value)]
     return flags

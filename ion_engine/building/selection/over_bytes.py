@@ -98,7 +98,7 @@ class ByteShortlist:
             proposed.strings.take(firsts), settings, candidates.text, pool, job, erases
         )
         self._candidate = np.argsort(string_of[~cuts]).astype(np.int32)[string_of]  # of each node
-        self._cost = (1 + CUT_COST * cuts).astype(np.int8)
+        self._cost = (1 + (0 if settings.shortest else CUT_COST) * cuts).astype(np.int8)
         numbers = firsts[string_of[~cuts]]
         self.proposed, self.fixed = proposed.take(numbers), numbers < len(fixed)
 

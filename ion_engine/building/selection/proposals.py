@@ -56,10 +56,13 @@ class Proposals:
         return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
 
     def allowed(self, settings: Settings) -> "Proposals":
-        allowed = self.strings.lengths <= MAX_LENGTH
-        is_doubtful = np.isin(np.arange(256), list(settings.doubtful_bytes))
-        doubtful = np.flatnonzero(allowed & (self.strings.count(is_doubtful) > 0))
-        allowed[doubtful] = list(map(settings.allows, self.strings.take(doubtful).tolist()))
+        """Asking `settings` about each string would be slow, so plain words and phrases skip that."""
+        strings = self.strings
+        allowed = strings.lengths <= MAX_LENGTH
+        is_harmless = np.isin(np.arange(256), list(settings.harmless_bytes))
+        ends_in_space = strings.blob[strings.edges[1:] - 1] == ord(" ")
+        to_check = np.flatnonzero(allowed & ((strings.count(~is_harmless) > 0) | ends_in_space))
+        allowed[to_check] = list(map(settings.allows, strings.take(to_check).tolist()))
         return self.take(np.flatnonzero(allowed))
 
     def entries(self) -> list[Entry]:

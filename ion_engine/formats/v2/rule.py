@@ -18,12 +18,19 @@ LETTER_BYTES = frozenset([*range(0x41, 0x5B), *range(0x61, 0x7B), *range(0xC3, 0
 _LETTER = rb"(?:[A-Za-z]|[\xc3-\xe1][\x80-\xbf]+)"
 _bounded = re.compile(rb"(?! ?%b+\Z).*%b" % (_LETTER, _LETTER), re.DOTALL).fullmatch
 _digit = re.compile(rb"[0-9]").search
-_line_start = re.compile(rb"[\r\n][^\r\n]").search
+
+# Prompts end at the start of a line, after a sentence or before a number. These patterns find a token that
+# could run past such a place, where a prompt would then get other ids than its text had in training.
+# A token matches whatever stands around it. So `" She` counts, as a full stop may come before it, and ` is `
+# does, as a number may follow it.
+_CLOSING = "(?:[\"')\\]}]|’|”|»)".encode()
+crosses_line = re.compile(rb"[\r\n][^\r\n]").search
+crosses_sentence = re.compile(rb"(?:[.?!:]|\A%b)%b* |\S +[-$]?(?:[0-9]|\Z)" % (_CLOSING, _CLOSING)).search
 
 
 @dataclass(frozen=True)
 class Rules(rules.Rules):
-    """`digits` and `split_lines` only limit the vocabulary. They are stored for `iterate`."""
+    """All but `match` only limit the vocabulary. They are stored for `iterate`."""
 
     VERSION = "2.0"
     MAX_TOKEN_BYTES = 2**10  # which also bounds the work that hostile text can cause at each byte
@@ -31,6 +38,7 @@ class Rules(rules.Rules):
     match: Literal["words", "bytes"] = "words"
     digits: Literal["grouped", "single", "pairs"] = "grouped"
     split_lines: bool = False
+    split_sentences: bool = False
 
     @property
     def alphabet(self) -> list[bytes]:
@@ -47,8 +55,10 @@ class Rules(rules.Rules):
         is_pair = self.digits == "pairs" and len(piece) == 2 and piece.isdigit()
         if self.digits != "grouped" and _digit(piece) and not is_pair:
             return f"holds a digit, though `digits` is {self.digits}"
-        if self.split_lines and _line_start(piece):
+        if self.split_lines and crosses_line(piece):
             return "goes on past a line break, though `split_lines` is true"
+        if self.split_sentences and crosses_sentence(piece):
+            return "may go on past a sentence's end or into a number, though `split_sentences` is true"
         try:
             piece.decode()
         except UnicodeDecodeError:

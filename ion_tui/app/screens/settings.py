@@ -14,7 +14,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input
 
-from ion_engine.building.settings import CLASSIC, Settings
+from ion_engine.building.settings import CLASSIC, SHORTEST, Settings
 from ion_engine.runtime.errors import IonError, Message
 from ion_tui.app import sizing
 from ion_tui.app.fields import LABELS
@@ -39,10 +39,10 @@ from ion_tui.display.text import visible
 
 _DEFAULTS = Settings()
 _GIGABYTE = 10**9
-_FORMAT = ("chat", "special_tokens", "reserve", "digits", "match", "split_lines", "exclude")
+_FORMAT = ("chat", "special_tokens", "reserve", "digits", "match", "shortest", "exclude")
 _ADVANCED = (
     *("min_phrase_freq", "discovery", "phrase_threshold", "selection", "max_phrase_layers", "fallback"),
-    *("max_memory", "whitespace", "lowercase", "implicit_space", "effort", "phrase_weight"),
+    *("max_memory", "whitespace", "lowercase", "implicit_space", "effort", "phrase_weight", *SHORTEST),
 )
 _NUMBERS: dict[str, Callable[[str], Any]] = {
     "reserve": int,
@@ -68,7 +68,9 @@ ABOUT_SETTING = {
     "single: 1 2 3 4 5.",
     "match": "bytes: a phrase may end inside a word, as in “of the” + “ory”. words: it may not. "
     "auto: bytes, in most builds.",
-    "split_lines": "Keeps each token within one line. Use it for code completion.",
+    "split_lines": "Keeps each token within one line, so that a prompt may end with a line break.",
+    "split_sentences": "Ends each token at a sentence's end and before a number, so a prompt may end there.",
+    "shortest": "The fewest tokens. A model then goes wrong where a prompt ends, unless you send it ids.",
     "exclude": "A file of strings, one on each line, that no token may contain, such as people's names.",
     "implicit_space": "A word is the same token with or without a space before it. "
     "JavaScript, tiktoken and llama.cpp cannot run this.",
@@ -181,7 +183,7 @@ class SettingsScreen(Page):
     @on(SizePicker.Changed)
     @on(Input.Changed, "#options Input")
     @on(Choice.Changed)
-    @on(Checkbox.Changed, "#take_needed, #split_lines, #advanced Toggle")
+    @on(Checkbox.Changed, "#take_needed, #advanced Toggle")
     def _read_form(self) -> None:
         if self._shown is None and not self.query_one("SizePicker Input", Input).value:
             return  # the controls announce their first values before the form is filled
@@ -265,6 +267,12 @@ class SettingsScreen(Page):
     @on(Checkbox.Changed, "#for_chat")
     def _set_chat(self, event: Checkbox.Changed) -> None:
         self.query_one("#chat", Input).value = "chatml" if event.value else ""
+
+    @on(Checkbox.Changed, "#shortest")
+    def _set_shortest(self, event: Checkbox.Changed) -> None:
+        for name in SHORTEST:
+            self.query_one(f"#{name}", Toggle).value = not event.value
+        self._read_form()
 
     @on(Checkbox.Changed, "#classic")
     def _set_classic(self, event: Checkbox.Changed) -> None:
