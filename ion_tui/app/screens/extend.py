@@ -58,6 +58,7 @@ class ExtendScreen(ModelPage):
         "Adds your corpus's commonest phrases to a model that already exists, so that it needs fewer "
         "tokens. Then tunes the model to use them, and reports whether it is still as good as before."
     )
+    WITHOUT_TORCH = "For now, this page can write the tokenizer alone: leave “Tune for” empty."
     ABOUT: ClassVar[dict[str, str]] = {
         "base": "A model's name on Hugging Face, its folder, or a tokenizer.json.",
         "change": "Choose the text from which to take phrases.",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import fields
-from importlib.util import find_spec
 from os.path import expanduser
 from typing import Any, ClassVar
 
@@ -22,7 +21,6 @@ from ion_engine.runtime.events import Event, Job
 from ion_engine.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, scientific
 from ion_engine.trials.results import Learning, Report
 from ion_tui.app.screens.model_page import ModelPage
-from ion_tui.app.screens.page import Obstacle
 from ion_tui.app.widgets.form import Action, Choice, Field, Note, NumberInput, TextInput, field, titled
 from ion_tui.app.widgets.paths import PathInput
 from ion_tui.display.charts import COLOURS
@@ -56,6 +54,7 @@ class TrialScreen(ModelPage):
         "Trains the same small language model with each tokenizer, for the same compute, and scores "
         "each on text that it has not seen.\n\nFewer bits per byte means a better model."
     )
+    WITHOUT_TORCH = "For now, Benchmark (7) compares tokenizers without training a model."
     ABOUT: ClassVar[dict[str, str]] = {
         "against": "The tokenizers to compare with, separated by commas: bpe, superbpe, a file, "
         "or a Hugging Face name.",
@@ -83,11 +82,6 @@ class TrialScreen(ModelPage):
             yield Note(id="summary")
             yield Action("Score on…", "test")
             yield Action("Run the trial", "run", primary=True)
-
-    def obstacle(self) -> Obstacle | None:
-        if find_spec("torch") is None:
-            return "A trial needs torch: install ion with its train extra, as in pip install '.[train]'.", {}
-        return super().obstacle()
 
     @property
     def _source(self) -> Source:
