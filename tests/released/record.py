@@ -4,44 +4,72 @@ Never edit the result. The command-line flags and names here are those of the la
 """
 
 import json
+import os
+import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ion_engine import Corpus, build, families, load
+from ion_engine import Corpus, build, load
+from ion_engine.families import train
 from tests.support import HARD_TEXTS
 
 TEXTS = [
     *HARD_TEXTS,
     "At the end of the war, a number of people left for the United States.\nThe Government said: “No”.\n",
     "It is one of the (most) unusual stories in the history of anarchism, as well as the oldest.",
+    "In 1987, 20 of the 2001 were left.\n\nThe rest came in 19870.\n",
 ]
 MESSAGES = [{"role": "user", "content": TEXTS[-1]}, {"role": "assistant", "content": TEXTS[-2]}]
 
 
-def main(folder):
-    def ion(line, records=()):
-        lines = "".join(json.dumps(record) + "\n" for record in records).encode()
-        subprocess.run([sys.executable, "-m", "ion_tui", *line.split()], input=lines, cwd=folder, check=True)
+def ion(line, records=(), **variables):
+    lines = "".join(json.dumps(record) + "\n" for record in records).encode()
+    command = [sys.executable, "-m", "ion_tui", *line.split()]
+    subprocess.run(command, input=lines, env=os.environ | variables, check=True)
 
+
+def extend_base():
+    """The base gets a name in a Hub cache, since extension.json would hold a folder's absolute path."""
+    with TemporaryDirectory() as cache:
+        model, commit = Path(cache, "models--example--base"), "0" * 40
+        shutil.copytree("base", model / "snapshots" / commit)
+        (model / "refs").mkdir()
+        (model / "refs/main").write_text(commit)
+        ion(
+            "extend example/base sample --add 30 --write-only -o write-only",
+            HF_HUB_CACHE=cache,
+            HF_HUB_OFFLINE="1",
+        )
+
+
+def main():
     sample = list(Corpus("sample"))
-    build(sample, 700).save(folder / "default.json")
-    build(sample, 700, match="bytes").save(folder / "bytes.json")
-    build(sample, 700, chat="chatml").save(folder / "chat.json")
-    families.train("bpe", sample, 400).save_pretrained(folder / "base")
-    ion("export -t chat.json -o export")
-    ion("export -t bytes.json --to tiktoken -o tiktoken")
-    ion("extend base sample --add 30 -o extension")
-    shards = "retokenize - --format bin --shard-size 150"
-    ion(f"{shards} --text-field text --val-split 0.3 -t default.json -o shards", [{"text": t} for t in TEXTS])
-    ion(f"{shards} --text-field messages -t chat.json -o chat-shards", [{"messages": MESSAGES}] * 2)
-    for name in ("default.json", "bytes.json", "chat.json", "extension"):
-        tokenizer = load(folder / name)
+    build(sample, 700, chat="chatml").save("chat.json")
+    train("bpe", sample, 400).save_pretrained("base")
+    ion("tokenize sample --max-vocab 700 --split-lines --digits pairs -o pairs.json")
+    ion("export -t pairs.json -o export")
+    extend_base()
+    documents = [{"text": text} for text in TEXTS]
+    shards = "encode - --text-field text -t pairs.json --val-split 0.3"
+    ion(f"{shards} --format bin --shard-size 150 --document-marks both -o shards", documents)
+    ion(f"{shards} --format llm.c --document-marks start -o llm.c-shards", documents)
+    ion(f"{shards} --format megatron -o megatron-shards", documents)
+    ion(
+        "encode - --text-field messages -t chat.json --format bin -o chat-shards",
+        [{"messages": MESSAGES}] * 2,
+    )
+    for name in ("pairs.json", "chat.json", "base", "write-only", "write-only/phrases"):
+        tokenizer = load(name)
         rows = [[text, ids := tokenizer.encode(text), tokenizer.decode(ids)] for text in TEXTS]
-        (folder / name).with_suffix(".ids.json").write_text(json.dumps(rows) + "\n")
-    chat = load(folder / "chat.json").apply_chat_template(MESSAGES, return_dict=True)
-    (folder / "conversation.json").write_text(json.dumps([MESSAGES, chat["input_ids"]]) + "\n")
+        Path(f"{Path(name).stem}.ids.json").write_text(json.dumps(rows) + "\n")
+    Path("pairs.pickle").write_bytes(pickle.dumps(load("pairs.json")))
+    chat = load("chat.json").apply_chat_template(MESSAGES, return_dict=True)
+    Path("conversation.json").write_text(json.dumps([MESSAGES, chat["input_ids"]]) + "\n")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    os.chdir(sys.argv[1])
+    main()

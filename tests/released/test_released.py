@@ -1,6 +1,8 @@
 """What users stored with a release opens whole. Each folder is named after the release's commit."""
 
 import json
+import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -11,12 +13,12 @@ import pytest
 import tokenizers
 from click.testing import CliRunner
 
-from ion_engine import Tokenizer, iterate, load
+from ion_engine import Tokenizer, iterate, load, write_extension
 from ion_tui.cli import ion
 
 HERE = Path(__file__).parent
 FORMAT_1 = [f"ff6a33b/{name}" for name in ("default", "classic", "take-needed", "iterated")]
-FORMAT_2 = [f"42973a1/{name}" for name in ("default", "bytes", "chat")]
+FORMAT_2 = [f"42973a1/{name}" for name in ("default", "bytes", "chat")] + ["0978007/pairs", "0978007/chat"]
 
 
 def stored(name):
@@ -27,6 +29,11 @@ def run(*arguments):
     result = CliRunner().invoke(ion, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
+
+
+def texts_of(shards, tokenizer):
+    lines = run("decode", shards, "-t", tokenizer, "--format", "jsonl")
+    return [json.loads(line)["text"] for line in lines.split("\n")[:-1]]
 
 
 def assert_as_released(tokenizer, name):
@@ -62,15 +69,29 @@ def test_a_file_is_exported(name, tmp_path):
         assert (stock.encode(text).ids, stock.decode(ids)) == (ids, decoded)
 
 
-@pytest.mark.parametrize("name", ["ff6a33b/default", "42973a1/chat"])
+@pytest.mark.parametrize("name", ["ff6a33b/default", "42973a1/chat", "0978007/pairs"])
 def test_an_export_loads(name):
     assert_as_released(Tokenizer.from_pretrained((HERE / name).with_name("export")), name)
 
 
-@pytest.mark.parametrize("name", ["chat.json", "export"])
+@pytest.mark.parametrize("name", ["pairs.json", "export"])
+def test_limits_on_tokens_hold_when_iterating(name):
+    old = load(HERE / "0978007" / name)
+    texts = [f"In 1987 they left.\nThe rest of {number} stayed.\n" * 9 for number in range(40)]
+    new = iterate(old, texts, add=20).tokenizer
+    added = [new.decode([id]) for id in range(len(old), len(new))]
+    assert any("they left" in token for token in added)
+    assert not [token for token in added if re.search(r"\d{3}|\n\S", token)]
+
+
+def test_a_pickle_loads():
+    assert_as_released(pickle.loads((HERE / "0978007/pairs.pickle").read_bytes()), "0978007/pairs")
+
+
+@pytest.mark.parametrize("name", ["42973a1/chat.json", "42973a1/export", "0978007/chat.json"])
 def test_a_conversation_gives_its_ids(name):
-    messages, ids = stored("42973a1/conversation.json")
-    assert load(HERE / "42973a1" / name).apply_chat_template(messages, return_dict=True)["input_ids"] == ids
+    messages, ids = stored(Path(name).with_name("conversation.json"))
+    assert load(HERE / name).apply_chat_template(messages, return_dict=True)["input_ids"] == ids
 
 
 @pytest.mark.parametrize("has_version", [True, False])
@@ -84,21 +105,56 @@ def test_an_extension_loads(has_version, tmp_path):
     assert all(extended.decode([int(id)]) == base.decode(old) for id, old in parts.items())
 
 
-@pytest.mark.parametrize("release", ["ff6a33b", "42973a1"])
-def test_shards_of_version_1_decode(release):
-    lines = run(
-        "decode", HERE / release / "shards", "-t", HERE / release / "default.json", "--format", "jsonl"
+def test_a_write_only_extension_reads_as_its_base_and_decodes_its_phrases():
+    extended, base = load(HERE / "0978007/write-only"), load(HERE / "0978007/base")
+    assert_as_released(extended, "0978007/write-only")
+    assert_as_released(extended, "0978007/base")
+    assert_as_released(load(HERE / "0978007/write-only/phrases"), "0978007/phrases")
+    assert all(extended.decode(ids) == text for _, ids, text in stored("0978007/phrases.ids.json"))
+    parts = stored("0978007/write-only/extension.json")["parts"]
+    assert all(extended.decode([int(id)]) == base.decode(old) for id, old in parts.items())
+
+
+@pytest.mark.parametrize("name", ["42973a1/extension", "0978007/write-only"])
+def test_an_extension_is_extended_again_and_keeps_its_record(name, prose, tmp_path):
+    write_extension(HERE / name, prose[:10], tmp_path, add=5, write_only=name.endswith("write-only"))
+    old, new = stored(f"{name}/extension.json")["parts"], stored(tmp_path / "extension.json")["parts"]
+    assert len(new) == len(old) + 5 and old.items() <= new.items()
+
+
+@pytest.mark.parametrize(
+    ("shards", "tokenizer"),
+    [
+        ("ff6a33b/shards", "ff6a33b/default"),  # version 1
+        ("42973a1/shards", "42973a1/default"),
+        ("0978007/shards", "0978007/pairs"),  # version 3
+        ("0978007/llm.c-shards", "0978007/pairs"),
+        ("0978007/megatron-shards", "0978007/pairs"),
+    ],
+)
+def test_shards_decode(shards, tokenizer):
+    texts = [text for text, _, _ in stored(f"{tokenizer}.ids.json") if text]
+    assert texts_of(HERE / shards, HERE / f"{tokenizer}.json") == texts
+
+
+@pytest.mark.parametrize(("release", "first"), [("42973a1", "train_000000.bin"), ("0978007", "train.bin")])
+def test_shards_of_conversations_decode(release, first):
+    """Those of 42973a1 are of version 2."""
+    folder, (_, ids) = HERE / release, stored(f"{release}/conversation.json")
+    assert np.fromfile(folder / "chat-shards" / first, "<u2")[: len(ids)].tolist() == ids
+    assert (
+        texts_of(folder / "chat-shards", folder / "chat.json") == [load(folder / "chat.json").decode(ids)] * 2
     )
-    texts = [json.loads(line)["text"] for line in lines.split("\n")[:-1]]
-    assert texts == [text for text, _, _ in stored(f"{release}/default.ids.json") if text]
 
 
-def test_shards_of_version_2_decode():
-    folder, (_, ids) = HERE / "42973a1", stored("42973a1/conversation.json")
-    assert np.fromfile(folder / "chat-shards/train_000000.bin", "<u2")[: len(ids)].tolist() == ids
-    lines = run("decode", folder / "chat-shards", "-t", folder / "chat.json", "--format", "jsonl")
-    texts = [json.loads(line)["text"] for line in lines.split("\n")[:-1]]
-    assert texts == [load(folder / "chat.json").decode(ids)] * 2
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_folders_record_tells_ions_files_from_edited_ones(edited, tmp_path):
+    folder = shutil.copytree(HERE / "0978007/export", tmp_path / "export")
+    if edited:
+        (folder / "tokenizer_config.json").write_text('{"mine": 1}')
+    result = CliRunner().invoke(ion, ["export", "-t", str(HERE / "0978007/chat.json"), "-o", str(folder)])
+    assert ("--force" in result.stderr) == bool(result.exit_code) == edited
+    assert_as_released(load(folder / "ion.json"), "0978007/pairs" if edited else "0978007/chat")
 
 
 def test_events_are_an_attribute_of_the_package():
