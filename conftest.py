@@ -1,6 +1,6 @@
 import math
 import os
-import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -20,12 +20,17 @@ settings.register_profile(
 settings.load_profile("ion")
 os.environ.pop("NO_COLOR", None)  # the snapshots are in colour
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir()))  # a test that moves HOME keeps its kernels
-# The search for doctests imports every module, but these need an extra.
+# pytest imports a module to search it for examples, and some modules need torch.
 collect_ignore = [
     path
     for path in Path(__file__).parent.glob("ion_engine/**/*.py")
-    if re.search(r"^import torch|from lm_eval", path.read_text("utf-8"), re.M)
+    if ">>>" not in (code := path.read_text("utf-8")) or "\nimport torch" in code
 ]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("training") and not find_spec("torch"):
+        pytest.skip("needs the `train` extra")
 
 
 @pytest.fixture(scope="session")
