@@ -1,6 +1,7 @@
 """What the pages that train a model share: a form, then progress with a live chart, then a report."""
 
 from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 from rich.console import Group, RenderableType
@@ -28,6 +29,7 @@ _STAGES = 4  # the latest, while a job runs
 
 class ModelPage(Page):
     INTRODUCTION: ClassVar[str]
+    WITHOUT_TORCH: ClassVar[str] = ""  # what the user can do until it is installed
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "run", "Run"),
         Binding("x", "chart", "Chart", tooltip="Show or hide the chart, in a narrow window"),
@@ -46,8 +48,18 @@ class ModelPage(Page):
         with Horizontal(id="findings"):
             with titled(VerticalScroll(id="outcome"), "Result"):
                 yield Chart("Reading the corpus and loading the libraries…", id="stages")
-                yield Static(Text(self.INTRODUCTION, "dim"), id="report")
+                yield Static(self._introduction(), id="report")
             yield titled(Chart("A chart appears here during a run.", id="curve"), "Chart")
+
+    def _introduction(self) -> Text:
+        text = Text.assemble((self.INTRODUCTION, "dim"))
+        if not find_spec("torch"):
+            text.append(
+                "\n\nTraining needs torch. Run this in ion's folder, and start ion again:", COLOURS[2]
+            )
+            text.append('\n    pip install ".[train]"\n', "bold")
+            text.append(self.WITHOUT_TORCH)
+        return text
 
     def on_mount(self) -> None:
         self.query_one("#curve", Chart).show(None)

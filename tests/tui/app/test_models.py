@@ -30,13 +30,15 @@ def test_no_page_imports_torch():
 
 
 async def test_without_torch_a_tokenizer_is_extended_and_a_model_says_what_it_needs(monkeypatch):
-    for module in ("ion_tui.app.screens.trial", "ion_engine.models.extending.job"):
-        monkeypatch.setattr(f"{module}.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "torch", None)
     published(Path("base"))
     async with driving(source=None) as user:
         await user.press("z")
+        await user.see('pip install ".[train]"')
+        await user.press("enter")
         await user.see("A trial needs torch")
         await user.press("i")
+        await user.see('pip install ".[train]"')
         await user.fill("#base", "base")
         await user.fill("#add", "40", "enter")
         await user.fill("#path", "corpus.txt", "enter")
@@ -75,14 +77,13 @@ async def test_a_model_is_tuned_and_reported_on(monkeypatch):
 async def test_a_trial_draws_a_line_for_each_tokenizer_and_then_gives_its_verdict(
     tokenizer_file, monkeypatch
 ):
-    pytest.importorskip("torch")
     Path("corpus.txt").write_text("".join(make_prose(documents=120, seed=2)), encoding="utf-8")
     plotted = []
     monkeypatch.setattr(trial.TrialScreen, "plot", lambda self, title, x_axis, curves: plotted.append(curves))
     async with driving(tokenizer_file) as user:
         await user.go("trial")
         for name, value in {
-            "tokenizer": "current",
+            "max_vocab": "800",
             "flops": "1e10",
             "seeds": "1",
             "output": "models",

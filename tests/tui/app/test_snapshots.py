@@ -11,6 +11,7 @@ from ion_engine.evaluation import Measurement, Report, Result
 from ion_engine.formats.vocabulary import Vocabulary
 from ion_tui.app import preferences
 from ion_tui.app.application import IonApp
+from ion_tui.app.screens import model_page
 from ion_tui.app.session import Selection
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.source import Source
@@ -76,11 +77,13 @@ def pressing(*keys):
         pytest.param("preview", SMALL, "light", pressing("tab", "right"), id="preview"),
         pytest.param("compare", SMALL, "dark", compare_two_files, id="compare"),
         pytest.param("benchmark", LARGE, "dark", replay_a_benchmark, id="benchmark"),
+        pytest.param("trial", SMALL, "dark", pressing(), id="trial"),
         pytest.param("extend", SMALL, "dark", pressing(), id="extend"),
         pytest.param("export", SMALL, "dark", pressing(), id="export"),
     ],
 )
-def test_screen(snap_compare, destination, size, theme, arrange):
+def test_screen(snap_compare, destination, size, theme, arrange, monkeypatch):
+    monkeypatch.setattr(model_page, "find_spec", lambda name: None)  # as after a plain install, with no torch
     Path("corpus.txt").write_bytes(TEXT.encode() * 20)
     listed(PHRASES).save("tokenizer.json")
     listed(()).save("words.json")
