@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ion_tui.cli.build_options import Count, build_options
-from ion_tui.cli.measuring import json_option, measuring
+from ion_tui.cli.measuring import against_names, json_option, measuring
 from ion_tui.cli.sections import SectionedCommand
 from ion_tui.cli.source_options import OpenCorpus, source_options, sources_or_mix
 from ion_tui.display.mixes import mix_lines
@@ -26,15 +26,11 @@ character, byte.
 """
 
 
-def _items(values: tuple[str, ...]) -> list[str]:
-    return [item for value in values for item in re.split(r"[,\s]+", value) if item]
-
-
 def _sizes(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int]:
     sizes = []
     for value in values:
         # No size is below 100, so "32,000" can only be one size, as it is for --max-vocab.
-        items = [value] if re.fullmatch(r"\d\d?(,\d{3})+|\d{3},000", value) else _items((value,))
+        items = [value] if re.fullmatch(r"\d\d?(,\d{3})+|\d{3},000", value) else re.findall(r"[^,\s]+", value)
         if not items or any(item.startswith("0") for item in items):
             raise click.BadParameter(f"write sizes as in 8000,16000 or 8k,16k, not {value!r}.")
         sizes += [Count().convert(item, parameter, context) for item in items]
@@ -62,6 +58,7 @@ def _sizes(context: click.Context, parameter: click.Parameter, values: tuple[str
     multiple=True,
     default=["bpe"],
     show_default=True,
+    callback=against_names,
     help="The kinds of tokenizer to train (listed below), or ready-made ones as files or Hub names. "
     "Percentages are counted from the first.",
 )
@@ -78,7 +75,7 @@ def _sizes(context: click.Context, parameter: click.Parameter, values: tuple[str
 def command(
     sources: tuple[str, ...],
     sizes: list[int],
-    against: tuple[str, ...],
+    against: list[str],
     test: tuple[str, ...],
     output: str | None,
     as_json: bool,
@@ -87,7 +84,8 @@ def command(
 ) -> None:
     """Train ion and other tokenizers on the same text, and measure them on held-out text.
 
-    The options of a build, such as --digits, apply to ion alone.
+    The options of a build apply to ion alone, but superbpe gets the same limits on lines, sentences and
+    digits.
     """
     from ion_engine.evaluation import Report, benchmark
     from ion_engine.runtime.files import check_output
@@ -103,13 +101,11 @@ def command(
         raise click.UsageError(f"{shared[0]} is trained on, so it is not held out: leave out --test.")
     train, held_out = open_corpus(sources), open_corpus(test) if test else None
     if output is not None:
-        ready_made = [file for name in _items(against) for file in tokenizer_files(name)]
+        ready_made = [file for name in against for file in tokenizer_files(name)]
         check_output(output, [train, held_out or train, *settings.files, *ready_made])
         Report.check_path(output)
     with measuring() as progress:
-        report = benchmark(
-            train, held_out, sizes, against=_items(against), settings=settings, progress=progress
-        )
+        report = benchmark(train, held_out, sizes, against=against, settings=settings, progress=progress)
     for line in mix_lines(train):
         err.print(line, soft_wrap=True)
     # Saving comes first, so that a closed pipe does not lose the results.

@@ -198,7 +198,7 @@ def build_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def with_settings(*args: Any, **arguments: Any) -> Any:
-        options = {name: arguments.pop(name) for name in _OPTIONS}
+        options = {name: arguments.pop(name, None) for name in _OPTIONS}
         if options["take_needed"] and options["max_vocab"] is not None:
             raise click.UsageError("--take-needed sets no limit on the size: give either it or --max-vocab.")
         return function(*args, settings=Settings.of(**options), **arguments)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from ion_tui.cli.measuring import corpus_option, json_option, measuring, print_json
 from ion_tui.cli.sections import SectionedCommand
@@ -57,6 +58,8 @@ def command(
     if mix is not None and sources:
         raise click.UsageError("Give -c or --mix, not both.")
     sources = sources if mix is None else MixFile([mix])
+    if not sources and click.get_current_context().get_parameter_source("top") is ParameterSource.COMMANDLINE:
+        raise click.UsageError("--top lists passages of a corpus: give one with -c.")
     tokenizers = [load(name) for name in names]
     with measuring() as progress:
         found = compare(

@@ -35,6 +35,8 @@ def command(
     from ion_engine.corpus.opening import kind_of
     from ion_engine.loading import load
 
+    if encoding is not None and is_shards(source):
+        raise click.UsageError("--encoding is for a text file of ids, and shards are binary: leave it out.")
     tokenizer = load(tokenizer_path)
     documents = (
         decode_shards(tokenizer, source) if is_shards(source) else decode_file(tokenizer, source, encoding)

@@ -6,11 +6,19 @@ from typing import Any
 
 import click
 
+from ion_tui.display.options import parse_names
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 
 corpus_option = click.option(
     "-c", "--corpus", "sources", metavar="SOURCE", multiple=True, help="Text to measure on. Repeatable."
 )
+
+
+def against_names(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    if not (names := [name for value in values for name in parse_names(value)]):
+        raise click.UsageError("--against names no tokenizer.")
+    return names
 
 
 def print_json(document: Any) -> None:

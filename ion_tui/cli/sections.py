@@ -9,12 +9,13 @@ from ion_tui.cli.build_options import READING, SECTIONS
 from ion_tui.cli.source_options import source_options
 
 COMMON = "Common options"
+_READING_OPTIONS = click.command()(source_options(lambda: None)).params
 
 
 class SectionedCommand(click.Command):
     """`sections` gives the names of the options under each heading. The others are the common options.
 
-    `helps` replaces the help of a shared option that means something else here. `None` hides the option.
+    `helps` replaces the help of a shared option that means something else here. `None` removes the option.
     """
 
     def __init__(
@@ -26,15 +27,25 @@ class SectionedCommand(click.Command):
     ) -> None:
         super().__init__(*args, **attributes)
         self._sections = sections
-        for option in self.params:
+        for option in list(self.params):
             if helps and isinstance(option, click.Option) and option.name in helps:
                 option.help = helps[option.name]
-                option.hidden = option.help is None
+                if option.help is None:
+                    self.params.remove(option)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # `ion` alone reads the built-in sample.
+        if ctx.params.get("sources") == () and not ctx.params.get("mix") and self.name != "ion":
+            for option in _READING_OPTIONS:
+                if ctx.params.get(str(option.name)) not in (None, ()):
+                    raise click.UsageError(
+                        f"{option.opts[0]} is for reading a corpus, but none is given.", ctx
+                    )
+        return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        reading = click.command()(source_options(lambda: None)).params
         # Reading comes last, unless the command's own sections give it a place.
-        sections = {COMMON: [], **self._sections, READING: [option.name for option in reading]}
+        sections = {COMMON: [], **self._sections, READING: [option.name for option in _READING_OPTIONS]}
         title_of = {name: title for title, names in sections.items() for name in names}
         rows: dict[str, list[tuple[str, str]]] = {title: [] for title in sections}
         for option in self.get_params(ctx):

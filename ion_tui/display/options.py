@@ -1,5 +1,6 @@
 """Settings as people type them, on a command line or in a form."""
 
+import os
 import re
 from dataclasses import fields
 from fractions import Fraction
@@ -33,6 +34,15 @@ def parse_text_size(text: str) -> int:
     if not re.search("[kmgt]", text.lower()) or not (size := parse_size(text)):
         raise IonError(f"{text!r:.40} is not an amount of text such as 500MB or 20GB.")
     return size
+
+
+def parse_names(text: str) -> list[str]:
+    """Tokenizers with commas between them. A path that exists is one name, even if it holds a comma.
+
+    >>> parse_names("bpe, my models/old.json")
+    ['bpe', 'my models/old.json']
+    """
+    return [text] if os.path.exists(text) else list(filter(None, map(str.strip, text.split(","))))
 
 
 def parse_separator(text: str) -> str:

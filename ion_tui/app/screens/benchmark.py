@@ -28,7 +28,7 @@ from ion_tui.app.widgets.chart import Chart
 from ion_tui.app.widgets.form import Action, Field, Note, NumberInput, Toggle, titled
 from ion_tui.app.widgets.paths import PathInput
 from ion_tui.display.charts import COLOURS, bar_chart, line_chart
-from ion_tui.display.options import parse_count
+from ion_tui.display.options import parse_count, parse_names
 from ion_tui.display.source import Source
 from ion_tui.display.text import elided, visible
 
@@ -116,7 +116,7 @@ class BenchmarkScreen(Page):
     def action_run(self) -> None:
         source, settings, summary = self.session.source, self.session.settings, self.summary
         against = [name for name in _BASELINES if self.query_one(f"#{name}", Toggle).value]
-        against += filter(None, map(str.strip, self.query_one("#others", Input).value.split(",")))
+        against += parse_names(self.query_one("#others", Input).value)
         test = self._test
         try:
             sizes = [] if settings.take_needed else parse_sizes(self.query_one(NumberInput).value)
