@@ -18,6 +18,7 @@ from ion_engine.cleaning.rules import Scope, resolve
 MAX_PASSES = 16
 
 _PLACEHOLDERS = re.compile(PLACEHOLDER)
+_BETWEEN_CELLS = re.compile(r"(?<!\s) *\t")
 _LONGEST_EXAMPLE = 40
 
 
@@ -31,9 +32,9 @@ class _Change(NamedTuple):
 class _Steps:
     """Finders that run one after another, each with the name of its rule."""
 
-    def __init__(self, steps: Sequence[tuple[str, Finder]], *, keep_special_tokens: bool = False) -> None:
+    def __init__(self, steps: Sequence[tuple[str, Finder]], *, is_prose: bool = False) -> None:
         self.steps = steps
-        self._keep_special_tokens = keep_special_tokens
+        self._is_prose = is_prose
         self._dispatcher = Dispatcher([find for _, find in steps])
 
     def run(self, text: str, changes: list[_Change], spans: Sequence[tuple[int, int]] = ()) -> str:
@@ -47,8 +48,10 @@ class _Steps:
             rule, find = self.steps[(due & -due).bit_length() - 1]
             due &= due - 1
             edits = list(find(hidden))
-            if edits and spans and self._keep_special_tokens:  # even inside an aside, one may end a document
+            if edits and spans and self._is_prose:  # even inside an aside, one may end a document
                 edits = [e for e in edits if not SPECIAL_TOKEN.search(masks.show(hidden[e.start : e.end]))]
+            if edits and self._is_prose and "\t" in hidden:  # the cells of a row are not one sentence
+                edits = [e for e in edits if not _BETWEEN_CELLS.search(hidden, e.start, e.end)]
             if edits:
                 originals = [hidden[start:end] for start, end, _ in edits]
                 words_before, length = words or len(text.split()), len(text)
@@ -75,7 +78,7 @@ class Cleaner:
         )
         self._markup = _Steps(steps(Scope.MARKUP))
         self._everything = _Steps([*steps(Scope.EVERYTHING), (TIDY, tidying.trim_lines)])
-        self._prose = _Steps([(TIDY, tidying.collapse_spaces), *steps(Scope.PROSE)], keep_special_tokens=True)
+        self._prose = _Steps([(TIDY, tidying.collapse_spaces), *steps(Scope.PROSE)], is_prose=True)
 
     def clean(self, text: str) -> str:
         if not text:  # as between the texts of records

@@ -18,6 +18,8 @@ class Edit(NamedTuple):
 
 _OPENERS = OPENERS + "*_"
 _PAIRS = {"(": ")", "[": "]", "<": ">", '"': '"', "“": "”", "'": "'", "‘": "’"}
+# What a gap keeps: line breaks, the indentation of its last line, and tabs, which may part two cells.
+_LAYOUT = re.compile(r"\n(?=[^\n]*\Z)[ \t]*|[\t\n]")
 _ONLY_SEPARATORS = re.compile(r"[\s,]*")
 _TRAILING_MARKS = re.compile(r"(?:[,;:]|[.!?…]+)(?![\w/])[\"'”’)\]]*|[”)\]]+|[\"'’](?=[\s.,;:!?]|$)")
 _ARTICLE = re.compile(r"(?:(?<![^\s\"“‘(\[*—])|(?<=--))(an?|An?|AN)\s+[*_\"“‘']{0,3}$")
@@ -27,7 +29,7 @@ _NEVER_AFTER_ARTICLE = AUXILIARIES | COORDINATORS | PREPOSITIONS
 
 
 def apply(text: str, edits: Sequence[Edit]) -> str:
-    """`text` with `edits`, which are in order and do not overlap. No line break is lost or gained."""
+    """`text` with `edits`, which are in order and do not overlap. No line break or tab is lost or gained."""
     done: list[str] = []
     merged = list(_merged(text, edits)) if any(edit.new is None for edit in edits) else edits
     left = text[: merged[0].start] if merged else text
@@ -77,7 +79,7 @@ def _close_gap(text: str, start: int, end: int, left: str, right: str) -> tuple[
         not space_before and head.endswith(tuple(_OPENERS)) and not head[-3:].rstrip(_OPENERS)[-1:].strip()
     )
 
-    marks = match[0] if (match := _TRAILING_MARKS.match(tail)) else ""
+    marks = match[0] if (match := _TRAILING_MARKS.match(tail)) and "\t" not in space_after else ""
     if marks:
         rest = tail[len(marks) :]
         tail = rest.lstrip()
@@ -91,11 +93,8 @@ def _close_gap(text: str, start: int, end: int, left: str, right: str) -> tuple[
     at_end = not tail and end + len(right) == len(text)
 
     gap = space_before + removed + space_after
-    if "\n" in gap:
-        last_line = gap.rpartition("\n")[2]
-        indentation = last_line[: len(last_line) - len(last_line.lstrip())]
-        space = "\n" * gap.count("\n")
-        space += "" if at_end else indentation
+    if "\n" in gap or "\t" in gap:
+        space = "".join(_LAYOUT.findall(gap))
     elif at_end:
         space = ""
     elif at_edge:

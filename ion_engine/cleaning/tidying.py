@@ -22,8 +22,8 @@ _UNTIDY = re.compile(
 _MISREAD = re.compile("[\x80\x82-\x8c\x8e\x91-\x9c\x9e\x9f]")
 # Composed in short stretches, because sorting one endless run of accents takes quadratic time.
 _COMPOSABLE = re.compile(r"[A-Za-z<=>]?[^\x00-\x7f]{1,256}")
-_TRAILING_SPACE = re.compile(r"[ \t](?<![ \t][ \t])[ \t]*$", re.MULTILINE)
-_WIDE_SPACE = re.compile(r"[ \t](?<=\S[ \t])[ \t]+")
+_TRAILING_SPACE = re.compile(r" (?<!  ) *$", re.MULTILINE)
+_WIDE_SPACE = re.compile(r" (?<=\S ) +")
 
 
 def restore_windows(text: str) -> Iterator[Edit]:
@@ -47,11 +47,11 @@ def compose(text: str) -> Iterator[Edit]:
 
 
 def trim_lines(text: str) -> Iterator[Edit]:
-    if " \n" in text or "\t\n" in text or text.endswith((" ", "\t")):
+    if " \n" in text or text.endswith(" "):
         yield from (Edit(*match.span(), "") for match in _TRAILING_SPACE.finditer(text))
 
 
 def collapse_spaces(text: str) -> Iterator[Edit]:
-    """Indentation stays, and so does a single tab, which may part two fields."""
-    if "  " in text or "\t" in text:
+    """Indentation stays, and so does every tab, which may end an empty cell of a table."""
+    if "  " in text:
         yield from (Edit(*match.span(), " ") for match in _WIDE_SPACE.finditer(text))

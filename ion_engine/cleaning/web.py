@@ -149,7 +149,7 @@ def strip_tags(text: str) -> Iterator[Edit]:
     groups: list[tuple[int, int, bool]] = []
     for start, end, name in tags(text):
         parts = name not in _INLINE_TAGS and name not in ("comment", "wbr")
-        if groups and not text[groups[-1][1] : start].strip(" \t"):
+        if groups and not text[groups[-1][1] : start].strip(" "):
             first, last, parted = groups.pop()
             start, parts = first, parts or parted or last < start
         groups.append((start, end, parts))
@@ -158,6 +158,8 @@ def strip_tags(text: str) -> Iterator[Edit]:
         if not left.strip("\n"):
             while text[end : end + 1] == " ":
                 end += 1
+        if right in ("", "\n") and not text[(line := text.rfind("\n", 0, start) + 1) : start].strip():
+            start = line  # tags that were alone on their line take its indentation with them
         space = " " if parts and left.strip() and right.strip(" \t\n.,;:!?") else ""
         if (
             left.isdigit()

@@ -51,6 +51,27 @@ def test_cleaning_settles_keeps_lines_and_counts_words(text, rules):
     check(text, rules)
 
 
+@settings(max_examples=300)
+@given(st.lists(tricky, min_size=2, max_size=4), rule_sets)
+def test_a_row_keeps_its_cells(cells, rules):
+    row = "\t".join(cells).replace("\n", "\t").replace("<", "")  # a tag goes whole, with any tab inside it
+    assert clean(row, rules).count("\t") == row.count("\t")
+
+
+@pytest.mark.parametrize(
+    ("row", "result"),
+    [
+        ("ann\thttps://x.org\tann@x.org\t", "ann\t\t\t"),
+        ("the\tthe\tend", "the\tthe\tend"),
+        ("a (b\tc) d", "a (b\tc) d"),
+        ("<b>x</b>\t<br>\t<i>y</i>", "x\t\ty"),
+        ("<ul>\n\t\t<li>\n\t\tx", "\n\n\t\tx"),
+    ],
+)
+def test_no_rule_joins_two_cells(row, result):
+    assert clean(row, "maximum") == result
+
+
 def test_hard_texts():
     for text in HARD_TEXTS:
         check(text, list(RULES))
