@@ -13,6 +13,7 @@ from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out
 from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.interface.base import BaseTokenizer
+from ion_engine.interface.pretrained import copy_preferences
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Notice, Progress
@@ -92,6 +93,7 @@ def iterate(
         )
     sample = read_sample(texts, settings, job)
     adapted = _adapt(tokenizer, sample, settings, room, replace, job)
+    copy_preferences(tokenizer, adapted)
 
     sampled = sample.texts()
     try:

@@ -32,12 +32,12 @@ def added_in(document: dict[str, Any]) -> list[Added]:
 
 def split_added(tokenizer: BaseTokenizer) -> tuple[BaseTokenizer, list[Added]]:
     """For an export with more tokens, ion's tokenizer and those tokens. Any other comes back as it is."""
-    if not (isinstance(tokenizer, FastTokenizer) and "ion" in tokenizer._config):
+    if not (isinstance(tokenizer, FastTokenizer) and isinstance(tokenizer._config.get("ion"), dict)):
         return tokenizer, []
     document = orjson.loads(tokenizer._source)
     size = len(document["model"]["vocab"])
     kept = [token for token in document["added_tokens"] if token["special"] and token["id"] < size]
-    own = recover(FastTokenizer(orjson.dumps(document | {"added_tokens": kept})))
+    own = recover(FastTokenizer(orjson.dumps(document | {"added_tokens": kept})), tokenizer._config["ion"])
     if not isinstance(own, Tokenizer):
         return tokenizer, []
     pretrained.configure(own, tokenizer._config)
@@ -65,6 +65,5 @@ def with_added(tokenizer: Tokenizer, added: list[Added]) -> Tokenizer:
             classes=old.classes + ["special"] * len(names),
         )
     )
-    for name in vars(tokenizer).keys() & pretrained.PREFERENCES:
-        setattr(grown, name, getattr(tokenizer, name))
+    pretrained.copy_preferences(tokenizer, grown)
     return grown

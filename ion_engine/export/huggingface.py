@@ -1,6 +1,7 @@
 """The folder that stock `tokenizers`, `transformers` and their JavaScript versions load."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ def _released(folder: Path) -> Iterator[str]:
     if (folder / RECORD).exists() or (folder / "extension.json").exists():
         return
     stamp = pretrained.stamp((folder / pretrained.TOKENIZER_FILE).read_bytes())
-    if pretrained.read_config(folder).get("ion") == stamp:
+    if stamp.items() <= dict(pretrained.read_config(folder).get("ion", {})).items():
         load(folder)  # which raises if ion.json has since been rebuilt or iterated
         yield from (pretrained.TOKENIZER_FILE, pretrained.CONFIG_FILE, pretrained.ION_FILE)
 
@@ -92,7 +93,7 @@ def write_files(
     checked = _verify(tokenizer, exported, allow_special, texts, job)
     config = _config(tokenizer, exported, allow_special, stop)
     (draft / pretrained.TOKENIZER_FILE).write_bytes(exported)
-    (draft / pretrained.ION_FILE).write_bytes(tokenizer.to_bytes())
+    tokenizer.save(draft / pretrained.ION_FILE)
     pretrained.write_config(draft, config, model_type)
     if stop != tokenizer.eos_token:
         job.emit(Notice(f"The export's eos_token is {stop}, so that generation stops where a turn ends."))
@@ -120,7 +121,9 @@ def _config(tokenizer: Tokenizer, exported: bytes, allow_special: bool, stop: st
         "additional_special_tokens": [name for name in specials if name not in roles.values()],
         # With this entry, `transformers` ignores the special_tokens_map.json of an earlier tokenizer.
         "added_tokens_decoder": {str(id): pretrained.added_token(name) for name, id in specials.items()},
-        "ion": pretrained.stamp(exported),
+        # When `transformers` saves the tokenizer elsewhere, it copies this entry but not ion.json.
+        "ion": pretrained.stamp(exported)
+        | {"rules": asdict(tokenizer.vocabulary.rules), "take_needed": tokenizer.vocabulary.take_needed},
     }
 
 

@@ -35,7 +35,7 @@ def write(tokenizer: Tokenizer, draft: Path, texts: Iterable[str], job: Job) -> 
     checked = tiktoken_files.check(tokenizer, encoding, texts, job)
     (draft / ENCODING_FILE).write_bytes(pickle.dumps(encoding, protocol=4))
     _save_tensor(draft / LENGTHS_FILE, list(map(len, tokenizer.vocabulary.pieces)))
-    (draft / ION_FILE).write_bytes(tokenizer.to_bytes())
+    tokenizer.save(draft / ION_FILE)
     return checked
 
 

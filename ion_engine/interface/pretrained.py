@@ -179,7 +179,7 @@ def configure(tokenizer: Preferences, config: Mapping[str, Any]) -> None:
             setattr(tokenizer, role, token)
     for name in ("padding_side", "truncation_side"):
         if config.get(name) is not None:
-            check_choice(f"The {name} in {CONFIG_FILE}", config[name], "left", "right")
+            check_choice(f"The tokenizer's {name}", config[name], "left", "right")
             setattr(tokenizer, name, config[name])
     limit = config.get("model_max_length")
     if isinstance(limit, int | float) and 0 < limit < _NO_LIMIT:
@@ -197,7 +197,7 @@ def copy_preferences(source: Preferences, target: Preferences) -> None:
 
 
 def stamp(exported: bytes) -> dict[str, Any]:
-    """The entry of the config that marks an export, and shows whether its tokenizer.json has changed."""
+    """What marks an export in its config, and shows whether its tokenizer.json has changed."""
     return {"version": 1, "tokenizer_sha256": hashlib.sha256(exported).hexdigest()}
 
 

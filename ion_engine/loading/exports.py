@@ -1,5 +1,6 @@
 """Opening the folder that `ion export` wrote, also after `transformers` has saved it again."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,23 +33,23 @@ def open_export(folder: Path, stamp: dict[str, Any]) -> BaseTokenizer:
         tokenizer = Tokenizer.from_file(own_file)
         if (difference := _difference(tokenizer, as_it_stands)) is None:
             return tokenizer
-        if stamp == pretrained.stamp(exported):
+        if pretrained.stamp(exported).items() <= stamp.items():
             raise IonError(
                 f"{own_file} has changed since the export, and {difference}: "
                 "name the file to load instead of the folder, or export it again with ",
                 Setting("force", True),
                 ".",
             )
-    return recover(as_it_stands)
+    return recover(as_it_stands, stamp)
 
 
-def recover(exported: FastTokenizer) -> BaseTokenizer:
+def recover(exported: FastTokenizer, stamp: dict[str, Any]) -> BaseTokenizer:
     """The ion tokenizer that gives the same ids as `exported`, if there is one, and otherwise `exported`."""
     stages = stage_types(exported._document["pre_tokenizer"])
     # An export has no merges, except the few of format 1.0 that join a space to the next byte.
     if "Split" not in stages or len(exported._document["model"].get("merges", ())) > 256:
         return exported
-    recovered = _recovered(exported)
+    recovered = _recovered(exported, stamp)
     return exported if recovered is None or _difference(recovered, exported) else recovered
 
 
@@ -71,7 +72,7 @@ def _difference(own: Tokenizer, exported: FastTokenizer) -> str | None:
     return None
 
 
-def _recovered(exported: FastTokenizer) -> Tokenizer | None:
+def _recovered(exported: FastTokenizer, stamp: dict[str, Any]) -> Tokenizer | None:
     """The tokenizer behind an export. Classes are not exported, so each is judged from the token's text."""
     document, specials = exported._document, exported.special_tokens
     prefix = document["model"].get("continuing_subword_prefix") or ""
@@ -79,7 +80,12 @@ def _recovered(exported: FastTokenizer) -> Tokenizer | None:
     pieces = [
         b"" if name in specials else byte_level.read(name.removeprefix(prefix)) or b"" for name in names
     ]
-    rules = _rules(document, pieces)
+    rules = _evident_rules(document, pieces)
+    try:
+        if "rules" in stamp:
+            rules = type(rules)(**stamp["rules"])
+    except TypeError:  # a rule of a later release
+        return None
 
     def entry(piece: bytes) -> Entry:
         if not isinstance(rules, v1.Rules):
@@ -88,9 +94,8 @@ def _recovered(exported: FastTokenizer) -> Tokenizer | None:
             return piece, "phrase"
         return piece, "word" if class_of(piece) != "fallback" else "fallback"
 
-    blank = Vocabulary(
-        names, [b""] * len(names), ["special" if n in specials else "word" for n in names], rules
-    )
+    classes: Any = ["special" if name in specials else "word" for name in names]
+    blank = Vocabulary(names, [b""] * len(names), classes, rules, stamp.get("take_needed") is True)
     try:
         vocabulary = blank.with_entries((id, entry(piece)) for id, piece in enumerate(pieces) if piece)
         return Tokenizer.from_bytes(file.dumps(vocabulary))
@@ -98,11 +103,17 @@ def _recovered(exported: FastTokenizer) -> Tokenizer | None:
         return None
 
 
-def _rules(document: dict[str, Any], pieces: list[bytes]) -> Rules:
+def _evident_rules(document: dict[str, Any], pieces: list[bytes]) -> Rules:
+    """The rules that the tokens obey, for an export from before they were stored in its config."""
     if stage_types(document["normalizer"]) <= {"ByteLevel"}:
-        single = v2.Rules(digits="single")
-        digits: Any = "grouped" if any(single.fault(piece, "") for piece in pieces if piece) else "single"
-        return v2.Rules(match="words" if "(?!" in repr(document["pre_tokenizer"]) else "bytes", digits=digits)
+        rules = v2.Rules(match="words" if "(?!" in repr(document["pre_tokenizer"]) else "bytes")
+        tokens = set(pieces) - {b""}
+        limits: Any = ({"digits": "single"}, {"digits": "pairs"}, {"split_lines": True})
+        for limit in limits:
+            stricter = replace(rules, **limit)
+            if tokens.issuperset(stricter.alphabet) and not any(stricter.fault(each, "") for each in tokens):
+                rules = stricter
+        return rules
     return v1.Rules(
         lowercase="Lowercase" in stage_types(document["normalizer"]),
         whitespace="drop" if repr(r"\A | \z") in repr(document["normalizer"]) else "keep",

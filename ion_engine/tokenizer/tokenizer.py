@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import warnings
 from abc import abstractmethod
@@ -11,6 +12,8 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import orjson
 
 from ion_engine import _unpickle
 from ion_engine.formats import file
@@ -62,8 +65,14 @@ class VocabularyTokenizer(BaseTokenizer):
         return file.dumps(self.vocabulary, basic=isinstance(self, BasicTokenizer))
 
     def save(self, path: StrPath) -> None:
+        """Write `to_bytes()`, and with it any preference that was changed, such as `padding_side`."""
+        data, plain = self.to_bytes(), type(self)(self.vocabulary)
+        chosen = {name: getattr(self, name) for name in pretrained.PREFERENCES}
+        if changed := {name: value for name, value in chosen.items() if value != getattr(plain, name)}:
+            document = orjson.loads(data) | {"preferences": changed}
+            data = orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
         with atomic_write(path) as output:
-            output.write(self.to_bytes())
+            output.write(data)
         remove_stale_changes(path, self.vocabulary.names)
 
     def truncated(self: AnyTokenizer, size: int) -> AnyTokenizer:
@@ -277,4 +286,10 @@ def _tried(make: Callable[[], Any], use: Callable[[Any], object]) -> Any:
 
 def _parse(data: bytes, source: str) -> Any:
     vocabulary, is_basic = file.loads(data, source)
-    return BasicTokenizer(vocabulary) if is_basic else Tokenizer(vocabulary)
+    tokenizer = BasicTokenizer(vocabulary) if is_basic else Tokenizer(vocabulary)
+    if b'"preferences"' in data:  # most files have none, and need not be parsed again
+        preferences = orjson.loads(data.removeprefix(codecs.BOM_UTF8)).get("preferences", {})
+        if not isinstance(preferences, dict):
+            raise IonError(f"{source} is corrupt: its `preferences` are not a JSON object.")
+        pretrained.configure(tokenizer, preferences)
+    return tokenizer

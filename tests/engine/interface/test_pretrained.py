@@ -94,6 +94,39 @@ def test_truncating_keeps_the_preferences(tokenizer):
     assert (shorter.pad_token, shorter.padding_side, shorter.mask_token) == ("<eos>", "left", None)
 
 
+def test_derived_and_saved_tokenizers_keep_the_preferences(prose, tmp_path):
+    chosen = {"pad_token": "<eos>", "bos_token": None, "padding_side": "left", "model_max_length": 77}
+    first = ion_engine.build(prose, 400, reserve=1)
+    vars(first).update(chosen)
+    grown = ion_engine.iterate(first, prose, add=5).tokenizer
+    renewed = ion_engine.iterate(grown, prose, add=5, replace=True).tokenizer
+    renewed.with_special_tokens(["<a>"]).save(tmp_path / "a.json")
+    load(tmp_path / "a.json").save_pretrained(tmp_path / "e")
+    for last in (load(tmp_path / "e"), load(tmp_path / "e/ion.json")):
+        assert {name: getattr(last, name) for name in chosen} == chosen
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"digits": "pairs"}, {"digits": "single", "match": "words"}, {"take_needed": True}],
+    ids=str,
+)
+def test_an_export_that_was_saved_elsewhere_keeps_its_rules(prose, options, tmp_path):
+    original = ion_engine.build(prose, **({} if "take_needed" in options else {"max_vocab": 600}), **options)
+    original.save_pretrained(tmp_path / "e")
+    AutoTokenizer.from_pretrained(tmp_path / "e").save_pretrained(tmp_path / "again")
+    again = load(tmp_path / "again").vocabulary
+    assert (again.rules, again.take_needed) == (original.vocabulary.rules, original.vocabulary.take_needed)
+
+
+def test_the_rules_of_an_earlier_export_are_found_from_its_tokens(prose, tmp_path):
+    ion_engine.build(prose, 600, digits="pairs", split_lines=True).save_pretrained(tmp_path)
+    (tmp_path / "ion.json").unlink()
+    edit(tmp_path / "tokenizer_config.json", lambda config: config["ion"].pop("rules"))
+    rules = load(tmp_path).vocabulary.rules
+    assert (rules.digits, rules.split_lines) == ("pairs", True)
+
+
 @pytest.fixture(params=["default", "classic", "released"])
 def exported(request, tokenizer, tmp_path):
     if request.param == "released":
