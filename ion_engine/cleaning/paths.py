@@ -31,9 +31,10 @@ from ion_engine.runtime.files import (
     open_output,
 )
 from ion_engine.runtime.inputs import Input, identity
-from ion_engine.runtime.output import Result, output_folder, recorded
+from ion_engine.runtime.output import Result, check_recorded, output_folder, record_file, recorded
 
 STDOUT = "-"
+_KIND = "cleaned text"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def default_output(source: StrPath) -> Path:
 
 def clean_path(
     source: StrPath,
-    output: StrPath,
+    output: StrPath | None,
     rules: Iterable[str] | str = (),
     *,
     in_place: bool = False,
@@ -70,12 +71,14 @@ def clean_path(
     """Clean any source that `Corpus` reads, whose options go in `reading`, into `output` or `-`.
 
     A directory is mirrored into the directory `output`. The output's name gives its format and compression.
-    An input is written over only if `in_place`, and a file in `output` that ion did not write only with
-    `force`. More than one of `workers` starts processes.
+    With None, it is `default_output(source)`. An input is written over only if `in_place`. A file that ion
+    did not write is replaced only if `output` is that very file, or with `force`.
+    More than one of `workers` starts processes.
     """
     names = [rule.name for rule in resolve(rules)]
     job = Job(progress, cancel)
-    source, output = os.path.expanduser(source), os.path.expanduser(output)
+    source, is_named = os.path.expanduser(source), output is not None
+    output = os.path.expanduser(default_output(source) if output is None else output)
     corpus = Corpus(source, **reading)  # refuses a missing source or a wrong option
     mirrored = _is_directory(source)
     is_folder = mirrored or os.path.isdir(output) or output.endswith(os.sep)
@@ -87,6 +90,8 @@ def clean_path(
     _check_targets(pairs, inputs, in_place, _is_limited(reading))
     if not is_folder and output != STDOUT:
         check_writable(output)
+        if not (is_named or force):
+            check_recorded(Path(output), _KIND)
 
     def items() -> Iterator[tuple[str, tuple[str, Transfer, Any]]]:
         for path, target in pairs:
@@ -106,6 +111,8 @@ def clean_path(
             with open_output(places[target]) as file:
                 transfer.write(file, ((text, tag[2]) for text, tag in islice(group, 1, None)))
             report.files += 1
+    if not is_folder and Path(output) == default_output(source):  # which the next run may then replace
+        record_file(Path(output), _KIND)
     return report
 
 
@@ -113,7 +120,7 @@ def _staged(stack: ExitStack, output: str, targets: list[str], force: bool) -> d
     """Where to write each target, so that all of them move into `output` when `stack` closes."""
     names = {target: Path(target).relative_to(output).as_posix() for target in targets}
     patterns = tuple(map(glob.escape, names.values()))
-    result = Result("cleaned text", patterns, released=_released, accumulates=True)
+    result = Result(_KIND, patterns, released=_released, accumulates=True)
     draft = stack.enter_context(output_folder(output, result, force=force)).draft
     for name in names.values():
         (draft / name).parent.mkdir(parents=True, exist_ok=True)

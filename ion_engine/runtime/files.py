@@ -9,7 +9,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -21,6 +21,7 @@ from ion_engine.runtime.inputs import StrPath as StrPath
 
 DRAFT_PREFIX = ".ion-"
 _LOCAL_PREFIX = f"{DRAFT_PREFIX}{zlib.crc32(platform.node().encode()):08x}-"
+LOCK_SECONDS = 3.0
 _DAY = 86_400
 _MAX_LINKS = 40
 
@@ -57,12 +58,15 @@ def check_output(
         raise IonError(f"This result is not compressed: name a file that does not end in {suffix}.")
     outputs = [path, *side_files]
     guard(outputs, inputs)
-    for side_file in outputs[1:]:  # the user did not name these
-        if os.path.lexists(side_file) and not is_own_output(os.fspath(side_file)):
-            raise IonError(f"ion did not write {side_file} and will not replace it: name another output.")
     for output in outputs:
         if output != STANDARD_STREAM:
             check_writable(output)
+
+
+def check_unnamed(path: StrPath, kind: str) -> None:
+    """A name that the user did not type may replace only ion's own file of that `kind`."""
+    if os.path.lexists(path) and not is_own_output(path, kind):
+        raise IonError(f"{path} is not one of ion's {kind} files, so it stays: name another output.")
 
 
 def check_writable(path: StrPath) -> None:
@@ -80,11 +84,13 @@ def atomic_path(path: StrPath, *, synced: bool = True) -> Iterator[Path]:
     A file that is not `synced` may be damaged by a power cut, so whoever reads it later must check it.
     """
     with explained(path), _draft_for(path) as draft:
+        if (target := _resolved(path)).exists():
+            draft.touch(0o600)  # the file that it replaces may be private
         yield draft
         if synced:
             with open(draft, "rb+") as file:
                 os.fsync(file.fileno())
-        if (target := _resolved(path)).exists():
+        if target.exists():
             shutil.copymode(target, draft)
         os.replace(draft, target)
 
@@ -98,8 +104,52 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
             with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
                 yield stream
         else:
-            with atomic_path(path) as draft, open(draft, "xb") as file:
+            with atomic_path(path) as draft, open(draft, "wb") as file:
                 yield file
+
+
+@contextmanager
+def sole_writer(path: StrPath) -> Iterator[None]:
+    """Keep other runs from writing `path`. A job that updates a file must read it inside this block."""
+    folder, name = os.path.split(os.path.realpath(path))
+    lock = Path(folder, f"{DRAFT_PREFIX}{zlib.crc32(os.fsencode(name)):08x}.lock")
+    # If there is no folder to write in, `check_output` says so.
+    is_file = os.path.isdir(folder) and os.access(folder, os.W_OK) and not _is_stream(path)
+    with locked(lock, path) if is_file else nullcontext():
+        yield
+
+
+@contextmanager
+def locked(lock: Path, output: StrPath) -> Iterator[None]:
+    """Hold the file `lock`, which exists only for that time, or raise if another run holds it for long."""
+    from filelock import FileLock, Timeout
+
+    deadline = time.monotonic() + LOCK_SECONDS
+    with ExitStack() as stack:
+        # Each try starts afresh, because the other run may remove the lock's folder when it ends.
+        with explained(output):
+            while True:
+                try:
+                    lock.parent.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(FileLock(lock, timeout=0))
+                    break
+                except (Timeout, FileNotFoundError) as error:
+                    if time.monotonic() < deadline:
+                        time.sleep(0.05)
+                    elif isinstance(error, Timeout):
+                        raise IonError(
+                            f"Another run is writing {output}: wait for it, or name another output."
+                        ) from None
+                    else:
+                        raise
+        stack.callback(remove, lock)  # filelock takes no lock on a file that has gone
+        yield
+
+
+def remove(path: Path) -> None:
+    """Remove a file, or a folder if it is empty."""
+    with suppress(OSError):
+        path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _descriptor(path: StrPath) -> int | None:

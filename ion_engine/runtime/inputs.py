@@ -13,7 +13,10 @@ Identity = tuple[int, int]
 
 STANDARD_STREAM = "-"
 SHARD_NAME = re.compile(r"(?:train|val)(?:_[0-9]{6,12})?\.(?:bin|idx|mask|ends)")
-_OWN_JSON = re.compile(rb'\{\s*(?:"version": "[\d.]+",\s*"(?:vocab_size|replaced)"|"format": "ion-shards")')
+_OWN_JSON = re.compile(
+    rb'\{\s*(?:"version": "[\d.]+",\s*"(?:(?P<tokenizer>vocab_size)|(?P<changes>replaced))"'
+    rb'|(?P<shards>"format": "ion-shards"))'
+)
 _TOKENIZER_FILES = ("tokenizer.json", "ion.json", "vocab.json")
 _TOKENIZER_SIDE_FILES = (
     "tokenizer_config.json",
@@ -105,8 +108,8 @@ def files_at(path: StrPath) -> Iterator[str]:
         yield from (os.path.join(folder, name) for name in names if is_new and not name.startswith("."))
 
 
-def is_own_output(path: str) -> bool:
-    """Whether it is a tokenizer, its list of changes, a manifest or a shard, and so no corpus text."""
+def is_own_output(path: StrPath, kind: str | None = None) -> bool:
+    """Whether it is one of ion's files, and so no corpus text. `kind` is tokenizer, changes or shards."""
     folder, name = os.path.split(path)
     if SHARD_NAME.fullmatch(name):
         path = os.path.join(folder, "manifest.json")
@@ -114,6 +117,7 @@ def is_own_output(path: str) -> bool:
         return False
     try:
         with open(path, "rb") as file:
-            return bool(_OWN_JSON.match(file.read(256)))
+            match = _OWN_JSON.match(file.read(256))
     except OSError:
         return False
+    return match is not None and kind in (None, match.lastgroup)

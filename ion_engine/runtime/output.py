@@ -5,11 +5,14 @@ A result is staged under `ion-unfinished`. The old files then move out and the n
 interrupted, this run or the next moves them all back.
 """
 
+import operator
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,12 +20,11 @@ import orjson
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.files import DRAFT_PREFIX, atomic_write, explained, guard
+from ion_engine.runtime.files import DRAFT_PREFIX, atomic_write, explained, guard, locked, remove, sole_writer
 from ion_engine.runtime.inputs import Input, StrPath
 
 RECORD = f"{DRAFT_PREFIX}files.json"
 UNFINISHED = "ion-unfinished"
-LOCK_SECONDS = 3.0
 # The names inside `UNFINISHED` are hidden, so a corpus that contains the folder does not read them.
 _LOCK, _SCRATCH, _DONE = (f"{DRAFT_PREFIX}{name}" for name in ("lock", "scratch", "done"))
 _WORKSPACE = re.compile(rf"(?:{re.escape(DRAFT_PREFIX)})?[0-9a-f]{{32}}")  # 16 digits for kind, 16 for key
@@ -61,6 +63,24 @@ def is_unfinished(directory: Path) -> bool:
 def recorded(directory: Path) -> list[str]:
     """The names of the files that ion wrote there."""
     return list(_read(directory / RECORD))
+
+
+def check_recorded(path: Path, kind: str) -> None:
+    """Raise unless `path` is free, or is as `record_file` saw it. Plain text cannot show who wrote it."""
+    entry = _read(path.with_name(RECORD)).get(path.name, {})
+    if os.path.lexists(path) and not (entry.get("kind") == kind and _is_as(path, entry)):
+        raise IonError(
+            f"{path} is not {kind} as ion wrote it: name another output, or use ",
+            Setting("force", True),
+            " to replace it.",
+        )
+
+
+def record_file(path: Path, kind: str) -> None:
+    """List a single file in its folder's record, without locking the folder for the whole job."""
+    record, entry = path.with_name(RECORD), _entry(path, kind)
+    with sole_writer(record):
+        _write(record, _read(record) | {path.name: entry})
 
 
 def check_folder(
@@ -109,21 +129,14 @@ def output_folder(
 @contextmanager
 def _locked(directory: StrPath) -> Iterator[Path]:
     """The folder, with no other run in it and nothing half done."""
-    from filelock import FileLock, Timeout
-
     folder = Path(directory)
     unfinished = folder / UNFINISHED
     with explained(folder), ExitStack() as stack:
         if os.path.lexists(folder) and not folder.is_dir():
             raise OSError("it is a file, and a folder is needed")
         for made in [*reversed([p for p in unfinished.parents if not os.path.lexists(p)]), unfinished]:
-            stack.callback(_remove, made)
-            made.mkdir(exist_ok=True)
-        try:
-            stack.enter_context(FileLock(unfinished / _LOCK, timeout=LOCK_SECONDS))
-        except Timeout:
-            raise IonError(f"Another run is writing {folder}: wait for it, or name another folder.") from None
-        stack.callback(_remove, unfinished / _LOCK)  # filelock takes no lock on a file that has gone
+            stack.callback(remove, made)
+        stack.enter_context(locked(unfinished / _LOCK, folder))
         stack.callback(_recover, folder)
         _recover(folder)
         yield folder
@@ -168,9 +181,7 @@ def _publish(folder: Path, workspace: Path, result: Result, inputs: list[Input],
         if not any(part.startswith(".") for part in name.split("/")):
             with open(draft / name, "rb+") as file:
                 os.fsync(file.fileno())
-            status = (draft / name).stat()
-            stamp = [status.st_size, status.st_mtime_ns]
-            new[name] = {"kind": result.kind, "xxh128": _hash(draft / name), "stamp": stamp}
+            new[name] = _entry(draft / name, result.kind)
     old = _replaced(folder, result, inputs, force, new)  # again, as a job may take hours
     changed = [name for name in old if name not in new or not _is_as(folder / name, new[name])]
     guard([folder / name for name in changed], inputs, "name another folder")
@@ -178,20 +189,31 @@ def _publish(folder: Path, workspace: Path, result: Result, inputs: list[Input],
     for name in old:
         kept.pop(name, None)
     _write(draft / RECORD, kept | new)
-    new[RECORD] = {"kind": result.kind, "xxh128": _hash(draft / RECORD)}
+    new[RECORD] = _entry(draft / RECORD, result.kind)
+    old += [RECORD] * (folder / RECORD).exists()
+    _keep_modes(folder, old, draft, new)
     _write(workspace / "moving.json", new)
 
     def is_index(name: str) -> bool:
         return Path("/", name).match(f"/{result.names[0]}")  # without the slashes, a subfolder's would match
 
-    for name in sorted([*old, *[RECORD] * (folder / RECORD).exists()], key=is_index, reverse=True):
+    for name in sorted(old, key=is_index, reverse=True):
         _move(folder / name, workspace / "old" / name)
     for name in sorted(new, key=is_index):
         _move(draft / name, folder / name)
     os.replace(workspace, workspace.with_name(_DONE))  # from here on, nothing is moved back
     for name in old:
         for parent in list(Path(name).parents)[:-1]:
-            _remove(folder / parent)
+            remove(folder / parent)
+
+
+def _keep_modes(folder: Path, old: list[str], draft: Path, new: Iterable[str]) -> None:
+    """Each file keeps its mode. One more file, such as another shard, is as private as any old one."""
+    modes = {name: stat.S_IMODE((folder / name).stat().st_mode) for name in old if (folder / name).exists()}
+    allowed = reduce(operator.and_, modes.values(), 0o777) | stat.S_IRWXU
+    for name in new:
+        with suppress(OSError):  # some file systems have no modes
+            (draft / name).chmod(modes.get(name, (draft / name).stat().st_mode & allowed))
 
 
 def _recover(folder: Path) -> None:
@@ -228,6 +250,11 @@ def _write(path: Path, files: Files) -> None:
         file.write(orjson.dumps({"version": 1, "files": files}, option=orjson.OPT_INDENT_2))
 
 
+def _entry(path: Path, kind: str) -> dict[str, Any]:
+    status = path.stat()
+    return {"kind": kind, "xxh128": _hash(path), "stamp": [status.st_size, status.st_mtime_ns]}
+
+
 def _is_as(path: Path, entry: dict[str, Any]) -> bool:
     if not os.path.isfile(path):
         return False
@@ -252,9 +279,3 @@ def _files_under(folder: Path) -> list[str]:
 def _move(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     os.replace(source, target)
-
-
-def _remove(path: Path) -> None:
-    """Remove a file, or a folder if it is empty."""
-    with suppress(OSError):
-        path.rmdir() if path.is_dir() else path.unlink()

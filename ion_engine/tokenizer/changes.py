@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ion_engine.runtime.files import StrPath, atomic_write, check_output, explained
+from ion_engine.runtime.files import StrPath, atomic_write, check_output, check_unnamed, explained
 from ion_engine.runtime.inputs import Input
 
 _SUFFIX = ".changes.json"
@@ -17,6 +17,7 @@ def check_with_changes(tokenizer_path: StrPath, inputs: Iterable[Input] = ()) ->
     """Raise unless both the tokenizer and its list may be written. Returns the list's path."""
     path = _beside(tokenizer_path)
     check_output(tokenizer_path, inputs, side_files=[path])
+    check_unnamed(path, "changes")
     return path
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ion_engine.runtime.errors import Message, Setting
 from ion_engine.runtime.events import Job
-from ion_engine.runtime.files import explained, guard
+from ion_engine.runtime.files import explained, guard, sole_writer
 from ion_tui.app import preferences
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.questions import AskPath, Question
@@ -44,8 +44,8 @@ def write_asking(
     start(force=False)
 
 
-def confirm_replacing(app: BaseApp, folder: str | None, proceed: Callable[[], object]) -> None:
-    """Call `proceed`, after asking if `folder` holds an earlier result, which may have taken hours.
+def confirm_replacing(app: BaseApp, path: str | None, proceed: Callable[[], object]) -> None:
+    """Call `proceed`, after asking if `path` is a file, or a folder with an earlier result.
 
     The engine replaces its own files unasked, as a command should. Here one stray Enter would do it.
     """
@@ -55,8 +55,10 @@ def confirm_replacing(app: BaseApp, folder: str | None, proceed: Callable[[], ob
         if answer:
             app.call_later(proceed)
 
-    if folder and recorded(Path(folder)):
-        news = f"{folder} holds an earlier result. Replace it?"
+    if path and (os.path.isfile(path) or recorded(Path(path))):
+        news = (
+            f"{path} {'already exists' if os.path.isfile(path) else 'holds an earlier result'}. Replace it?"
+        )
         question = Question("Replace?", news, cancel="Keep it", yes="Replace")
         app.push_screen(question, answered)
     else:
@@ -90,7 +92,8 @@ def ask_where(
 
         def checked(_: None) -> None:
             if os.path.exists(path):
-                confirm("Overwrite?", f"{path} already exists. Write over it?", "Overwrite")
+                news = "was changed by another program" if app.session.has_changed(path) else "already exists"
+                confirm("Overwrite?", f"{path} {news}. Write over it?", "Overwrite")
             elif not os.path.exists(path.parent):
                 confirm("New folder?", f"There is no folder {path.parent}. Create it?", "Create it")
             else:
@@ -125,10 +128,11 @@ def save(app: BaseApp, then: Callable[[], object] | None = None) -> None:
 
         changed = current.iteration and current.iteration.replaced
         (check_with_changes if changed else check_output)(path, inputs)
-        if current.iteration is None:
-            current.tokenizer.save(path)
-        else:  # which also lists any ids that changed meaning
-            replace(current.iteration, tokenizer=current.tokenizer).save(path)  # type: ignore[arg-type]
+        with sole_writer(path):
+            if current.iteration is None:
+                current.tokenizer.save(path)
+            else:  # which also lists any ids that changed meaning
+                replace(current.iteration, tokenizer=current.tokenizer).save(path)  # type: ignore[arg-type]
         if current.source is not None:
             preferences.remember_corpus(path, current.source)
 

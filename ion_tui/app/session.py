@@ -69,12 +69,17 @@ def _built(current: Current, settings: Settings) -> Current:
     return replace(current, settings=settings, origin=f"built with {flags}")
 
 
+def _modified(path: Path) -> float:
+    return os.path.getmtime(path) if os.path.exists(path) else 0
+
+
 class Session:
     """Lives on the interface's thread. `changed` is called whenever a screen may need redrawing."""
 
     def __init__(self, jobs: Jobs, changed: Callable[[], None], warn: Callable[[str], None]) -> None:
         self._jobs, self._changed, self._warn = jobs, changed, warn
         self._saved: set[BaseTokenizer] = set()
+        self._modified: dict[str, float] = {}
         self._numbers = count(1)
         self._baselines: list[tuple[Source, Baselines]] = []
         self.chosen_source: Source | None = None
@@ -289,7 +294,7 @@ class Session:
             self.cancel_build()
             preferences.add_to_history(path)
             if file.exists():
-                preferences.remember(file)
+                self._remember(file)
             current = Current(explorer.tokenizer, visible(file.name), explorer.size, explorer, source)
             self.adopt(replace(current, origin=f"opened from {path}"), saved=True)
             then()
@@ -317,8 +322,16 @@ class Session:
         else:
             self.adopt(replace(resized, origin=f"cut down from #{self.current.number}"))
 
-    def mark_saved(self, tokenizer: BaseTokenizer, path: Path) -> None:
+    def _remember(self, path: Path) -> None:
         preferences.remember(path)
+        self._modified[os.path.realpath(path)] = _modified(path)
+
+    def has_changed(self, path: Path) -> bool:
+        """Whether another run, such as `ion iterate`, wrote the file since it was opened or saved here."""
+        return self._modified.get(os.path.realpath(path)) not in (None, _modified(path))
+
+    def mark_saved(self, tokenizer: BaseTokenizer, path: Path) -> None:
+        self._remember(path)
         self.output = str(path)
         self._saved.add(tokenizer)
         if self.current is not None and self.current.tokenizer is tokenizer:

@@ -81,8 +81,8 @@ def command(
 
     if in_place and not os.path.exists(source):
         raise click.UsageError(f"--in-place needs a file or a directory, and there is no {source}.")
-    if output is None:
-        output = source if in_place or source == "-" else str(default_output(source))
+    if output is None and (in_place or source == "-"):
+        output = source
     rules = [name.replace("_", "-") for name, chosen in flags.items() if chosen]
     with reporting() as reporter:
 
@@ -103,6 +103,7 @@ def command(
         }
         report = clean_path(source, output, rules, progress=progress, **options)
 
+    output = output or str(default_output(source))
     console = err if is_stdout(output) else out
     console.print(report_table(report, examples=console.width >= _WIDTH_FOR_EXAMPLES))
     console.print(cleaning_summary(report), soft_wrap=True)

@@ -1,5 +1,7 @@
 """`ion --no-ui`: build, preview and measure a tokenizer. Results go to stdout and progress to stderr."""
 
+from contextlib import nullcontext
+
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -13,7 +15,7 @@ from ion_engine.interface.base import BaseTokenizer
 from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
-from ion_engine.runtime.files import check_output
+from ion_engine.runtime.files import check_output, sole_writer
 from ion_engine.runtime.inputs import tokenizer_files
 from ion_engine.runtime.text import beginning
 from ion_tui.cli.console import out
@@ -39,9 +41,10 @@ def build_and_report(
         loaded = tokenizer_files(tokenizer_path, updating=True) if tokenizer_path else []
         check_output(output, [corpus, *loaded, *settings.files])
     log = BuildLog(source.name, settings)
-    tokenizer = _build(corpus, log) if tokenizer_path is None else load(tokenizer_path)
-    if output is not None:
-        tokenizer.save(output)  # first, so that a closed pipe cannot lose the build
+    with nullcontext() if output is None else sole_writer(output):
+        tokenizer = _build(corpus, log) if tokenizer_path is None else load(tokenizer_path)
+        if output is not None:
+            tokenizer.save(output)  # first, so that a closed pipe cannot lose the build
     texts = beginning(corpus, _MEASURED_CHARACTERS)
     if tokenizer_path is None:
         _show_discovery(log)

@@ -2,7 +2,7 @@
 
 import click
 
-from ion_engine.runtime.files import check_output
+from ion_engine.runtime.files import check_output, sole_writer
 from ion_engine.runtime.inputs import Input, tokenizer_files
 from ion_tui.cli.build_options import Count, exclude_option, memory_option
 from ion_tui.cli.console import out
@@ -62,6 +62,7 @@ def command(
     if replace and output is None:
         raise click.UsageError("--replace changes what ids mean, so name the file to write with -o.")
     output = output or tokenizer_path
+    click.get_current_context().with_resource(sole_writer(output))
     tokenizer, corpus = load(tokenizer_path), open_corpus(sources)
     inputs: list[Input] = [corpus, *tokenizer_files(tokenizer_path, updating=True), *filter(None, [exclude])]
     (check_with_changes if replace else check_output)(output, inputs)

@@ -3,7 +3,7 @@
 import click
 
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import check_output
+from ion_engine.runtime.files import check_output, sole_writer
 from ion_engine.runtime.inputs import tokenizer_files
 from ion_tui.cli.options import tokenizer_option
 from ion_tui.display.text import visible
@@ -26,7 +26,9 @@ def command(tokens: tuple[str, ...], tokenizer_path: str, output: str | None) ->
     """
     from ion_engine import Tokenizer, load
 
-    tokenizer, output = load(tokenizer_path), output or tokenizer_path
+    output = output or tokenizer_path
+    click.get_current_context().with_resource(sole_writer(output))
+    tokenizer = load(tokenizer_path)
     if not isinstance(tokenizer, Tokenizer):
         raise IonError("Only a tokenizer that `ion tokenize --reserve` built has ids to name.")
     check_output(output, tokenizer_files(tokenizer_path, updating=True))

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.events import Counted, Event
-from ion_engine.runtime.files import check_output
+from ion_engine.runtime.files import check_output, check_unnamed, sole_writer
 from ion_tui.cli.build_options import build_options
 from ion_tui.cli.console import err
 from ion_tui.cli.options import DEFAULT_TOKENIZER, cluster_option
@@ -32,7 +32,7 @@ Examples:
 @click.command(cls=SectionedCommand, epilog=EXAMPLES)
 @sources_or_mix
 @click.option(
-    "-o", "--output", metavar="FILE", default=DEFAULT_TOKENIZER, show_default=True, help="The file to write."
+    "-o", "--output", "named", metavar="FILE", help=f"The file to write.  [default: {DEFAULT_TOKENIZER}]"
 )
 @build_options
 @source_options
@@ -40,7 +40,7 @@ Examples:
 @cluster_option
 def command(
     sources: tuple[str, ...],
-    output: str,
+    named: str | None,
     settings: Settings,
     open_corpus: OpenCorpus,
     threads: int | None,
@@ -52,12 +52,15 @@ def command(
     """
     started = time.perf_counter()
     corpus = open_corpus(sources)
+    output = DEFAULT_TOKENIZER if named is None else named
     check_output(output, [corpus, *settings.files])
+    if named is None:
+        check_unnamed(output, "tokenizer")
     from ion_engine.building.cluster import build_on_cluster
     from ion_engine.building.pipeline import count
 
     counts: list[Counted] = []
-    with reporting() as report:
+    with sole_writer(output), reporting() as report:
 
         def progress(event: Event) -> None:
             if isinstance(event, Counted):
@@ -69,7 +72,7 @@ def command(
         else:
             found = count(corpus, settings, threads=threads, progress=progress)
             tokenizer = found.select(last=True, progress=progress)
-    tokenizer.save(output)
+        tokenizer.save(output)
 
     classes = Counter(tokenizer.vocabulary.classes)
     lines = [

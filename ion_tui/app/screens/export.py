@@ -14,6 +14,7 @@ from textual.widgets.option_list import Option
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
 from ion_tui.app.fields import LABELS
+from ion_tui.app.saving import confirm_replacing
 from ion_tui.app.screens.page import Obstacle
 from ion_tui.app.screens.ship_page import ShipPage
 from ion_tui.app.widgets.form import Field, TextInput, Toggle, field, titled
@@ -144,4 +145,6 @@ class ExportScreen(ShipPage):
                 return [], loading.llama_cpp(path, has_model=bool(options["model"]))
             return [], getattr(loading, to)(path)
 
-        self.write(work)
+        # A GGUF file does not show who wrote it, and its name may be only our suggestion.
+        file = expanduser(self.query_one("#output", Input).value.strip()) if to == "gguf" else None
+        confirm_replacing(self.app, file, lambda: self.write(work))

@@ -1,9 +1,13 @@
 import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
 from ion_engine import IonError
-from ion_engine.runtime import output
+from ion_engine.runtime import files as writing
 from ion_engine.runtime.output import RECORD, Result, check_folder, is_unfinished, output_folder
 
 MODEL = Result("model", ("index.json", "part_*.bin"))
@@ -87,7 +91,31 @@ def test_work_is_kept_for_the_same_key_and_from_other_kinds(tmp_path):
 
 
 def test_a_failure_leaves_no_new_folder_and_a_second_run_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(output, "LOCK_SECONDS", 0)
+    monkeypatch.setattr(writing, "LOCK_SECONDS", 0)
     with pytest.raises(IonError, match="Another run"), output_folder(tmp_path / "a/b", MODEL):
         check_folder(tmp_path / "a/b", MODEL)
     assert content(tmp_path) == {}
+
+
+@pytest.mark.parametrize("first_fails", [False, True])
+def test_a_second_run_that_waited_goes_on(tmp_path, monkeypatch, first_fails):
+    waiting, sleep, folder = threading.Event(), time.sleep, tmp_path / "a/b"
+    monkeypatch.setattr(writing, "LOCK_SECONDS", 600)
+    monkeypatch.setattr(time, "sleep", lambda seconds: (waiting.set(), sleep(seconds)))
+    with ThreadPoolExecutor() as pool, suppress(KeyError), output_folder(folder, MODEL) as out:
+        second = pool.submit(write, folder, {"index.json": "second"})
+        assert waiting.wait(60)
+        (out.draft / "index.json").write_text("first")
+        if first_fails:
+            raise KeyError
+    second.result()
+    assert content(folder) == {"index.json": "second"}
+
+
+def test_modes_are_kept_and_a_new_file_is_as_private_as_the_old(tmp_path):
+    write(tmp_path, {"index.json": "1", "part_0.bin": "1"})
+    (tmp_path / "index.json").chmod(0o664)
+    (tmp_path / "part_0.bin").chmod(0o600)
+    write(tmp_path, dict.fromkeys(["index.json", "part_0.bin", "part_1.bin"], "2"))
+    modes = [path.stat().st_mode & 0o777 for path in sorted(tmp_path.glob("[ip]*"))]
+    assert modes == [0o664, 0o600, 0o600]

@@ -7,6 +7,7 @@ import pytest
 
 from ion_engine import IonError
 from ion_engine.runtime.files import guard
+from ion_tui.app.screens.export import TARGETS
 from ion_tui.display.source import Source
 from tests.tui.app.driving import driving
 
@@ -30,3 +31,23 @@ def test_a_source_that_has_gone_still_guards_the_others():
     guard(["tokenizer.json"], [source])
     with pytest.raises(IonError, match="being read"):
         guard(["texts/a.txt"], [source])
+
+
+async def test_saving_says_that_another_run_has_changed_the_file(tokenizer):
+    tokenizer.save("tokenizer.json")
+    async with driving("tokenizer.json") as user:
+        tokenizer.truncated(500).save("tokenizer.json")
+        await user.press("f2", "enter")
+        await user.see("tokenizer.json was changed by another program")
+
+
+async def test_the_suggested_gguf_file_is_not_replaced_unasked(tokenizer_file):
+    Path("tokenizer.gguf").write_text("a model")
+    async with driving(tokenizer_file) as user:
+        await user.go("export")
+        user.find("OptionList").highlighted = list(TARGETS).index("gguf")
+        await user.fill("#inexact", True)
+        await user.click("#write")
+        await user.see("tokenizer.gguf already exists")
+        await user.press("enter")
+    assert Path("tokenizer.gguf").read_text() == "a model"

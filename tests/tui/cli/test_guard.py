@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from ion_engine import Tokenizer
+from ion_engine.runtime.files import sole_writer
 from ion_tui.cli import ion
 from tests.engine.support.conversations import CHATML
 from tests.support import make_prose
@@ -237,6 +238,37 @@ def test_a_tokenizer_in_its_own_corpus_can_be_built_and_iterated_again(run):
     assert [run(line)[0] for line in lines * 2] == [0] * 4
 
 
+def test_a_default_name_replaces_only_ion_s_own_tokenizer(run, refused):
+    line = "tokenize text.txt --max-vocab 400"
+    assert run(line)[0] == run("export -o e")[0] == run("iterate text.txt --replace -o n.json")[0] == 0
+    for other in ("e/tokenizer.json", "text.txt", "n.changes.json"):
+        shutil.copy(other, "tokenizer.json")
+        refused(line, "tokenizer.json is not one of ion's tokenizer files")
+    shutil.copy("n.json", "n.changes.json")
+    refused("iterate text.txt -t n.json --replace -o n.json", "n.changes.json is not one of ion's")
+    assert run(f"{line} -o tokenizer.json")[0] == 0
+
+
+@pytest.mark.parametrize(("source", "output"), [("text.txt", "text_cleaned.txt"), ("a.csv", "a_cleaned.csv")])
+def test_a_default_name_replaces_only_ion_s_own_cleaned_text(run, refused, source, output):
+    Path("a.csv").write_text("text\na  b\n")
+    for _ in ("never ion's", "edited since"):
+        Path(output).write_text("by hand")
+        refused(f"clean {source}", f"{output} is not cleaned text as ion wrote it")
+        for more in ("--force", "--maximum", f"-o {output}", ""):
+            assert run(f"clean {source} {more}")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "line", ["iterate text.txt", "name '<a>'", "tokenize text.txt", "--no-ui text.txt -o link.json"]
+)
+def test_two_runs_cannot_write_one_tokenizer(refused, monkeypatch, line):
+    monkeypatch.setattr("ion_engine.runtime.files.LOCK_SECONDS", 0)
+    os.symlink("tokenizer.json", "link.json")
+    with sole_writer("tokenizer.json"):
+        refused(line, "Another run is writing")
+
+
 def test_a_list_of_changes_stays_only_while_it_is_true(run, refused):
     Path("new.txt").write_text(TEXT.replace("river", "dividend"))
     run("iterate new.txt --replace -o n.json")
@@ -247,7 +279,7 @@ def test_a_list_of_changes_stays_only_while_it_is_true(run, refused):
     assert not Path("n.changes.json").exists()
 
     Path("n.changes.json").write_text("my notes")
-    refused("iterate new.txt --replace -o n.json", "ion did not write n.changes.json")
+    refused("iterate new.txt --replace -o n.json", "n.changes.json is not one of ion's")
     assert run("iterate new.txt -o n.json")[0] == 0 and Path("n.changes.json").read_text() == "my notes"
 
 

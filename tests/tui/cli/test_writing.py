@@ -89,6 +89,15 @@ def visible(found):
     return {name: data for name, data in found.items() if not name.startswith((".", UNFINISHED))}
 
 
+@pytest.mark.parametrize("writer", CASES, indirect=True)
+def test_private_files_stay_private(writer):
+    run(writer.line.format(1))
+    for path in filter(Path.is_file, Path("out").rglob("*")):
+        path.chmod(0o600)
+    run(writer.line.format(2))
+    assert {path.stat().st_mode & 0o777 for path in Path("out").rglob("*") if path.is_file()} == {0o600}
+
+
 @pytest.mark.parametrize("writer", [case for case in CASES if case not in FILES], indirect=True)
 def test_a_foreign_file_in_a_folder_needs_force(writer):
     run(writer.line.format(1))
