@@ -68,13 +68,13 @@ class IonLM(HFLM):
         self.text_model._separator = [self.prefix_token_id]
 
     def _start(self, chosen: int | None) -> list[int]:
-        """The ids that `hf` puts before a text. If there are none, `<eos>`, as in ion's shards."""
+        """The ids that `hf` puts before a text. If there are none, ion's own get those of their shards."""
         framed = self.tok_encode("a")
         if added := framed[: framed.index(self.tok_encode("a", add_special_tokens=False)[0])]:
             return added
-        separator = self.tokenizer.get_added_vocab().get("<eos>")
-        if separator is not None and self.add_bos_token is None:
-            self.custom_prefix_token_id = separator if chosen is None else chosen
+        if "<eos>" in self.tokenizer.get_added_vocab() and self.add_bos_token is None:
+            own = getattr(found := opened(self.tokenizer), "tokenizer", found)
+            self.custom_prefix_token_id = own.ids_before_text[-1] if chosen is None else chosen
             return [self.prefix_token_id]
         return [self.prefix_token_id] if self.add_bos_token else []
 

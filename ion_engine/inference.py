@@ -16,7 +16,7 @@ from ion_engine.formats.codec import Prompt
 from ion_engine.formats.v2.rule import LETTER_BYTES
 from ion_engine.loading import load
 from ion_engine.models.covers import Covers, Distributions, Ways, draw, draw_cover, leads_to, total
-from ion_engine.models.loading import device, load_model
+from ion_engine.models.loading import device_named, load_model
 from ion_engine.models.predicting import Predictor, Run, Tree
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.files import StrPath
@@ -87,8 +87,7 @@ class TextModel:
         parts = {id: each for id, each in unread_parts(own).items() if self._pieces[id]}
         self._ways = Ways(parts) if parts else None
 
-        added = own._frame()[0] if own.is_published else []
-        self._separator = added or [id for id in [own.document_end_id] if id is not None]
+        self._separator = own.ids_before_text
         tokens = [start] if isinstance(start, str | int) else start
         self.start = self._separator if tokens is None else list(map(self._id_of, tokens))
         configured = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
@@ -99,12 +98,10 @@ class TextModel:
             self._stops.update(stop_ids(own))
 
     @classmethod
-    def from_pretrained(cls, source: StrPath, **options: Any) -> "TextModel":
-        """The model and the tokenizer of a folder or a Hub name, on the GPU if there is one."""
-        tokenizer = load(source)
-        return cls(
-            load_model(os.fspath(source), full_precision=device().type == "cpu")[0], tokenizer, **options
-        )
+    def from_pretrained(cls, source: StrPath, *, device: str | None = None, **options: Any) -> "TextModel":
+        """The model and the tokenizer of a folder or a Hub name, by default on the GPU if there is one."""
+        tokenizer, on_cpu = load(source), device_named(device).type == "cpu"
+        return cls(load_model(os.fspath(source), device, full_precision=on_cpu)[0], tokenizer, **options)
 
     def log_probability(self, context: str, continuation: str, **options: bool) -> float:
         """The log of P(a text starts with both) / P(it starts with `context`). Options are as in `scores`."""

@@ -2,11 +2,13 @@
 
 Both functions take a `transformers` model, or `(table, head)`: the input embeddings and the output layer of
 any torch model. Neither adds a parameter to the model, so its checkpoints stay stock ones.
+So does the optimizer's state: nanochat's chat stage, which does not compose, loads that of the base.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
@@ -185,12 +187,28 @@ class _Composition:
 
     def attach(self) -> None:
         self.step.is_parts_of = self.table
-        self.group["params"].append(self.step)
-        if "param_names" in self.group:
-            self.group["param_names"].append(f"ion_parts.{len(self.group['params'])}")
+        parameters = self.optimizer.param_groups[self.group]["params"]
+        self.place, self.key = len(parameters), f"ion_parts.{self.group}.{len(parameters)}"
+        parameters.append(self.step)
+        # A group may hold both tables. The parts that were appended last must be taken out first.
+        self.optimizer.register_state_dict_post_hook(self._set_aside, prepend=True)
+        self.optimizer.register_load_state_dict_pre_hook(self._put_back)
         self.optimizer.register_step_pre_hook(self._gather)
         self.optimizer.register_step_post_hook(self._apply)
         self.watch = self.table.register_post_accumulate_grad_hook(self._check)
+
+    def _set_aside(self, _: Any, saved: dict[str, Any]) -> None:
+        """Move the parts' state to a key of its own, which an optimizer that does not compose ignores."""
+        id = saved["param_groups"][self.group]["params"].pop(self.place)
+        saved[self.key] = saved["state"].pop(id, {})
+
+    def _put_back(self, _: Any, saved: dict[str, Any]) -> None:
+        """`saved` is a shallow copy of the caller's. If it has no state for the parts, they start afresh."""
+        saved["param_groups"] = deepcopy(saved["param_groups"])
+        ids = saved["param_groups"][self.group]["params"]
+        if len(ids) == self.place:  # earlier releases left the parts in the group
+            ids.append(self.key)
+            saved["state"] = saved["state"] | {self.key: saved.get(self.key, {})}
 
     @torch.no_grad()
     def _gather(self, *_: Any) -> None:
@@ -223,17 +241,17 @@ class _Composition:
             )
 
 
-def _trainer_of(table: Tensor, optimizers: Sequence[Any]) -> tuple[Any, dict[str, Any]]:
-    """The optimizer that trains `table`, and its group."""
+def _trainer_of(table: Tensor, optimizers: Sequence[Any]) -> tuple[Any, int]:
+    """The optimizer that trains `table`, and the number of its group."""
     for optimizer in optimizers:
         optimizer = getattr(optimizer, "optimizer", optimizer)  # inside Accelerate's wrapper
         if not isinstance(optimizer, torch.optim.Optimizer):
             raise IonError(f"compose_embeddings takes torch optimizers, not a {type(optimizer).__name__}.")
-        for group in optimizer.param_groups:
+        for number, group in enumerate(optimizer.param_groups):
             if any(getattr(each, "is_parts_of", None) is table for each in group["params"]):
                 raise IonError("This optimizer composes the embeddings already.")
             if table.requires_grad and any(each is table for each in group["params"]):
-                return optimizer, group
+                return optimizer, number
     raise IonError(
         "The optimizer does not train both of the model's embeddings. If there are two, pass both."
     )

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from xxhash import xxh3_64_hexdigest
+
 from ion_engine.building.exclusions import Exclusion, read_excluded
 from ion_engine.building.iterating import iterate
 from ion_engine.corpus import Corpus
@@ -28,7 +30,7 @@ from ion_engine.runtime.events import CancelCheck, Job, Progress
 from ion_engine.runtime.executors import thread_count
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.output import output_folder
-from ion_engine.runtime.text import byte_size
+from ion_engine.runtime.text import byte_size, to_bytes
 from ion_engine.tokenizer import Tokenizer
 
 DEFAULT_ADD = 2000
@@ -63,6 +65,7 @@ class Extension:
     curve: list[Saving]  # from none of the new tokens to all of them
     tokens_with_digits: int | None = None  # under `keep_digits`, what `tokens_after` would be without it
     sources: tuple[str, ...] = ()
+    unseen: bool = True  # false if it was made from another corpus, which may have had `held_out` in training
 
     @property
     def write_only(self) -> bool:
@@ -98,12 +101,14 @@ class Extension:
             self.with_phrases.write_pretrained(draft / PHRASES_FOLDER)
         earlier = Record.read(folder).parts if folder and (folder / RECORD_FILE).exists() else {}
         name = str(path.absolute()) if (path := Path(name).expanduser()).exists() else name
-        Record(earlier | self.parts, name, self.write_only).write(draft)
+        held_out = _digest(self.held_out) if self.unseen else ""
+        Record(earlier | self.parts, name, self.write_only, held_out).write(draft)
 
     @classmethod
     def saved(cls, directory: StrPath, base: BaseTokenizer, sample: Sequence[str]) -> "Extension":
         """The extension of `base` that is in `directory`, with `sample` split as `extend` splits it."""
-        parts = {id: each for id, each in Record.read(Path(directory)).parts.items() if id >= len(base)}
+        record = Record.read(Path(directory))
+        parts = {id: each for id, each in record.parts.items() if id >= len(base)}
         tokenizer = load(directory)
         if (
             min(parts, default=0) != len(base)
@@ -118,7 +123,8 @@ class Extension:
             Saving(0, _count(writer_of(base), counted)),
             Saving(len(parts), _count(with_phrases, counted)),
         ]
-        return cls(base, tokenizer, with_phrases, parts, training, held_out, curve)
+        unseen = not held_out or record.held_out in (None, _digest(held_out))
+        return cls(base, tokenizer, with_phrases, parts, training, held_out, curve, unseen=unseen)
 
 
 def open_base(base: BaseTokenizer | StrPath, cancel: CancelCheck | None = None) -> BaseTokenizer:
@@ -273,6 +279,10 @@ def _split(sample: Sequence[str], write_only: bool) -> tuple[list[str], list[str
             "The corpus has only prompts. With ", Setting("tune"), ", the base writes the replies."
         )
     return hold_out(answered, max_characters=HELD_OUT_CHARACTERS)
+
+
+def _digest(texts: Sequence[str]) -> str:
+    return xxh3_64_hexdigest(to_bytes("".join(texts)))
 
 
 def _count(tokenizer: BaseTokenizer, texts: list[str]) -> int:

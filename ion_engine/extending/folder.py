@@ -32,11 +32,15 @@ OTHER_TOKENIZER_FILES = (
 
 @dataclass(frozen=True)
 class Record:
-    """What extension.json says. Version 1 has only `parts`."""
+    """What extension.json says. Version 1 has only `parts`.
+
+    `held_out` is a digest of the text that the extension has never learnt from, or "" if none is known.
+    """
 
     parts: dict[int, list[int]]  # each new id of every round of extending, and the ids that it replaces
     base: str | None = None
     write_only: bool = False
+    held_out: str | None = None  # earlier releases wrote none
 
     def write(self, folder: Path) -> None:
         document = {"version": 2, **asdict(self)}
@@ -54,7 +58,7 @@ class Record:
             raise IonError(f"{folder / RECORD_FILE} is damaged, or ion did not write it.") from None
         if version > 2:
             raise IonError(f"{folder / RECORD_FILE} is from a later ion: upgrade.")
-        return cls(parts, base and str(base), bool(document.get("write_only")))
+        return cls(parts, base and str(base), bool(document.get("write_only")), document.get("held_out"))
 
 
 def _released(folder: Path) -> Iterable[str]:

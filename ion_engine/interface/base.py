@@ -78,11 +78,6 @@ class BaseTokenizer(Preferences):
     def _decode(self, ids: list[int]) -> str:
         """The text of ids that are all in range."""
 
-    @property
-    def is_published(self) -> bool:
-        """Whether this runs another program's tokenizer.json, as that file says."""
-        return False
-
     def steps(self, text: str) -> Iterator[Step]:
         """How the reference encoder splits `text`, a step at a time."""
         raise IonError(f"{self.name} has no step-by-step encoder.")

@@ -118,6 +118,21 @@ class Preferences(ABC):
             return usual[0]
         return self.sep_token_id if self.eos_token_id is None else self.eos_token_id
 
+    @property
+    def ids_before_text(self) -> list[int]:
+        """What a model has seen just before each text, as shards are written by default.
+
+        That is the start token if the tokenizer adds one to a prompt, as Llama's does. Otherwise it is the
+        end token of the document before, such as ion's `<eos>`. A tokenizer may have neither.
+        """
+        added = self._frame()[0] if self.is_published else []
+        return added or [id for id in [self.document_end_id] if id is not None]
+
+    @property
+    def is_published(self) -> bool:
+        """Whether this runs another program's tokenizer.json, as that file says."""
+        return False
+
     def _frame(self) -> tuple[list[int], list[int]]:
         """The ids that `add_special_tokens` puts before and after a text."""
         before = [id for id in (self.bos_token_id, self.cls_token_id) if id is not None]

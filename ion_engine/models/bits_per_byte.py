@@ -1,18 +1,15 @@
 """Bits per byte. Unlike a loss per token, it compares models that have different tokenizers."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch.nn.functional import cross_entropy
 
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.models.loading import Model, context_length, device, mixed_precision
+from ion_engine.models.loading import Model, mixed_precision
 from ion_engine.runtime.events import Job
-from ion_engine.runtime.text import byte_size
-
-Logits = Callable[[torch.Tensor], torch.Tensor]  # from ids [rows, length] to [rows, length, vocabulary]
 
 WINDOW = 1024  # tokens
 _BATCH_TOKENS = 1024
@@ -27,21 +24,16 @@ class Row(NamedTuple):
 
 
 def start_id(tokenizer: BaseTokenizer) -> int:
-    """The token before a document. A chat model's `bos` and `eos` often mark turns instead, as in SmolLM2."""
-    customary = tokenizer.special_tokens.get("<|endoftext|>")
-    for id in (*tokenizer._frame()[0], customary, tokenizer.bos_token_id, tokenizer.eos_token_id):
-        if id is not None:
-            return id
-    return tokenizer.encode("\n")[-1]
-
-
-def logits_of(model: Model) -> Logits:
-    return lambda ids: model(ids, use_cache=False).logits
+    """The token before a text. A first token cannot be scored without one, so a line break may stand in."""
+    return (tokenizer.ids_before_text or tokenizer.encode("\n"))[-1]
 
 
 @torch.no_grad()
-def total_bits(logits: Logits, rows: Iterable[Row], job: Job) -> float:
-    """The bits that a model needs for the scored ids of all `rows`."""
+def total_bits(model: Model, rows: Iterable[Row], job: Job) -> float:
+    """The bits that a model needs for the scored ids of all `rows`.
+
+    `model` is one of `transformers`, or has a `device` and gives logits for ids, as a trial's does.
+    """
     nats, waiting = 0.0, sorted(rows, key=lambda row: len(row.given) + len(row.scored), reverse=True)
     while waiting:
         job.check()
@@ -54,30 +46,9 @@ def total_bits(logits: Logits, rows: Iterable[Row], job: Job) -> float:
             end = len(given) + len(scored)
             ids[at, :end] = torch.tensor([*given, *scored])
             targets[at, len(given) : end] = ids[at, len(given) : end]
-        with mixed_precision():
-            predicted = logits(ids[:, :-1].to(device())).flatten(0, 1)
-        nats += cross_entropy(
-            predicted.float(), targets[:, 1:].flatten().to(device()), reduction="sum"
-        ).item()
+        ids = ids[:, :-1].to(model.device)
+        with mixed_precision(model.device):
+            logits = model(ids, use_cache=False).logits if hasattr(model, "config") else model(ids)
+        wanted = targets[:, 1:].flatten().to(logits.device)
+        nats += cross_entropy(logits.flatten(0, 1).float(), wanted, reduction="sum").item()
     return nats / math.log(2)
-
-
-def bits_per_byte(
-    model: Model | Logits,
-    tokenizer: BaseTokenizer,
-    texts: Sequence[str],
-    job: Job,
-    *,
-    window: int = WINDOW,
-    start: int | None = None,
-) -> float:
-    """Each text is scored alone, in windows of `window` tokens that each follow the token `start`.
-
-    `model` is one of `transformers`, or any function from ids to logits on `device()`.
-    """
-    if hasattr(model, "get_output_embeddings"):
-        model, window = logits_of(model), context_length(model, window)
-    given = [start_id(tokenizer) if start is None else start]
-    encoded = map(tokenizer.encode, texts)
-    rows = (Row(given, ids[at : at + window]) for ids in encoded for at in range(0, len(ids), window))
-    return total_bits(model, rows, job) / byte_size(texts)

@@ -5,26 +5,37 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
+from torch import accelerator
 
-from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.errors import IonError, Setting
 
 Model = Any  # a `transformers.PreTrainedModel` with a language modelling head
 
 
-def device() -> torch.device:
-    """The GPU if there is one, and otherwise the CPU."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+def device_named(name: str | None) -> torch.device:
+    """Such as "cpu" or "cuda:1". With no name, the GPU if there is one."""
+    present = ["cpu"]
+    if gpu := accelerator.current_accelerator(check_available=True):
+        present = [gpu.type, *(f"{gpu.type}:{at}" for at in range(accelerator.device_count())), "cpu"]
+    if (chosen := present[0] if name is None else str(name).strip().lower()) not in present:
+        raise IonError(Setting("device"), f" is {name!r:.40}, but torch finds only {', '.join(present)}.")
+    return torch.device(chosen)
 
 
-def has_bfloat16() -> bool:
+def memory_of(device: torch.device) -> float:
+    """In bytes. Anything but a CUDA device is taken to have 16 GB."""
+    return torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else 16e9
+
+
+def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16. Where it is emulated, it is slower than float32."""
-    if device().type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device().type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def mixed_precision() -> AbstractContextManager[Any]:
-    return torch.autocast(device().type, torch.bfloat16, enabled=has_bfloat16())
+def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 @contextmanager
@@ -38,11 +49,14 @@ def without_progress_bars() -> Iterator[None]:
         yield
 
 
-def load_model(source: str, *, full_precision: bool = False) -> tuple[Model, torch.dtype]:
-    """The frozen model of a folder or a Hub name, on `device()`, and the type in which it was stored.
+def load_model(
+    source: str, device: str | None = None, *, full_precision: bool = False
+) -> tuple[Model, torch.dtype]:
+    """The frozen model of a folder or a Hub name, on `device`, and the type in which it was stored.
 
     It stays in bfloat16 if it was stored so and the hardware has it, unless `full_precision`.
     """
+    target = device_named(device)
     try:
         with without_progress_bars():
             model, report = _loader(source).from_pretrained(
@@ -56,12 +70,12 @@ def load_model(source: str, *, full_precision: bool = False) -> tuple[Model, tor
     if report["missing_keys"]:  # which the library has filled with random numbers
         raise IonError(f"{source} is not a whole language model: it has no {min(report['missing_keys'])}.")
     stored = model.dtype
-    if full_precision or stored != torch.bfloat16 or not has_bfloat16():
+    if full_precision or stored != torch.bfloat16 or not has_bfloat16(target):
         model.float()
     # `generate` gives the head a slice of a batch. If that is not contiguous and the head is frozen, torch
     # copies the whole head once for each row: 10 GB for 192 prompts to a model of 135M parameters.
     model.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
-    return model.requires_grad_(False).to(device()), stored
+    return model.requires_grad_(False).to(target), stored
 
 
 def _loader(source: str) -> Any:

@@ -65,6 +65,10 @@ class Decoder(nn.Module):
         angles = torch.arange(budget.context)[:, None] * speeds
         self.register_buffer("turns", torch.stack([angles.cos(), angles.sin()]), persistent=False)
 
+    @property
+    def device(self) -> torch.device:
+        return self.table.weight.device
+
     def states(self, ids: Tensor) -> Tensor:
         hidden = normed(self.table(ids))
         run_block = self.run_block if torch.is_grad_enabled() else Block.forward  # scoring has many shapes

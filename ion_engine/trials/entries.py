@@ -45,6 +45,13 @@ class Entry:
             sorted(self.ready.get_vocab().items()),
         )
 
+    @property
+    def may_know_corpus(self) -> bool:
+        """Whether it may have been built from the trial's corpus. One from the Hub is taken not to be."""
+        if not self.ready:
+            return False
+        return self.name == ION or not self.ready.is_published or os.path.exists(self.ready.name)
+
     def size_or(self, default: int) -> int:
         return len(self.ready) if self.ready else self.size or default
 
@@ -108,25 +115,25 @@ class Prepared:
     """A tokenizer with the passages of a trial. In its ids, each passage follows `separator`."""
 
     def __init__(self, name: str, folder: str, tokenizer: BaseTokenizer, passages: Passages) -> None:
+        from ion_engine.models.bits_per_byte import start_id
+
         self.name, self.folder, self.tokenizer, self.size = name, folder, tokenizer, len(tokenizer)
-        self._train, self.training_bytes = passages.train, byte_size(passages.train)
+        self.training_bytes = byte_size(passages.train)
         self._ids: np.ndarray | None = None
-        self.test_texts = passages.test
+        self.passages = passages
         self.test = tokenizer.encode_batch(passages.test)
         if any(tokenizer.decode(ids) != text for ids, text in zip(self.test, passages.test, strict=True)):
             raise IonError(
                 f"{name} does not give the text back exactly, so its bits per byte cannot be compared: "
                 "a trial needs lossless tokenizers."
             )
-        self.scored_bytes = byte_size(passages.test)
-        self.bytes_per_token = self.scored_bytes / sum(map(len, self.test))
-        end = tokenizer.document_end_id
-        self.separator = tokenizer.encode("\n")[-1] if end is None else end
+        self.bytes_per_token = byte_size(passages.test) / sum(map(len, self.test))
+        self.separator = start_id(tokenizer)
 
     def training_ids(self, job: Job) -> np.ndarray:
         if self._ids is None:
             parts = []
-            for texts in batched(self._train, 2**20):
+            for texts in batched(self.passages.train, 2**20):
                 job.check()
                 rows = [np.append(self.separator, ids) for ids in self.tokenizer.encode_batch(texts)]
                 parts.append(np.concatenate(rows, dtype=np.int32))

@@ -18,7 +18,7 @@ _FEWEST_ROWS = 64  # with fewer, a matrix product is slow
 
 def plain_loss(states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
     """The mean cross-entropy of the capped logits, in nats."""
-    with mixed_precision():
+    with mixed_precision(states.device):
         return cross_entropy(capped(states @ head.T), targets)
 
 

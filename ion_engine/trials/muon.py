@@ -34,7 +34,7 @@ class Muon(torch.optim.Optimizer):
 def _orthogonal(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring the singular values of wide matrices near 1."""
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    matrices = (matrices.bfloat16() if has_bfloat16() else matrices).contiguous()
+    matrices = (matrices.bfloat16() if has_bfloat16(matrices.device) else matrices).contiguous()
     for _ in range(5):
         square = matrices @ matrices.mT
         polynomial = torch.baddbmm(square, square, square, beta=-4.775, alpha=2.0315)

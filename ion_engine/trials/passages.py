@@ -2,12 +2,15 @@
 
 import heapq
 from collections.abc import Iterable
+from contextlib import suppress
+from math import ceil
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from ion_engine.corpus import Mix
 from ion_engine.corpus.split import blocks, hold_out
-from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job, Notice, Reading
 from ion_engine.runtime.text import byte_size, to_bytes
 
@@ -16,34 +19,60 @@ MIN_SCORED_BYTES = 2_000
 SCORED_CHARACTERS = 250_000
 _PASSAGE = 6_000  # characters at most
 _CHAPTER = 30_000  # a longer document may lie on both sides of the split
+_MAX_SHARED = 0.05  # of the test text; two corpora may well share a licence or a notice
 _MAX_READ = 10**9  # characters, unless the sample itself is of that order
 
 
 class Passages(NamedTuple):
+    """`sources` has the name of each test passage's source, which is "" unless it is from a mix."""
+
     train: list[str]
     test: list[str]
+    sources: list[str]
 
     @classmethod
-    def of(cls, texts: Iterable[str], test: Iterable[str] | None, wanted: int, job: Job) -> "Passages":
-        """About `wanted` characters to train on, if there are so many. Without `test`, some are held out."""
+    def of(
+        cls, texts: Iterable[str], test: Iterable[str] | None, wanted: int, job: Job, *, apart: bool = False
+    ) -> "Passages":
+        """About `wanted` characters to train on, if there are so many. Without `test`, some are held out.
+
+        With `apart`, a tokenizer may have been built from all of `texts`, so they may not include `test`.
+        """
         if isinstance(texts, str) or isinstance(test, str):
             raise IonError("texts takes documents, not one string: pass Corpus(path), or [text].")
-        train = _sample(texts, _CHAPTER, wanted + SCORED_CHARACTERS, job)
-        if (size := byte_size(train)) < MIN_TRAINING_BYTES:
+        train: list[str] = []
+        tests = [] if test is None else _sources(test)
+        for source in _sources(texts):
+            room = round(SCORED_CHARACTERS * source.weight)
+            sample = _sample(source.texts, _CHAPTER, round(wanted * source.distinct) + room + 1, job)
+            if test is None:
+                with suppress(IonError):  # a source that is too small to split is only trained on
+                    sample, held_out = hold_out(sample, max_characters=room + 1)
+                    tests.append(source._replace(texts=held_out))
+            train += sample
+        scored = {
+            passage: name
+            for name, each, weight, _ in tests
+            for passage in _sample(each, _PASSAGE, ceil(SCORED_CHARACTERS * weight), Job(cancel=job.cancel))
+        }
+        if (size := byte_size(train) + byte_size(scored) * (test is None)) < MIN_TRAINING_BYTES:
             raise IonError(
                 f"A trial needs at least {MIN_TRAINING_BYTES:,} bytes of distinct text, and 2 MB to tell "
                 f"much. This has {size:,}."
             )
-        if test is None:
-            train, test = hold_out(train, max_characters=SCORED_CHARACTERS)
-        scored = _sample(test, _PASSAGE, SCORED_CHARACTERS, Job(cancel=job.cancel))
         if (size := byte_size(scored)) < MIN_SCORED_BYTES:
             raise IonError(f"A trial needs at least {MIN_SCORED_BYTES:,} bytes to score. This has {size:,}.")
-        held_out = set(scored)
-        train = [text for text in _sample(train, _PASSAGE, wanted, Job()) if text not in held_out]
+        train = _sample(train, _PASSAGE, wanted, Job())
+        if apart and byte_size(scored.keys() & train) > _MAX_SHARED * size:
+            raise IonError(
+                "The corpus includes text of ",
+                Setting("test"),
+                ", so a tokenizer that was built from it has seen that text: score on other text.",
+            )
+        train = [text for text in train if text not in scored]
         if byte_size(train) < MIN_TRAINING_BYTES / 2:
             raise IonError("The training text is mostly the test text: a trial needs other text to score.")
-        return cls(train, scored)
+        return cls(train, list(scored), list(scored.values()))
 
     @property
     def digest(self) -> int:
@@ -56,6 +85,24 @@ class Passages(NamedTuple):
 
 def building_characters(size: int) -> int:
     return max(8_000_000, 900 * size)
+
+
+class _Source(NamedTuple):
+    name: str
+    texts: Iterable[str]
+    weight: float  # its share of the mix, and so of the text to score
+    distinct: float  # its share if repeats count once, and so of the text to train on
+
+
+def _sources(texts: Iterable[str]) -> list[_Source]:
+    if not isinstance(texts, Mix):
+        return [_Source("", texts, 1, 1)]
+    by_name, shares = texts.by_source(), texts.shares()
+    sizes = [share.bytes * min(1, share.repeats) for share in shares]
+    return [
+        _Source(share.name, by_name[share.name], share.share, size / sum(sizes))
+        for share, size in zip(shares, sizes, strict=True)
+    ]
 
 
 def _hash(text: str) -> int:

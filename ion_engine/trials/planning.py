@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.trials.budget import DEFAULT_FLOPS, MAX_FLOPS, MIN_FLOPS, MIN_STEPS, Budget, scientific
@@ -22,10 +23,12 @@ class Planner:
     max_vocab: int | None
     width: int | None
     depth: int | None
+    half_run: bool = False
 
     @property
-    def runs(self) -> int:
-        return len(self.entries) * self.seeds
+    def runs(self) -> float:
+        """The whole trial's compute, in budgets."""
+        return len(self.entries) * self.seeds + self.half_run / 2
 
     def sizes(self, budget: Budget) -> list[int]:
         """Each tokenizer's size. A family is trained at ion's."""
@@ -55,14 +58,16 @@ class Planner:
             )
         return budget
 
-    def for_time(self, seconds: float) -> Budget:
+    def for_time(self, seconds: float, device: Any) -> Budget:
         """A wider model computes faster, so the speed is measured again at the width that results."""
         from ion_engine.trials.learner import flops_per_second
 
         budget = self.budget(DEFAULT_FLOPS)
         for may_compile in (False, True):
             total = budget.flops * self.runs if may_compile else 0
-            speed = flops_per_second(self.sizes(budget)[0], budget, total) * _TRAINING_SHARE / self.runs
+            speed = (
+                flops_per_second(self.sizes(budget)[0], budget, device, total) * _TRAINING_SHARE / self.runs
+            )
             budget = self.budget(float(scientific(min(max(speed * seconds, MIN_FLOPS / 2), MAX_FLOPS))))
         if not self.is_enough(budget):
             raise IonError(
@@ -85,14 +90,10 @@ class Planner:
     def _bytes_read(self, budget: Budget) -> int:
         return budget.tokens(min(self.sizes(budget))) * _BYTES_PER_TOKEN
 
-    def characters(self, flops: float | None, seconds: float | None) -> int:
+    def characters(self, flops: float | None, seconds: float | None, on_cpu: bool) -> int:
         """How much text to take. No measured speed comes into it, so a resumed trial takes the same."""
         budget = self.budget(flops or DEFAULT_FLOPS)
         read = self._bytes_read(budget)
         if seconds is not None:
-            from ion_engine.models.loading import device
-
-            read = round(
-                seconds / self.runs * _BYTES_PER_SECOND["cpu" if device().type == "cpu" else "other"]
-            )
+            read = round(seconds / self.runs * _BYTES_PER_SECOND["cpu" if on_cpu else "other"])
         return max(read, building_characters(self.sizes(budget)[0]))

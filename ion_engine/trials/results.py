@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from ion_engine.runtime.events import Event
 from ion_engine.trials.budget import Budget
+from ion_engine.trials.cuts import AFTER_SENTENCE, LINE_START
 
 ION = "ion"
 CONFIDENCE = 0.95
+MAX_EXTRA_BITS = 1.0  # at a line start or after a sentence, where real prompts end
 
-Verdict = Literal["better", "worse", "too close to tell"]
+Verdict = Literal["better", "worse", "too close to tell", "unsafe at cuts"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Result:
     flops: float
     bits_per_byte: float  # the mean of `by_seed`
     by_seed: Sequence[float]
+    by_source: Mapping[str, float]  # bits per byte on each source of a mix
     extra_bits: Mapping[str, float]  # for each kind of cut; see `cuts.extra_bits`
     bytes_per_token: float
     vocab_size: int
@@ -70,6 +73,10 @@ class Result:
     passes: float  # over the training text; above 1, a model saw some passages twice
     folder: str  # where its first model is kept, inside a trial's `output`
     curve: Sequence[tuple[float, float]]  # FLOPs so far, and bits per byte on the latest training batches
+
+    @property
+    def unsafe_cuts(self) -> list[str]:
+        return [cut for cut in (LINE_START, AFTER_SENTENCE) if self.extra_bits.get(cut, 0) > MAX_EXTRA_BITS]
 
 
 @dataclass(frozen=True)
@@ -83,11 +90,12 @@ class Report:
     training_bytes: int
     scored_bytes: int
     notes: Sequence[str] = ()
+    rival_at_half: float | None = None  # the bits per byte of `rival`'s first seed, with half the budget
 
     @property
     def rival(self) -> Result | None:
-        """The best of the other tokenizers."""
-        return min(self.results[1:], key=lambda result: result.bits_per_byte, default=None)
+        """The best of the other tokenizers. One that is safe at cuts comes before any that is not."""
+        return min(self.results[1:], key=lambda one: (bool(one.unsafe_cuts), one.bits_per_byte), default=None)
 
     @property
     def change(self) -> float | None:
@@ -107,11 +115,29 @@ class Report:
         return quantile * (2 * pooled / seeds) ** 0.5 / self.rival.bits_per_byte
 
     @property
+    def worth(self) -> float | None:
+        """0.12 if ion's bits per byte are those of `rival` with 12% more training.
+
+        Each doubling of the training is taken to gain what the last one did. That holds only nearby, so the
+        result is kept from -0.5 to 1.
+        """
+        if (
+            not (self.rival and self.rival_at_half)
+            or (gain := self.rival_at_half - self.rival.by_seed[0]) <= 0
+        ):
+            return None
+        doublings = (self.rival.bits_per_byte - self.results[0].bits_per_byte) / gain
+        return 2 ** max(-1, min(1, doublings)) - 1
+
+    @property
     def verdict(self) -> Verdict:
+        """It is "unsafe at cuts" if the one with fewer bits per byte fails where prompts end."""
+        if self.rival and min(self.rival, self.results[0], key=lambda one: one.bits_per_byte).unsafe_cuts:
+            return "unsafe at cuts"
         if self.change is None or self.margin is None or abs(self.change) <= self.margin:
             return "too close to tell"
         return "better" if self.change < 0 else "worse"
 
     def to_dict(self) -> dict[str, Any]:
         comparison = {"rival": self.rival and self.rival.name, "change": self.change, "margin": self.margin}
-        return asdict(self) | comparison | {"verdict": self.verdict}
+        return asdict(self) | comparison | {"worth": self.worth, "verdict": self.verdict}

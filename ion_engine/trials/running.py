@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from math import ceil
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -48,6 +49,8 @@ def trial(
     depth: int | None = None,
     rate: float = 1.0,
     plain: bool = False,
+    half_run: bool = True,
+    device: str | None = None,
     output: StrPath | None = None,
     force: bool = False,
     progress: Progress | None = None,
@@ -57,12 +60,14 @@ def trial(
     """Train one small model with each tokenizer, at equal FLOPs, and score all on the same held-out bytes.
 
     `tokenizer` is ion's. Without it, one is built with `options`, which are those of `build`. `against` names
-    families, which are trained at ion's size or as in "bpe:8192", and files or Hub names.
+    families, which are trained at ion's size or as in "bpe:8192", and files or Hub names. A tokenizer
+    of your own may have been built from `texts`, so it needs `test`.
 
     The budget is `flops` for each model, or `time` in seconds for the whole trial. It decides the model's
     `width` and `depth`, unless they are given. `rate` multiplies the learning rates. `plain` leaves out
     `compose_embeddings`. `output` is a folder in which to keep each tokenizer's first model.
-    If a trial is cancelled or killed, the same call resumes it.
+    `half_run` trains the best rival once more at half the budget, for the report's `worth`. `device` is such
+    as "cpu" or "cuda:1". If a trial is cancelled or killed, the same call resumes it.
     """
     started, job = monotonic(), Job(progress, cancel)
     check_options(flops, time, seeds, width, depth, rate)
@@ -82,6 +87,12 @@ def trial(
     if not all(map(find_spec, ["torch"] if output is None else ["torch", "safetensors"])):
         raise IonError("A trial needs torch: install ion's `train` extra, as in pip install '.[train]'.")
     compared = entries(tokenizer, against, job)
+    if (ready := any(entry.may_know_corpus for entry in compared)) and test is None:
+        raise IonError(
+            "A tokenizer that is already built may have seen the corpus, which would flatter it. Give ",
+            Setting("test"),
+            " text that it was not built from, or let the trial build it.",
+        )
     inputs: list[Any] = [each for each in (texts, test) if isinstance(each, Corpus)]
     inputs += [file for entry in compared if entry.ready for file in tokenizer_files(entry.ready.name)]
     kept = [f"{folder}/{name}" for folder in folder_names(compared) for name in _MODEL_FILES]
@@ -89,10 +100,15 @@ def trial(
     if output is not None:
         check_folder(output, files, inputs=inputs, force=force)
 
-    planner = Planner(compared, seeds, options.get("max_vocab"), width, depth)
+    from ion_engine.models.loading import device_named
+    from ion_engine.trials.experiment import Experiment
+
+    target, half_run = device_named(device), half_run and len(compared) > 1
+    planner = Planner(compared, seeds, options.get("max_vocab"), width, depth, half_run)
     budget = planner.for_flops(flops or planner.least_flops(DEFAULT_FLOPS))
-    passages = Passages.of(texts, test, planner.characters(flops, time), job)
-    text_bytes, scored_bytes = map(byte_size, passages)
+    wanted = planner.characters(flops, time, target.type == "cpu")
+    passages = Passages.of(texts, test, wanted, job, apart=ready)
+    text_bytes, scored_bytes = byte_size(passages.train), byte_size(passages.test)
     job.emit(Sampled(text_bytes, scored_bytes))
 
     asked = (
@@ -115,18 +131,20 @@ def trial(
             budget = Budget(**orjson.loads(planned.read_bytes()))
         elif flops is None:
             if time is not None:
-                budget = planner.for_time(time - (monotonic() - started))
+                budget = planner.for_time(time - (monotonic() - started), target)
             budget = planner.within(budget, text_bytes)
             with atomic_write(planned) as file:
                 file.write(orjson.dumps(budget))
         prepared = _prepared(planner, budget, passages, options, work, job)
         _check_text(prepared, budget, text_bytes)
 
-        from ion_engine.trials.experiment import Experiment
-
-        experiment = Experiment(budget, seeds, rate, not plain, work, None if output is None else draft, job)
+        keep = None if output is None else draft
+        experiment = Experiment(budget, seeds, rate, not plain, work, keep, job, target, ceil(planner.runs))
         results = experiment.results(prepared)
         report = Report(results, budget, rate, not plain, text_bytes, scored_bytes)
+        if half_run and report.rival:
+            rival = prepared[results.index(report.rival)]
+            report = replace(report, rival_at_half=experiment.at_half_budget(rival))
         report = replace(report, notes=list(_notes(report)))
         (draft / REPORT_FILE).write_bytes(orjson.dumps(report.to_dict(), option=orjson.OPT_INDENT_2))
     if output is None:
@@ -162,6 +180,8 @@ def _check_text(prepared: Sequence[Prepared], budget: Budget, text_bytes: int) -
 
 def _notes(report: Report) -> Iterable[str]:
     for result in report.results:
+        if cuts := ", ".join(result.unsafe_cuts):
+            yield f"{result.name}'s models go wrong in a stock server at these cuts: {cuts}."
         if result.passes > 1:
             yield f"The text was too short, so {result.name}'s models read it {result.passes:.2f} times."
         if result.tokens < 5 * result.vocab_size:

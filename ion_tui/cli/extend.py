@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from ion_engine import events
 from ion_tui.cli.build_options import Count, exclude_option
 from ion_tui.cli.console import err, out
-from ion_tui.cli.options import force_option
+from ion_tui.cli.options import device_option, force_option
 from ion_tui.cli.progress import reporting
 from ion_tui.cli.sections import SectionedCommand
 from ion_tui.cli.source_options import MixFile, OpenCorpus, source_options
@@ -43,6 +43,7 @@ _SECTIONS = {
         "adapt",
         "keep_tied",
         "resume",
+        "device",
     ],
     "The report": ["check", "other"],
 }
@@ -119,6 +120,7 @@ _SECTIONS = {
     help="Text unlike the corpus, to see whether the model got worse elsewhere.  "
     "[default: Python's reference manual]",
 )
+@device_option
 @source_options
 def command(
     base: str | None,
@@ -129,6 +131,7 @@ def command(
     all_weights: bool,
     check: str | None,
     other: str | None,
+    device: str | None,
     open_corpus: OpenCorpus,
     **options: Any,
 ) -> None:
@@ -159,15 +162,17 @@ def command(
         if any(
             context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in (*options, "output")
         ):
-            raise click.UsageError("--check changes nothing. It takes only BASE, SOURCE and --other.")
+            raise click.UsageError(
+                "--check changes nothing. It takes only BASE, SOURCE, --other and --device."
+            )
         with _progress(None) as progress:
-            report = check_extension(check, base, corpus, other=other_text, progress=progress)
+            report = check_extension(check, base, corpus, other=other_text, device=device, progress=progress)
         return _show(report)
 
     assert base and corpus is not None
     with _progress(Path(output) if options["tune"] else None) as progress:
         extension, grown = write_extension(
-            base, corpus, output, other=other_text, progress=progress, **options
+            base, corpus, output, other=other_text, device=device, progress=progress, **options
         )
     lines = shown.saving_lines(extension, options["add"])
     lines += (

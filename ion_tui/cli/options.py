@@ -21,6 +21,12 @@ cluster_option = click.option(
     "Needs the `cluster` extra.",
 )
 
+device_option = click.option(
+    "--device",
+    metavar="NAME",
+    help="Where the models run, such as cpu or cuda:1.  [default: the GPU if there is one]",
+)
+
 force_option = click.option(
     "--force", is_flag=True, help="Replace output files even if they are not ion's, or were edited since."
 )

@@ -11,8 +11,8 @@ from ion_engine.models.extending.budget import parse_seconds
 from ion_engine.runtime.events import Event
 from ion_engine.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, scientific
 from ion_tui.cli.build_options import SECTIONS, Count, build_options
-from ion_tui.cli.measuring import json_option, print_json
-from ion_tui.cli.options import force_option
+from ion_tui.cli.measuring import against_names, json_option, print_json
+from ion_tui.cli.options import device_option, force_option
 from ion_tui.cli.sections import SectionedCommand
 from ion_tui.cli.source_options import OpenCorpus, source_options, sources_or_mix
 from ion_tui.display.trial import parse_flops, step_of, trial_report
@@ -25,7 +25,7 @@ Examples:
   ion trial corpus/ --against bpe:4096,bpe:8192,openai-community/gpt2 --json
 """
 _SECTIONS = {
-    "The models": ["width", "depth", "rate", "plain"],
+    "The models": ["width", "depth", "rate", "plain", "half_run", "device"],
     "Building ion's tokenizer": ["max_vocab", "special_tokens", "reserve", "chat", "exclude"],
     **SECTIONS,
 }
@@ -35,19 +35,14 @@ _HELPS = {
 }
 
 
-def _rivals(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    """A path may hold a comma."""
-    lists = ([value] if os.path.exists(value) else map(str.strip, value.split(",")) for value in values)
-    return [name for names in lists for name in names if name]
-
-
 @click.command("trial", cls=SectionedCommand, sections=_SECTIONS, helps=_HELPS, epilog=EXAMPLES)
 @sources_or_mix
 @click.option(
     "-t",
     "--tokenizer",
     metavar="FILE",
-    help="The ion tokenizer to test.  [default: build one that suits the model]",
+    help="The ion tokenizer to test. It needs --test, with text that it was not built from.  "
+    "[default: build one that suits the model]",
 )
 @click.option(
     "--against",
@@ -55,7 +50,7 @@ def _rivals(context: click.Context, parameter: click.Parameter, values: tuple[st
     multiple=True,
     default=["bpe"],
     show_default=True,
-    callback=_rivals,
+    callback=against_names,
     help="The tokenizers to compare with. A kind such as bpe or superbpe is trained at ion's size, and "
     "bpe:8192 at that size. A file or a Hub name is used as it is.",
 )
@@ -89,6 +84,13 @@ def _rivals(context: click.Context, parameter: click.Parameter, values: tuple[st
     help="Train each token's embedding on its own, as a stock trainer does. By default embeddings are "
     "composed: each is a sum that includes vectors for the token's words and letters.",
 )
+@click.option(
+    "--half-run/--no-half-run",
+    default=True,
+    help="Train the best other tokenizer's model once more at half the budget, to tell how much training "
+    "the difference is worth.  [default: on]",
+)
+@device_option
 @click.option("-o", "--output", metavar="FOLDER", help="Save one trained model for each tokenizer here.")
 @force_option
 @json_option
@@ -112,8 +114,6 @@ def command(
     from ion_tui.cli.progress import reporting
     from ion_tui.display.text import visible
 
-    if not options["against"]:
-        raise click.UsageError("--against names no tokenizer.")
     # Only the build options that were typed, since the budget decides the default size.
     typed = click.get_current_context().params
     for name in ("classic", *(field.name for field in fields(settings))):

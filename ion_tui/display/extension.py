@@ -26,6 +26,7 @@ MEASURES = {
 VERDICT_STYLES = {"ship": "green", "worse": "yellow", "lost": "red"}
 _ANSWER_CHARACTERS = 160
 _LEAST_GAIN = 1.05
+_MAYBE_SEEN = "text it may have seen"
 
 
 def step_of(event: events.Event) -> tuple[str, float | None, str] | None:
@@ -53,9 +54,10 @@ def saving_lines(extension: "Extension", asked: int | None = None) -> list[str]:
     short = " (all that the corpus has)" if asked and extension.added < asked else ""
     kept = "prompts keep the base's ids" if extension.write_only else "every existing id keeps its meaning"
     verb = "needed to write" if extension.write_only else "on"
+    text = "held-out text" if extension.unseen else _MAYBE_SEEN
     lines = [
         f"{counted(extension.added, 'token')} added{short}; {kept}",
-        f"Tokens {verb} held-out text: {before:,} before, {after:,} after{change(after)}",
+        f"Tokens {verb} {text}: {before:,} before, {after:,} after{change(after)}",
     ]
     if (free := extension.tokens_with_digits) is not None:
         lines.append(f"With digits merged too: {free:,}{change(free)}")
@@ -74,13 +76,17 @@ def model_lines(model: "ExtendedModel") -> list[str]:
     return lines
 
 
+def _labels(report: Report) -> dict[str, str]:
+    return MEASURES if report.unseen else MEASURES | {"held_out": f"bits per byte on {_MAYBE_SEEN}"}
+
+
 def report_table(report: Report) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("")
     for name in ("base", "extended", "change", "measured on"):
         table.add_column(name, justify="right", no_wrap=True)
     worse, lost = report.beyond(AS_GOOD), report.beyond(LOST)
-    for name, label in MEASURES.items():
+    for name, label in _labels(report).items():
         if name not in report.measures:
             table.add_row(label, "", "", "", "not measured", style="dim")
             continue
@@ -109,7 +115,7 @@ def answers_table(report: Report) -> Table:
 
 def verdict(report: Report) -> Text:
     def listed(limits: dict[str, float]) -> str:
-        return "; ".join(MEASURES[name] for name in report.beyond(limits))
+        return "; ".join(_labels(report)[name] for name in report.beyond(limits))
 
     if report.verdict == "lost":
         text = f"Do not ship this model. It is far worse than its base at: {listed(LOST)}."

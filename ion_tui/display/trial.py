@@ -1,7 +1,7 @@
 """A trial's progress, table, chart and verdict, for the command and the app alike."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich import filesize
 from rich.console import RenderableType
@@ -70,6 +70,26 @@ def trial_table(report: Report) -> Table:
     return table
 
 
+def _by_tokenizer(title: str, report: Report, columns: Sequence[Mapping[str, float]], places: int) -> Table:
+    table = Table(title, box=None, pad_edge=False, header_style="bold")
+    for result in report.results:
+        table.add_column(Text(_name(result.name)), justify="right")
+    for row in columns[0]:
+        table.add_row(Text(_name(row)), *(f"{round(each[row], places) + 0:.{places}f}" for each in columns))
+    return table
+
+
+def trial_tables(report: Report) -> Iterator[RenderableType]:
+    """Each is followed by an empty line."""
+    yield from (trial_table(report), Text())
+    for title, columns, places in (
+        ("bits per byte on", [result.by_source for result in report.results], 3),
+        ("extra bits where a prompt ends", [result.extra_bits for result in report.results], 1),
+    ):
+        if columns[0]:
+            yield from (_by_tokenizer(title, report, columns, places), Text())
+
+
 def _spread(result: Result) -> str:
     return f" ± {(max(result.by_seed) - min(result.by_seed)) / 2:.3f}" if len(result.by_seed) > 1 else ""
 
@@ -84,8 +104,17 @@ def trial_chart(report: Report, *, width: int, height: int = 14) -> Text:
 def verdict(report: Report) -> str:
     if report.rival is None or report.change is None:
         return "There is no other tokenizer to compare ion with."
-    rival = visible(report.rival.name) + ", the best of the others" * (len(report.results) > 2)
+    rival = visible(report.rival.name)
+    if len(report.results) > 2:
+        passed_over = any(each.bits_per_byte < report.rival.bits_per_byte for each in report.results[1:])
+        rival += ", the best of the others" + " that are safe at cuts" * passed_over
     change = f"{abs(report.change):.1%} {'fewer' if report.change < 0 else 'more'} bits per byte"
+    if report.verdict == "unsafe at cuts":
+        leader = "ion" if report.change < 0 else visible(report.rival.name)
+        return (
+            f"ion takes {change} than {rival}, but {leader} cannot be called better: its models lose over "
+            "a bit where a prompt ends at a line start or after a sentence."
+        )
     if report.margin is None:
         return (
             f"With one seed it is too close to tell: ion takes {change} than {rival}, but that may be chance."
@@ -94,6 +123,22 @@ def verdict(report: Report) -> str:
     if report.verdict == "too close to tell":
         return f"It is too close to tell: ion takes {change} than {rival}, and {chance}."
     return f"ion is {report.verdict} than {rival}: it takes {change}, while {chance}."
+
+
+def worth(report: Report) -> Iterator[Text]:
+    """What the difference is worth in training, beside what it saves in generating."""
+    if report.rival is None:
+        return
+    rival, cost = (
+        visible(report.rival.name),
+        report.results[0].flops_per_byte / report.rival.flops_per_byte - 1,
+    )
+    if (more := report.worth) is not None:
+        amount = f"{'at least ' * (more in (-0.5, 1))}{abs(more):.0%} {'less' if more < 0 else 'more'}"
+        yield Text(f"In bits per byte, ion is as good as {rival} with {amount} training.")
+    yield Text(
+        f"To write a byte, ion takes {abs(cost):.0%} {'fewer' if cost < 0 else 'more'} FLOPs than {rival}."
+    )
 
 
 def method(report: Report) -> str:
@@ -108,7 +153,7 @@ def method(report: Report) -> str:
 
 
 def trial_report(report: Report, width: int) -> Iterator[RenderableType]:
-    yield from (trial_table(report), Text(), trial_chart(report, width=width), Text())
+    yield from (*trial_tables(report), trial_chart(report, width=width), Text())
     yield Text(method(report), "dim")
     yield from (Text(visible(note), "yellow") for note in report.notes)
-    yield from (Text(), Text(verdict(report), "bold"))
+    yield from (Text(), *worth(report), Text(verdict(report), "bold"))

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from ion_engine.extending.extension import Extension
 from ion_engine.models.bits_per_byte import Row
 from ion_engine.models.extending.examples import encodings, shuffled_rows, units_of
-from ion_engine.models.loading import Model, context_length, device
+from ion_engine.models.loading import Model, context_length
 
 OWN_SHARE = 0.2  # of the tokens are the base's own replies
 SAMPLED_ROWS = 24
@@ -33,7 +33,7 @@ def steps_of(
     model: Model, extension: Extension, own_replies: Sequence[str], seed: int
 ) -> Iterator[tuple[list[Row], float]]:
     """The rows of each step, and how many times the corpus has been read by its end."""
-    size, length = _CPU_SIZES if device().type == "cpu" else _GPU_SIZES
+    size, length = _CPU_SIZES if model.device.type == "cpu" else _GPU_SIZES
     length, context = context_length(model, length), context_length(model, 2**20)
     (_, encoding), chat = encodings(extension), bool(extension.tokenizer.chat_template)
     units, own_units = (units_of(texts, chat, length // 2) for texts in (extension.training, own_replies))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ion_engine.corpus import Conversation
 from ion_engine.extending.extension import Extension
 from ion_engine.extending.texts import spread, with_messages
-from ion_engine.models.bits_per_byte import WINDOW, Row, logits_of, start_id, total_bits
+from ion_engine.models.bits_per_byte import WINDOW, Row, start_id, total_bits
 from ion_engine.models.extending import probes
 from ion_engine.models.extending.examples import (
     UNFINISHED,
@@ -71,7 +71,7 @@ def bits_on(model: Model, encoding: Encoding, texts: Sequence[Text], job: Job) -
             rows.append(shortened(Row([*given, *ids[:start]], ids[start : start + length // 2]), length))
     if encoding.parts:
         return bits_over_all_ways(model, encoding.parts, rows, job) / max(1, size_of(texts))
-    return total_bits(logits_of(model), rows, job) / max(1, size_of(texts))
+    return total_bits(model, rows, job) / max(1, size_of(texts))
 
 
 class _Candidate(NamedTuple):
@@ -135,7 +135,7 @@ def compare(base: Model, model: Model, extension: Extension, other: Sequence[str
     if min(old_bytes, new_bytes) >= MIN_BYTES:
         measures[SPEED] = Measure(old_bytes / old_tokens, new_bytes / new_tokens, new_bytes)
     job.emit(Checking(SPEED, 1))
-    return Report(measures | skills, answers)
+    return Report(measures | skills, answers, extension.unseen)
 
 
 def _own_replies(base: _Candidate, job: Job) -> list[Text]:

@@ -21,7 +21,7 @@ import torch
 
 from ion_engine.models.bits_per_byte import Row
 from ion_engine.models.extending.examples import spelled
-from ion_engine.models.loading import Model, device, mixed_precision
+from ion_engine.models.loading import Model, mixed_precision
 
 HIDDEN_WEIGHT = 1.0  # of the squared difference between the two models' last hidden states
 
@@ -65,8 +65,8 @@ def predict(model: Model, rows: Sequence[Row]) -> Prediction:
         end = len(given) + len(scored) - 1
         ids[at, :end] = torch.tensor([*given, *scored][:-1])
         places[at, len(given) - 1 : end] = True
-    with only_at(model, places.to(device())) as states, mixed_precision():
-        logits = model(ids.to(device()), use_cache=False).logits[0]
+    with only_at(model, places.to(model.device)) as states, mixed_precision(model.device):
+        logits = model(ids.to(model.device), use_cache=False).logits[0]
     return Prediction(logits.float(), states[0].float())
 
 
@@ -86,9 +86,9 @@ class Distiller:
                 node.endings.append((rest[-1], id))
                 node.children[rest[-1]] = _Node(id)
         self._column = {id: column for column, id in enumerate([*self.roots, *parts])}
-        self._ids = torch.tensor(list(self._column), device=device())
+        self._ids = torch.tensor(list(self._column), device=teacher.device)
         pairs = [(self._column[id], self._column[each]) for id in parts for each in above[id]]
-        self._lower, self._upper = torch.tensor(pairs, device=device()).T
+        self._lower, self._upper = torch.tensor(pairs, device=teacher.device).T
 
     def loss(self, student: Model, rows: Sequence[Row]) -> torch.Tensor:
         """The sum over the scored ids of `rows`."""
@@ -113,7 +113,7 @@ class Distiller:
         differences = (states - wanted).square().mean(-1) / wanted.square().mean(-1).clamp(min=1e-6)
         loss += HIDDEN_WEIGHT * differences.sum()
         if self.adapt:
-            true = torch.tensor([id for row in rows for id in row.scored], device=device())
+            true = torch.tensor([id for row in rows for id in row.scored], device=logs.device)
             loss -= logs.gather(1, true[:, None]).sum()
         return loss
 
@@ -147,6 +147,6 @@ class Distiller:
             offset += len(text)
 
         def columns(table: Any, width: int) -> torch.Tensor:
-            return torch.tensor(table, dtype=torch.long, device=device()).view(-1, width).T
+            return torch.tensor(table, dtype=torch.long, device=self.teacher.device).view(-1, width).T
 
         return columns(places, 1)[0], columns(list(forks), 2), columns(branches, 4)

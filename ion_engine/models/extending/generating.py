@@ -10,7 +10,7 @@ from ion_engine.corpus import Conversation
 from ion_engine.extending.texts import as_conversation, with_messages
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.extending.examples import UNFINISHED
-from ion_engine.models.loading import Model, context_length, device, mixed_precision
+from ion_engine.models.loading import Model, context_length, mixed_precision
 from ion_engine.runtime.events import Job
 
 TEMPERATURE = 0.7  # as chat models are commonly run
@@ -81,8 +81,8 @@ def generate(
         batch = waiting[: batch_rows(model, length + tokens)]
         del waiting[: len(batch)]
         ids = torch.tensor([[-1] * (length - len(prompts[at])) + list(prompts[at]) for at in batch])
-        ids = ids.to(device())
-        with mixed_precision():
+        ids = ids.to(model.device)
+        with mixed_precision(model.device):
             rows = model.generate(
                 ids.clamp(min=0), settings, logits_processor=[choose], attention_mask=(ids >= 0).long()
             )

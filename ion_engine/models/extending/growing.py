@@ -59,11 +59,13 @@ class _Run:
 
     def __init__(self, plan: Plan, tokenizer: BaseTokenizer, job: Job) -> None:
         self.plan, self.tokenizer, self.job = plan, tokenizer, job
-        self.teacher, self.stored_type = load_model(plan.source)
+        self.teacher, self.stored_type = load_model(plan.source, plan.device)
         _check_fit(self.teacher, tokenizer, plan.source)
         self.base_folder = saving.local_folder(plan.source)
         start = str(plan.directory) if plan.resume else plan.source
-        self.student, _ = load_model(start, full_precision=bool(plan.budget) and plan.weights == "all")
+        self.student, _ = load_model(
+            start, plan.device, full_precision=bool(plan.budget) and plan.weights == "all"
+        )
         self.fingerprints = _fingerprint(self.teacher) + _fingerprint(self.student)
         self.seed = zlib.crc32(self.fingerprints) if plan.resume else 0  # so that it reads other text first
         self.chats = bool(plan.budget and tokenizer.chat_template)
@@ -109,7 +111,7 @@ class _Run:
         saving.save(_cast(self.student, self.stored_type), extension, self.base_folder, output.draft)
         self.student = None
         if plan.budget:  # what is checked is what was written
-            self.student, _ = load_model(str(output.draft))
+            self.student, _ = load_model(str(output.draft), plan.device)
             report = checking.compare(teacher, self.student, extension, other, job)
             tuned = report.measures["held_out"].extended if "held_out" in report.measures else score("tuned")
             self.student = None  # its weights may be mapped from files that are about to move

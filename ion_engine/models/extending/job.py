@@ -50,6 +50,7 @@ def write_extension(
     resume: bool = False,
     force: bool = False,
     threads: int | None = None,
+    device: str | None = None,
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
 ) -> Extended:
@@ -59,6 +60,7 @@ def write_extension(
     `keep_digits` are then true by default. After a kill or a cancellation, the same call resumes.
     With `resume`, the finished model in `directory` is tuned further. With `prompts`, each text is a user's
     prompt, which the base answers. `other` is text of another kind, for the report.
+    `device` is such as "cpu" or "cuda:1", and by default the GPU if there is one.
     """
     job, budget = Job(progress, cancel), None if tune is None else Budget.of(tune)
     has_model = bool(budget or untuned)
@@ -67,8 +69,9 @@ def write_extension(
     )
     if budget and untuned:
         raise IonError("Give ", Setting("tune"), " or ", Setting("untuned", True), ", not both.")
-    if keep_tied and not has_model:
-        raise IonError(Setting("keep_tied", True), " is for a model: add ", Setting("tune", "20m"), ".")
+    if (keep_tied or device) and not has_model:
+        setting = Setting("keep_tied", True) if keep_tied else Setting("device")
+        raise IonError(setting, " is for a model: add ", Setting("tune", "20m"), ".")
     if resume and (add, write_only, keep_digits, exclude, keep_tied) != (None, None, None, None, False):
         raise IonError(
             Setting("resume", True), " keeps the folder's phrases, so leave out what chooses them."
@@ -87,7 +90,7 @@ def write_extension(
 
     if prompts and not tokenizer.chat_template:
         raise IonError(Setting("prompts", True), f" needs a chat model, and {base} has no chat template.")
-    options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, resume, force, inputs
+    options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, resume, force, inputs, device
     plan = Plan(model_source(base), Path(directory), budget, *options)
     if resume:
         Record.read(plan.directory)
@@ -116,6 +119,7 @@ def extend_model(
     adapt: bool = False,
     keep_tied: bool = False,
     force: bool = False,
+    device: str | None = None,
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
 ) -> ExtendedModel:
@@ -124,7 +128,7 @@ def extend_model(
     _need_tuning(budget, weights=weights, all_weights=all_weights, adapt=adapt)
     refuse_base(directory, extension.base.name)
     options = "all" if all_weights else weights or DEFAULT_WEIGHTS, adapt, keep_tied, False, force
-    plan = Plan(model_source(model), Path(directory), budget, *options, extension.sources)
+    plan = Plan(model_source(model), Path(directory), budget, *options, extension.sources, device)
 
     from ion_engine.models.extending.growing import write_model
 
@@ -141,12 +145,14 @@ def check_extension(
     texts: Iterable[str] | None = None,
     *,
     other: Iterable[str] | None = None,
+    device: str | None = None,
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
 ) -> Report:
     """Compare the model in `directory` with `base`, by default the one that it was made from.
 
-    `texts` are the corpus that it was tuned on, of which the held-out part is scored.
+    `texts` are the corpus that it was tuned on, of which the held-out part is scored. Any other
+    corpus splits in another way, so the report is then not `unseen`.
     """
     job, named = Job(progress, cancel), Record.read(Path(directory)).base
     if not (base := base or named):
@@ -161,7 +167,7 @@ def check_extension(
     from ion_engine.models.extending.checking import compare
     from ion_engine.models.loading import load_model
 
-    before, after = (load_model(source)[0] for source in sources)
+    before, after = (load_model(source, device)[0] for source in sources)
     return compare(before, after, extension, others, job)
 
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import torch
 
-from ion_engine.models.bits_per_byte import Row, logits_of, total_bits
+from ion_engine.models.bits_per_byte import Row, total_bits
 from ion_engine.models.extending.distilling import predict
 from ion_engine.models.loading import Model
 from ion_engine.runtime.events import Job
@@ -58,4 +58,4 @@ def bits_over_all_ways(
                 correction += math.log2(chance)
                 at = end
             drawn.append(Row(given, way))
-    return total_bits(logits_of(model), drawn, job) + correction
+    return total_bits(model, drawn, job) + correction

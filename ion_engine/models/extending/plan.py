@@ -51,6 +51,7 @@ class Plan:
     resume: bool
     force: bool
     inputs: tuple[str, ...]
+    device: str | None
 
     def __post_init__(self) -> None:
         if self.weights not in WEIGHTS:

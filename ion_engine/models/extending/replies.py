@@ -16,7 +16,7 @@ from ion_engine.models.bits_per_byte import Row
 from ion_engine.models.extending.budget import Budget
 from ion_engine.models.extending.examples import Encoding, shortened
 from ion_engine.models.extending.generating import MAX_ROWS, generate
-from ion_engine.models.loading import Model, device
+from ion_engine.models.loading import Model
 from ion_engine.runtime.events import Job, Replying
 from ion_engine.runtime.files import atomic_write
 
@@ -77,7 +77,7 @@ def write_replies(
     state: dict[str, Any] = {"seconds": 0.0, "tokens": 0, "done": False, "chats": []}
     state = orjson.loads(path.read_bytes()) if path.exists() else state
     encoding = Encoding(tokenizer, tokenizer, {})
-    length = _CPU_TOKENS if device().type == "cpu" else _GPU_TOKENS
+    length = _CPU_TOKENS if model.device.type == "cpu" else _GPU_TOKENS
     while not state["done"]:
         count, used = len(state["chats"]), budget.used(state["seconds"], state["tokens"])
         job.emit(Replying(max(used, count / limit), count))

@@ -30,10 +30,14 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """`measures` has the names in `BITS`, `SKILLS` and `SPEED`, except those that could not be measured."""
+    """`measures` has the names in `BITS`, `SKILLS` and `SPEED`, except those that could not be measured.
+
+    Unless `unseen`, the corpus has changed, and the model may have learnt from the text of "held_out".
+    """
 
     measures: dict[str, Measure]
     answers: list[Answer]
+    unseen: bool = True
 
     def harm(self, name: str) -> float:
         base, extended, _ = self.measures[name]

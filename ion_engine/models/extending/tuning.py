@@ -16,7 +16,7 @@ from ion_engine.models.extending.budget import Budget
 from ion_engine.models.extending.distilling import Distiller
 from ion_engine.models.extending.embeddings import Head
 from ion_engine.models.extending.row_descent import RowDescent
-from ion_engine.models.loading import Model, device
+from ion_engine.models.loading import Model, memory_of
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job, Notice, Tuning
 from ion_engine.runtime.files import atomic_write
@@ -112,8 +112,7 @@ class _Learner:
             self.rows.moments,
             *self.others,
         ]
-        memory = torch.cuda.mem_get_info()[1] if device().type == "cuda" else 16e9
-        self.at_once = int(_LOGITS * memory / 16e9) // max(
+        self.at_once = int(_LOGITS * memory_of(model.device) / 16e9) // max(
             len(extension.tokenizer), _WIDEST * model.config.get_text_config().hidden_size
         )
 
@@ -206,6 +205,6 @@ def _share_frozen(student: Model, teacher: Model) -> None:
 def _fastest_attention(model: Model) -> Iterator[None]:
     """On a CPU, fused attention has a slow backward pass: a step takes a third less time without it."""
     usual = model.config._attn_implementation
-    model.set_attn_implementation("eager" if device().type == "cpu" else usual)
+    model.set_attn_implementation("eager" if model.device.type == "cpu" else usual)
     yield
     model.set_attn_implementation(usual)

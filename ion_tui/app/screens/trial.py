@@ -24,10 +24,10 @@ from ion_tui.app.screens.model_page import ModelPage
 from ion_tui.app.widgets.form import Action, Choice, Field, Note, NumberInput, TextInput, field, titled
 from ion_tui.app.widgets.paths import PathInput
 from ion_tui.display.charts import COLOURS
-from ion_tui.display.options import parse_count
+from ion_tui.display.options import parse_count, parse_names
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
-from ion_tui.display.trial import method, parse_flops, step_of, trial_table, verdict
+from ion_tui.display.trial import method, parse_flops, step_of, trial_tables, verdict, worth
 
 _NUMBERS: dict[str, Callable[[str], float]] = {
     "time": parse_seconds,
@@ -58,7 +58,8 @@ class TrialScreen(ModelPage):
     ABOUT: ClassVar[dict[str, str]] = {
         "against": "The tokenizers to compare with, separated by commas: bpe, superbpe, a file, "
         "or a Hugging Face name.",
-        "tokenizer": "new: build one for the trial, with your settings. current: use the one that is open.",
+        "tokenizer": "new: build one for the trial, with your settings. current: use the one that is open, "
+        "and score on text that it was not built from.",
         "max_vocab": "The size of the tokenizers that the trial builds. If empty, it suits the small model.",
         "time": "About how long the whole trial may take: 10m is 10 minutes. Give this or FLOPs.",
         "flops": "The compute for training each model. Give this or a time.",
@@ -109,14 +110,16 @@ class TrialScreen(ModelPage):
                 options |= _changed(session.settings)
             elif session.current is None:
                 raise IonError("There is no tokenizer yet: build or open one, or choose “new”.")
+            elif test is None:
+                raise IonError(
+                    "The open tokenizer may have seen the corpus: choose “new”, or text to “Score on…”."
+                )
             else:
                 options["tokenizer"] = session.current.tokenizer
         except IonError as error:
             self.summary.complain(error)
             return
-        options["against"] = list(
-            filter(None, map(str.strip, self.query_one("#against", Input).value.split(",")))
-        )
+        options["against"] = parse_names(self.query_one("#against", Input).value)
         options["output"] = expanduser(self.query_one("#output", Input).value.strip()) or None
 
         def work(job: Job, force: bool) -> Report:
@@ -155,9 +158,9 @@ class TrialScreen(ModelPage):
         self.show_report(
             [
                 Text(verdict(report), f"bold {colour}"),
+                *worth(report),
                 "",
-                trial_table(report),
-                "",
+                *trial_tables(report),
                 Text(method(report), "dim"),
                 *notes,
             ]

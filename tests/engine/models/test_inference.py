@@ -216,3 +216,13 @@ def test_what_is_no_causal_model_is_refused():
         TextModel(lambda ids: (model(ids).logits[:, -1:], None), tokenizer)  # as nanoGPT gives them
     with pytest.raises(IonError, match="from_pretrained"):
         TextModel("folder", tokenizer)
+
+
+@each_kind
+def test_every_scorer_starts_a_text_with_the_token_before_it_in_shards(kind):
+    from ion_engine.bulk.shards.marks import Marks
+    from ion_engine.models.bits_per_byte import start_id
+
+    marks = Marks.of(own(kind), None)
+    before = marks.end if marks.start is None else marks.start
+    assert of_sentences(kind).start == own(kind).ids_before_text == [start_id(own(kind))] == [before]

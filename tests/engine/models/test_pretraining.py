@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -204,6 +205,36 @@ def test_a_composed_run_resumes_from_a_stock_checkpoint(tokenizer, rows, tied, t
     )
     assert not any(notes.values())
     assert torch.equal(loaded.lm_head.weight, whole)
+
+
+def test_the_state_of_a_composed_optimizer_is_a_stock_one(tokenizer, rows):
+    """nanochat's chat stage loads the base's into an optimizer that does not compose."""
+    import torch
+
+    from ion_engine.pretraining import compose_embeddings
+
+    def trained(state, composed):
+        model = plain(len(tokenizer))
+        optimizer = torch.optim.Adam(model.named_parameters(), 0.01)
+        if composed:
+            compose_embeddings((model[0], model[2]), tokenizer, optimizer)
+        if state:
+            optimizer.load_state_dict(deepcopy(state))
+        train(model, [optimizer], rows)
+        return optimizer
+
+    def steps(optimizer):
+        return [int(optimizer.state[each]["step"]) for each in optimizer.param_groups[0]["params"]]
+
+    composed, stock = trained(None, True).state_dict(), trained(None, False).state_dict()
+    assert composed["param_groups"] == stock["param_groups"]
+    assert steps(trained(composed, False)) == [6, 6, 6]
+    assert steps(trained(composed, True)) == [6, 6, 6, 6, 6]
+    assert steps(trained(stock, True)) == [6, 6, 6, 3, 3]
+    # Earlier releases saved the parts as two more parameters of the group.
+    composed["param_groups"][0]["params"] += [3, 4]
+    composed["state"] |= {3: composed.pop("ion_parts.0.3"), 4: composed.pop("ion_parts.0.4")}
+    assert steps(trained(composed, True)) == [6, 6, 6, 6, 6]
 
 
 def test_bad_arguments_are_named(tokenizer):

@@ -1,5 +1,7 @@
 """Tiny models of the published kinds, and sizes at which tuning and checking them is quick."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from ion_engine import load
@@ -53,3 +55,11 @@ def make_quick(monkeypatch):
     }.items():
         for name, size in sizes.items():
             monkeypatch.setattr(module, name, size)
+
+
+def pretend_gpu(monkeypatch):
+    """ion finds a "GPU" on which nothing can be computed, so a tensor that is sent there stops the run."""
+    import torch
+
+    gpu = SimpleNamespace(current_accelerator=lambda **_: torch.device("meta"), device_count=lambda: 1)
+    monkeypatch.setattr("ion_engine.models.loading.accelerator", gpu)

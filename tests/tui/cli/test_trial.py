@@ -28,7 +28,8 @@ def test_the_guide_runs():
     shown = " ".join(result.stdout.split())
     assert re.search("ion is (better|worse) than bpe|too close to tell", shown), result.output
     assert "A large one may differ" in shown and "write a byte" in shown
-    assert "Model 4/4" in result.stderr
+    assert "extra bits where a prompt ends" in shown and "as good as bpe with" in shown
+    assert "Model 5/5" in result.stderr
     exec(blocks["python"], names)
     assert names["text"]
 
@@ -38,11 +39,14 @@ def test_json_has_a_result_for_each_tokenizer(tokenizer):
     pytest.importorskip("torch")
     tokenizer.save("[a], b.json")
     options = ["--max-vocab", "1000", "--flops", "10G", "--seeds", "1", "--plain", "--json"]
-    result = CliRunner().invoke(ion, ["trial", "corpus.txt", "--against", "[a], b.json", *options])
+    arguments = ["trial", "corpus.txt", "--against", "[a], b.json", "--no-half-run", *options]
+    assert "Give --test text" in CliRunner().invoke(ion, arguments).stderr
+    Path("test.txt").write_text("".join(make_prose(documents=5, seed=9)))
+    result = CliRunner().invoke(ion, [*arguments, "--test", "test.txt"])
     report = json.loads(result.stdout)
     sizes = {each["name"]: each["vocab_size"] for each in report["results"]}
     assert sizes == {"ion": 1000, "[a], b.json": 800}
-    assert not report["composed"] and "differ in size" in report["notes"][-1]
+    assert not report["composed"] and "differ in size" in report["notes"][-1] and report["worth"] is None
 
 
 @pytest.mark.parametrize(

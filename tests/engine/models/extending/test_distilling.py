@@ -11,6 +11,8 @@ SPELLING = {id: [id] for id in range(OLD)} | PARTS
 
 
 class Bigram(torch.nn.Module):
+    device = torch.device("cpu")
+
     def __init__(self, logits):
         super().__init__()
         self.table, self.head = torch.nn.Parameter(logits), torch.nn.Identity()

@@ -17,7 +17,7 @@ from ion_engine import (
 from ion_engine.corpus import Conversation
 from ion_engine.runtime.events import Job
 from tests.engine.support import styles
-from tests.engine.support.tiny_models import SMALL, make_quick, with_model
+from tests.engine.support.tiny_models import SMALL, make_quick, pretend_gpu, with_model
 from tests.support import make_prose
 
 pytestmark = pytest.mark.training
@@ -130,12 +130,22 @@ def test_tuning_resumes_after_a_cancellation_and_from_a_result(base, tmp_path):
     assert further.tuned < further.untuned == pytest.approx(resumed.tuned)
     assert check_extension(tmp_path / "cut", texts=CORPUS) == further.report
     assert "held_out" not in check_extension(tmp_path / "cut").measures
+    # Another corpus is split elsewhere, so tuning has read some of its held-out part, and now of the first's.
+    changed, _ = write_extension(base, CORPUS[1:], tmp_path / "cut", tune=BUDGET, resume=True)
+    assert further.report.unseen and not changed.unseen
+    assert not check_extension(tmp_path / "cut", texts=CORPUS).unseen
 
     for options in ({}, {"untuned": True}):
         with pytest.raises(IonError, match="part of the tuned model"):
             write_extension(base, CORPUS, tmp_path / "cut", add=5, **options)
     write_extension(base, CORPUS, tmp_path / "cut", add=5, force=True)
     assert not (tmp_path / "cut/model.safetensors").exists()
+
+
+def test_the_device_that_is_asked_for_is_the_only_one_used(base, tmp_path, monkeypatch):
+    pretend_gpu(monkeypatch)
+    _, model = write_extension(base, CORPUS, tmp_path / "out", tune=BUDGET, add=5, adapt=True, device="cpu")
+    assert check_extension(tmp_path / "out", texts=CORPUS, device="cpu") == model.report
 
 
 def test_given_only_prompts_the_base_writes_the_replies(base, tmp_path):
