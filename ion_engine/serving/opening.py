@@ -25,7 +25,8 @@ def _converted(tokenizer: Any, size: int) -> Any:
     if isinstance(tokenizer, FastTokenizer):
         return PublishedTokenizer(tokenizer)
     loaded = recover(
-        FastTokenizer(tokenizer.backend_tokenizer.to_str().encode(), name=tokenizer.name_or_path)
+        FastTokenizer(tokenizer.backend_tokenizer.to_str().encode(), name=tokenizer.name_or_path),
+        tokenizer.init_kwargs.get("ion", {}),
     )
     pretrained.configure(loaded, tokenizer.special_tokens_map)
     if isinstance(tokenizer.chat_template, str):
