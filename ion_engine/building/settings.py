@@ -85,7 +85,7 @@ class Settings:
     def of(cls, *, classic: bool = False, **options: Any) -> "Settings":
         """Settings from options, where `None` means not given. `classic` and `shortest` change defaults."""
         given = {name: value for name, value in options.items() if value is not None}
-        defaults = (CLASSIC if classic else {}) | (SHORTEST if given.get("shortest") else {})
+        defaults: dict[str, Any] = (CLASSIC if classic else {}) | (SHORTEST if given.get("shortest") else {})
         settings = cls(**defaults | given)
         settings._check_format([name for name in SHORTEST if given.get(name)])
         return settings
