@@ -10,7 +10,15 @@ from contextlib import ExitStack, closing
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-from ion_engine.corpus.opening import Unreadable, buffered, explained, kind_of, suffixes_of, unpacked
+from ion_engine.corpus.opening import (
+    Unreadable,
+    buffered,
+    explained,
+    kind_of,
+    refuse_pointer,
+    suffixes_of,
+    unpacked,
+)
 
 MAX_MEMBERS = 10_000_000
 MAX_DEPTH = 3
@@ -19,7 +27,7 @@ FREE_BYTES = 2**28  # any archive may unpack to this much
 _ZIP_TAIL_BYTES = 2**17  # the last records, and a comment of up to 64 KB
 
 Skip = Callable[[str], None]
-Member = tuple[str, io.BufferedReader]
+Member = tuple[str, int, io.BufferedReader]
 
 
 def is_zip(name: str) -> bool:
@@ -42,7 +50,7 @@ class Archive:
         self._bytes = self._members = 0
 
     def members(self, stream: io.BufferedReader, path: str | None) -> Iterator[Member]:
-        """Each file's name and decompressed bytes, which last until the next is asked for.
+        """Each file's name, size and decompressed bytes, which last until the next is asked for.
 
         `path` is where the archive can be opened as it is, if anywhere, which spares copying a zip archive.
         """
@@ -53,7 +61,7 @@ class Archive:
             raise Unreadable(f"Cannot read {name}: archives are nested more than {MAX_DEPTH} deep.")
         entries = self._zip(name, stream, path) if is_zip(name) else self._tar(name, stream)
         with closing(entries):
-            for inner, content in entries:
+            for inner, size, content in entries:
                 steps = PurePosixPath(inner.lstrip("/")).parts
                 member = " ".join("/".join([name, *steps]).splitlines())  # an error is one line
                 if any(step == "__MACOSX" or (step.startswith(".") and step != "..") for step in steps):
@@ -63,9 +71,10 @@ class Archive:
                 else:
                     data = unpacked(content, member, count=self._count)
                     if kind_of(member)[0] == "text" and is_archive(member, data):
+                        refuse_pointer(data, member)
                         yield from self._within(member, data, None, depth + 1)
                     else:
-                        yield member, data
+                        yield member, size, data
 
     def _count(self, size: int) -> None:
         self._bytes += size
@@ -84,7 +93,7 @@ class Archive:
             raise Unreadable(f"Cannot read {self._name}: it has over {MAX_MEMBERS:,} members.")
 
     def _zip(self, name: str, stream: IO[bytes], path: str | None) -> Any:
-        """Each file's name, in the order of a directory's, with its stream or the reason to skip it."""
+        """In the order of a directory: each file's name, its size, and its stream or why to skip it."""
         with explained(name), ExitStack() as stack:
             if path is None:  # the list of members is at the end
                 shutil.copyfileobj(stream, copy := stack.enter_context(tempfile.TemporaryFile()))
@@ -96,9 +105,9 @@ class Archive:
             self._expect(sum(entry.file_size for entry in archive.infolist()))
             for entry in sorted(archive.infolist(), key=lambda entry: entry.filename.split("/")):
                 if entry.flag_bits & 1:
-                    yield entry.filename, "it is encrypted"
+                    yield entry.filename, 0, "it is encrypted"
                 elif entry.external_attr >> 28 == 0o12:
-                    yield entry.filename, "it is a link"
+                    yield entry.filename, 0, "it is a link"
                 else:
                     try:
                         content = archive.open(entry)
@@ -107,7 +116,7 @@ class Archive:
                             f"Cannot read {name}: Python lacks its compression method. Unpack it first."
                         ) from None
                     with content:  # opening a folder's entry shows that damage has not made it one
-                        yield from [(entry.filename, content)] * (not entry.is_dir())
+                        yield from [(entry.filename, entry.file_size, content)] * (not entry.is_dir())
 
     def _tar(self, name: str, stream: IO[bytes]) -> Any:
         """As `_zip`, but in the order stored, since a compressed archive cannot seek."""
@@ -120,9 +129,9 @@ class Archive:
                 self._enter(1)
                 self._expect(entry.size)
                 if entry.isfile():
-                    yield entry.name, archive.extractfile(entry)
+                    yield entry.name, entry.size, archive.extractfile(entry)
                 elif not entry.isdir():
-                    yield entry.name, "it is not a regular file"
+                    yield entry.name, 0, "it is not a regular file"
 
 
 def _stated_members(file: IO[bytes], listed: int) -> int:

@@ -1,10 +1,12 @@
 """The conversation in a record, as TRL, axolotl, LLaMA-Factory and OpenAI's fine-tuning define records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from ion_engine.corpus.messages import (
+    MEDIA_KEYS,
+    REASONING_KEYS,
     Message,
     NotAConversation,
     drop_padded_arguments,
@@ -14,18 +16,26 @@ from ion_engine.corpus.messages import (
     media_in,
     messages_of,
     parsed,
+    spelled,
     tools_of,
     without_nulls,
 )
+from ion_engine.corpus.prose import prose_in
+from ion_engine.runtime import errors
 
 CONVERSATION_FIELDS = ("messages", "conversations", "conversation")
 # Fields that hold the reply to a prompt. `output` and `response` count only if the messages end without one.
 _PREFERRED = ("chosen", "chosen_response", "preferred_output", "completion")
 REPLY_FIELDS = (*_PREFERRED, "output", "response")
 LABEL_FIELDS = ("label", "kto_tag")
-_REJECTED = ("rejected", "non_preferred_output")
-_PROMPT_FIELDS = ("prompt", "instruction", "input", "history")
-_SETTING_FIELDS = ("system", "system_prompt", "tools", "functions", "chat_template_kwargs", "weight")
+_REJECTED = ("rejected", "rejected_response", "non_preferred_output")
+_QUESTION_FIELDS = ("instruction", "input", "context")
+_TEMPLATE_FIELDS = ("tools", "functions", "documents", "chat_template_kwargs")
+CHAT_FIELDS = {
+    *(*CONVERSATION_FIELDS, *REPLY_FIELDS, *LABEL_FIELDS, *REASONING_KEYS),
+    *(*_REJECTED, *_QUESTION_FIELDS, *_TEMPLATE_FIELDS, "prompt", "history", "system", "system_prompt"),
+}
+_KNOWN_MESSAGE_KEYS = ("role", "content", "reasoning_content", "tool_calls", "name")
 
 
 class Conversation(str):
@@ -61,6 +71,13 @@ class Conversation(str):
         self.messages, self.tools, self.options, self.untrainable = listed, tools, options or {}, untrainable
         return self
 
+    def unknown_prose(self) -> Iterator[tuple[int, str]]:
+        """Each message's number with each key of it that ion does not know, and that holds prose."""
+        for number, message in enumerate(self.messages, 1):
+            for key, value in message.items():
+                if key not in _KNOWN_MESSAGE_KEYS and any(text not in self for text in prose_in(value)):
+                    yield number, key
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.messages, self.tools, self.options, self.untrainable)
 
@@ -86,16 +103,13 @@ def folded(name: object) -> str:
 
 
 def chat_columns(names: Sequence[str], chosen: Sequence[str], nested: Sequence[str]) -> list[str]:
-    """The columns to read for a conversation, such as `tools` and `label` beside those `chosen` as its text.
+    """The columns to read for a conversation: all but pictures and sound, since any may hold text.
 
-    If none is chosen, they are the columns of a known layout such as Alpaca's, or none at all.
+    If none is `chosen` as its text, and they are no known layout such as Alpaca's, there are none.
     """
     present = set(map(folded, names))
-    wanted = {*_SETTING_FIELDS, *LABEL_FIELDS, *REPLY_FIELDS, *_REJECTED}
-    if not {*map(folded, chosen)} & {*CONVERSATION_FIELDS}:
-        wanted |= {*_PROMPT_FIELDS, *CONVERSATION_FIELDS}
     if chosen or _is_alpaca(present) or present & {*_PREFERRED} or "prompt" in map(folded, nested):
-        return [name for name in names if folded(name) in wanted]
+        return [name for name in names if folded(name) not in ("", *MEDIA_KEYS)]
     return []
 
 
@@ -109,14 +123,19 @@ def is_marked_bad(record: dict[str, Any]) -> bool:
 
 
 def conversation_in(
-    record: dict[str, Any], named: Sequence[tuple[str, list[Any]]] = (), *, padded: bool = False
+    record: dict[str, Any],
+    named: Sequence[tuple[str, list[Any]]],
+    padded: bool,
+    ignored: frozenset[str],
+    asked: Sequence[str],
 ) -> Conversation | None:
-    """The record's conversation, if it is a chat record. `named` are fields of messages that were asked for.
+    """The record's conversation, if it is a chat record. `named` are its fields of messages.
 
+    `asked` are the keys that the user named as its text, and `ignored` those to drop from its messages.
     `padded` says that the record comes from Arrow. Arrow gives all objects in a column the same keys, so an
     object has a null for each key that only others have.
     """
-    return _Record(record, padded).conversation(named)
+    return _Record(record, padded, ignored, asked).conversation(named)
 
 
 class Decoded(dict[str, Any]):
@@ -129,13 +148,33 @@ def _unpadded(value: Any) -> Any:
     return [_unpadded(item) for item in value] if isinstance(value, list) else value
 
 
+def _without(turn: Any, ignored: frozenset[str]) -> Any:
+    """A message without the `ignored` keys, in itself and in its blocks."""
+    if not isinstance(turn, dict):
+        return turn
+    return {
+        key: [_without(block, ignored) for block in value]
+        if key == "content" and isinstance(value, list)
+        else value
+        for key, value in turn.items()
+        if folded(key) not in ignored
+    }
+
+
 class _Record:
-    def __init__(self, record: dict[str, Any], padded: bool) -> None:
-        self._padded = padded
+    def __init__(
+        self, record: dict[str, Any], padded: bool, ignored: frozenset[str], asked: Sequence[str] = ()
+    ) -> None:
+        self._padded, self._ignored = padded, ignored
+        # The keys that are read, or are left out on purpose. Whoever names one reply wants no other.
+        self._used = {*_TEMPLATE_FIELDS, *_REJECTED, *map(folded, asked)}
+        if asked:
+            self._used |= {"text", *CONVERSATION_FIELDS, *_PREFERRED}
         self._fields = {folded(key): value for key, value in record.items() if value not in (None, "", [])}
         self._names = set(map(folded, record))
         self._problems: list[str] = []
         if isinstance(inner := parsed(self._fields.get("input")), dict) and "messages" in inner:
+            del self._fields["input"]
             self._fields |= inner  # OpenAI's preference records
 
     def conversation(self, named: Sequence[tuple[str, list[Any]]]) -> Conversation | None:
@@ -155,6 +194,7 @@ class _Record:
 
     def _messages(self, key: str, turns: list[Any]) -> list[Message]:
         messages = []
+        self._used.add(folded(key))
         # JSON that was written from Arrow keeps the padding, which gives even the first message this key.
         self._padded |= type(turns[0]) is dict and turns[0].get("tool_calls", 0) is None
         for number, turn in enumerate(turns, 1):
@@ -162,7 +202,9 @@ class _Record:
                 turn = {name: None for name in ("content", "value") if name in turn} | _unpadded(turn)
             problems: list[str] = []
             try:
-                messages += messages_of(turn, problems.append)
+                messages += messages_of(
+                    _without(turn, self._ignored) if self._ignored else turn, problems.append
+                )
             except NotAConversation as problem:
                 raise NotAConversation(key, f"message {number} {problem}") from None
             self._problems += [f"Message {number} in {key!r} {problem}." for problem in problems]
@@ -174,14 +216,16 @@ class _Record:
         for key in (*CONVERSATION_FIELDS, "prompt"):
             if is_messages(turns := parsed(fields.get(key))):
                 return self._messages(key, turns)
-        if _is_alpaca(self._names) and isinstance(fields.get("instruction", fields.get("input")), str):
+        question = [spelled(fields[key]) for key in _QUESTION_FIELDS if key in fields]
+        if _is_alpaca(self._names) and question:
+            self._used.update(_QUESTION_FIELDS)
             pairs = parsed(fields.get("history", []))
             if not isinstance(pairs, list) or not all(
                 isinstance(pair, list) and len(pair) == 2 for pair in pairs
             ):
                 raise NotAConversation("history", "there must be pairs of a prompt and a reply")
             said = [text for pair in pairs for text in pair]
-            said.append("\n".join(str(fields[key]) for key in ("instruction", "input") if key in fields))
+            said.append("\n".join(question))
             turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(said)]
             return self._messages("history", turns)
         if isinstance(fields.get("prompt"), str) and not reply_is_text:
@@ -195,8 +239,19 @@ class _Record:
             return prompt
         if is_messages(value) or is_message(value):
             reply = self._messages(key, value if isinstance(value, list) else [value])
-        elif isinstance(text := self._fields.get(key), str) or (is_output and type(text) in (int, float)):
-            reply = [{"role": "assistant", "content": str(text)}]
+        elif isinstance(text := self._fields.get(key), str) or (is_output and isinstance(text, int | float)):
+            # Beside messages, `reasoning` may be a judge's, so only an instruction's is the reply's own.
+            thoughts = [
+                name
+                for name in REASONING_KEYS
+                if isinstance(self._fields.get(name), str) and _is_alpaca(self._names)
+            ]
+            turn = {
+                "role": "assistant",
+                "content": spelled(text),
+                **{name: self._fields[name] for name in thoughts},
+            }
+            reply = self._messages(key, [turn])
         else:
             self._problems.append(f"The {key!r} is neither a text nor messages.")
             return prompt
@@ -222,7 +277,7 @@ class _Record:
         key = next((key for key in _REJECTED if key in self._fields), "")
         if not is_messages(turns := parsed(self._fields.get(key))):
             return 0
-        pairs = zip(chosen[:-1], _Record({}, self._padded)._messages(key, turns), strict=False)
+        pairs = zip(chosen[:-1], _Record({}, self._padded, self._ignored)._messages(key, turns), strict=False)
         return next(
             (at for at, (ours, theirs) in enumerate(pairs) if ours != theirs),
             min(len(chosen) - 1, len(turns)),
@@ -244,7 +299,27 @@ class _Record:
         tools = options.pop("tools", None) or fields.get("tools") or fields.get("functions")
         if tools := tools and tools_of(_unpadded(tools) if self._padded else tools):
             drop_padded_arguments(messages, tools)
-        return Conversation(messages, tools or None, options, next(iter(self._problems), None))
+        if "documents" in fields:  # `transformers` gives them to the template under this name
+            options["documents"] = without_nulls(parsed(fields["documents"]))
+        conversation = Conversation(messages, tools or None, options)
+        conversation.untrainable = next(iter(self._problems), None) or self._lost_text(conversation)
+        return conversation
+
+    def _lost_text(self, conversation: str) -> str | None:
+        """A key may repeat what the messages say, as UltraChat's `prompt` does. That loses nothing."""
+        lost = [
+            key[:40]
+            for key, value in self._fields.items()
+            if key not in self._used and any(text not in conversation for text in prose_in(parsed(value)))
+        ]
+        if not lost:
+            return None
+        return errors.Message(
+            f"The record has text in {', '.join(map(repr, lost[:9]))} that would be lost. ",
+            "Move it into a message, or leave it out with ",
+            errors.Setting("ignore_key", lost[0]),
+            "." if len(lost) == 1 else " and so on.",
+        )
 
     def _is_learnt(self) -> bool:
         label = self._fields.get("label")

@@ -29,6 +29,10 @@ class BadField(IonError):
     """What is wrong with a record. The caller knows its place."""
 
 
+def _listed(names: FieldNames) -> tuple[str, ...]:
+    return tuple(filter(None, [names] if isinstance(names, str) else names or ()))
+
+
 def find_field(names: Sequence[str], field: str) -> str | None:
     """`field` among `names`: as it is spelled or else in any letter case."""
     if field in names:
@@ -51,18 +55,20 @@ class Fields:
     """The paths that the user gave with `setting`. Without any, a record holds `text` or a conversation.
 
     If `sparse`, a JSON record may lack a field that others have, as a table's row may hold a null.
+    `ignored` are the keys, folded, that a chat record is read without.
     """
 
     paths: tuple[str, ...] = ()
     setting: str = "text_field"
     sparse: bool = False
+    ignored: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, names: "FieldNames | Fields") -> "Fields":
+    def of(cls, names: "FieldNames | Fields", ignore: FieldNames = None) -> "Fields":
         if isinstance(names, Fields):
             return names
-        paths = tuple(filter(None, [names] if isinstance(names, str) else names or ()))
-        return cls(paths, sparse=len(paths) > 1)
+        paths = _listed(names)
+        return cls(paths, sparse=len(paths) > 1, ignored=frozenset(map(folded, _listed(ignore))))
 
     def absent(self, record: Any) -> list[str]:
         """The fields that a record lacks."""
@@ -81,6 +87,7 @@ class Fields:
 
     def columns(self, names: Sequence[str], nested: Sequence[str] = ()) -> list[str]:
         """The columns to read, or none if the text is missing. Those in `nested` hold lists or objects."""
+        names = [name for name in names if folded(name) not in self.ignored]
         found = self.among(names)
         if any(name in nested or folded(name) in CONVERSATION_FIELDS for name in found):
             found += chat_columns(names, found, nested)
@@ -110,6 +117,8 @@ class Fields:
     def text_of(self, record: Any, *, padded: bool = False) -> str:
         """`padded` says that the record comes from Arrow, which adds nulls: see `conversation_in`."""
         if isinstance(record, dict):
+            if self.ignored:
+                record = {key: value for key, value in record.items() if folded(key) not in self.ignored}
             if (text := record.get(self.plain_key)) and isinstance(text, str):
                 return text if self.paths else _beside_messages(text, record)
         elif isinstance(record, str):
@@ -171,7 +180,13 @@ class Fields:
         reached = path[: -len(rest) - 1] if rest else path
         if isinstance(value, dict) and rest:
             raise self.missing([f"{reached}.{name}" for name in value] if reached else value, path)
-        kind = "dict" if isinstance(value, dict) else type(value).__name__
+        kind = (
+            "dict"
+            if isinstance(value, dict)
+            else "float"
+            if isinstance(value, float)
+            else type(value).__name__
+        )
         problem = f"holds a value of type {kind}, not {'an object' if rest else 'text'}"
         example = f"{reached}.{next(iter(value))!s:.40}" if isinstance(value, dict) and value else None
         raise BadField(
@@ -187,7 +202,9 @@ class Fields:
         if texts or (self.paths and not found):
             # Plain text has no mask, so a reply that is marked as bad can only be left out.
             return "" if self._has_reply and is_marked_bad(record) else "\n".join(text for _, text in found)
-        conversation = conversation_in(record, found, padded=padded)
+        conversation = conversation_in(
+            record, found, padded, self.ignored, self.among(list(record)) if self.paths else ()
+        )
         is_blank_row = conversation is None and self.columns(list(record)) and not any(record.values())
         if conversation is None and not has_field and not is_blank_row:
             raise self.missing(record)

@@ -14,7 +14,7 @@ from ion_engine.corpus import parts
 from ion_engine.corpus.hub_failures import Notify, explained, patiently
 from ion_engine.corpus.hub_parts import DataFile, Rows, Shard, Slice
 from ion_engine.corpus.names import HubName
-from ion_engine.corpus.opening import kind_of
+from ion_engine.corpus.opening import kind_of, walk
 from ion_engine.corpus.parts import Options, Part
 from ion_engine.runtime.errors import IonError, Message, Setting
 
@@ -101,14 +101,19 @@ def _cached(name: HubName, notify: Notify) -> Any:
     from huggingface_hub import snapshot_download
 
     folder, hint = "", ""
-    with suppress(OSError):
+    partial = ""
+    try:
         folder = snapshot_download(
             name.id, repo_type="dataset", revision=name.revision, local_files_only=True
         )
+    except OSError as error:
+        partial = getattr(error, "snapshot_path", "")  # older clients have no `IncompleteSnapshotError`
     try:
         builder = datasets.load_dataset_builder(name.id, name.config or DEFAULT_CONFIGS.get(name.id))
         # `datasets` takes the latest that it has, whatever was asked for.
-        if not name.path and (not name.revision or builder.hash in (name.revision, os.path.basename(folder))):
+        if not name.path and (
+            not name.revision or builder.hash in (name.revision, os.path.basename(folder or partial))
+        ):
             return builder
     except ConnectionError:
         pass
@@ -120,6 +125,14 @@ def _cached(name: HubName, notify: Notify) -> Any:
             builder = _builder(folder, name._replace(revision=None), notify)
             notify(f"Reading the files of {name.id} that are in the cache, which may not be all of them.")
             return builder
+    folder = folder or partial
+    if there := folder and [
+        str(path.relative_to(folder)) for path in walk(folder, lambda path, reason: None)
+    ]:
+        raise IonError(
+            f"Offline mode is on (HF_HUB_OFFLINE), and the cache has only some files of {name.id}: "
+            f"{_choices(there)}. To read those, give their folder as the source: {folder}"
+        )
     raise IonError(
         f"Offline mode is on (HF_HUB_OFFLINE), and this data of {name.id} is not in the cache.", hint
     )

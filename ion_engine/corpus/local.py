@@ -1,19 +1,21 @@
-"""Files and directories as parts: whole files, ranges of large ones, and groups of small ones."""
+"""Files and archives as parts: whole files, and ranges of large ones."""
 
 import io
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from ion_engine.corpus import archives, documents, hub, parquet, parts, records
+from ion_engine.corpus import archives, documents, parquet, parts, records
 from ion_engine.corpus.detection import format_of, needs_detection
+from ion_engine.corpus.layout import Entry, Kind, Layout, kind_in_folder
 from ion_engine.corpus.opening import (
     Format,
+    NotDownloaded,
     Unreadable,
     as_text,
     codec_for,
@@ -22,8 +24,7 @@ from ion_engine.corpus.opening import (
     name_of,
     open_binary,
     open_text,
-    suffixes_of,
-    walk,
+    refuse_pointer,
 )
 from ion_engine.corpus.parts import Options, Part, Section
 from ion_engine.corpus.pieces import pieces, separated
@@ -31,10 +32,10 @@ from ion_engine.runtime.errors import IonError, Message
 from ion_engine.runtime.text import to_bytes
 
 Notify = Callable[[str], None]
-Opened = TypeVar("Opened")
 
 READ_ONLY = {"warc": "a web archive", "notebook": "a notebook"}
 _SKIPS_NAMED = 10
+_BYTES_LISTED, _MEMBERS_LISTED = 2**22, 10_000
 _TYPICAL_COMPRESSION = 3
 _SCAN_BYTES = 2**16
 # A line break, and then the first byte of a UTF-8 character that cannot be white space or a byte-order mark.
@@ -105,23 +106,53 @@ class File(Part):
             return Section(self.options.kept(texts))
         return Section(texts, "documents" if self.options.document_separator else "lines")
 
-    def _members(self, stream: io.BufferedReader) -> Iterator[Section]:
-        skips = _Skips(self.name, self.notify)
+    def _contents(
+        self, stream: io.BufferedReader, skip: Notify
+    ) -> Iterator[tuple[str, Entry, io.BufferedReader]]:
+        """Each member's path inside the archive, its kind and size, and its bytes."""
         stored = os.path.getsize(self.path) if self.stamp else sys.maxsize
         seekable = self.path if self.stamp and not is_compressed(self.path) else None
-        found = False
-        for name, content in archives.Archive(self.name, stored, skips.add).members(stream, seekable):
-            texts, counted = replace(self, path=name, name=name)._detected(content)._section(content)
+        for name, size, content in archives.Archive(self.name, stored, skip).members(stream, seekable):
+            kind = kind_in_folder(name, content.peek, self.options)
+            yield name[len(self.name) + 1 :], Entry(kind, size), content
+
+    def layout(self) -> Layout:
+        """An archive's. A tar archive has no list of its members, so only its start is looked at."""
+        entries: dict[str, Entry] = {}
+        left, is_complete = sys.maxsize if archives.is_zip(self.name) else _BYTES_LISTED, False
+        if self.stamp:  # a pipe cannot be read twice
+            with suppress(IonError), open_binary(self.path) as stream:  # reading will report any damage
+                for name, entry, _ in self._contents(stream, lambda reason: None):
+                    entries[name], left = entry, left - entry.size
+                    if left < 0 or len(entries) == _MEMBERS_LISTED:
+                        break
+                else:
+                    is_complete = True
+        return Layout(self.name, entries, self.options.hf_split, is_complete=is_complete)
+
+    def _members(self, stream: io.BufferedReader) -> Iterator[Section]:
+        layout, skips = self.layout(), Skips(self.name, self.notify)
+        skips.announce(layout)
+        for inner, (kind, _), content in self._contents(stream, skips.add):
+            name = f"{self.name}/{inner}"
+            if reason := layout.reason_to_leave(inner, kind):
+                if inner not in layout.entries:
+                    skips.add(f"{name}: ", reason, ".")
+                continue
             try:
+                refuse_pointer(content, name)
+                texts, counted = replace(self, path=name, name=name)._detected(content)._section(content)
                 first = list(islice(texts, 1))
-            except Unreadable:
-                raise
             except IonError as error:
-                skips.add_error(name, error)
+                skips.add_error(name, kind, error, isinstance(error, Unreadable) or layout.needs(inner, kind))
+                continue
+            original, texts = layout.original_of(inner, kind, chain(first, texts))
+            if original:
+                skips.add(f"{name}: it is a copy of {original}.")
             else:
-                found = True
-                yield Section(chain(first, texts), counted)
-        skips.finish(found)
+                skips.kinds_read.add(kind)
+                yield Section(texts, counted)
+        skips.finish()
 
     def _read_parquet(self, stream: io.BufferedReader | None) -> Iterator[str]:
         return parquet.read_parquet(self.path, self.options.fields, self.span, self.options.encoding, stream)
@@ -220,12 +251,22 @@ def _divide_parquet(file: File) -> list[File]:
     return [replace(file, size=sum(sizes[start:end]), span=(start, end)) for start, end in parts.runs(sizes)]
 
 
-class _Skips:
+class NothingToRead(IonError):
+    """Every file of a directory or an archive was skipped, as those of images.zip are."""
+
+
+class Skips:
     """Names the first files that are skipped in a directory or an archive, and counts the rest."""
 
     def __init__(self, place: str, notify: Notify | None) -> None:
         self._place, self._notify = place, notify or (lambda message: None)
-        self._count, self._last = 0, ""
+        self._count, self._last, self._unread_data = 0, "", ""
+        self.kinds_read: set[Kind] = set()
+
+    def announce(self, layout: Layout) -> None:
+        for notice in layout.notices():
+            self._notify(notice)
+            self._last = notice
 
     def add(self, *parts: object) -> None:
         # A name comes from an archive's maker, and may hold a line break.
@@ -236,73 +277,19 @@ class _Skips:
         if self._count <= _SKIPS_NAMED:
             self._notify(self._last)
 
-    def add_error(self, name: str, error: IonError) -> None:
+    def add_error(self, name: str, kind: Kind, error: IonError, is_needed: bool) -> None:
+        if is_needed or (isinstance(error, NotDownloaded) and kind != "other"):
+            raise error
         self.add("" if str(error).startswith((f"{name}, ", f"{name}: ")) else "a file: ", error)
+        if kind != "about" and (kind != "other" or kind_of(name)[0] == "json"):
+            self._unread_data = self._last
 
-    def finish(self, found: bool) -> None:
+    def finish(self) -> None:
         if self._count > _SKIPS_NAMED:
             self._notify(f"Skipped {self._count - _SKIPS_NAMED:,} more in {self._place}.")
-        if self._count and not found:
-            raise IonError(f"{self._place} holds no file that ion can read. ", self._last)
-
-
-def parts_in(directory: str, options: Options, notify: Notify) -> Iterator[Part]:
-    """The parts of each file, archive and saved data set whose beginning can be read."""
-
-    def opened(path: str) -> Sequence[Part]:
-        if os.path.isdir(path):
-            return hub.open_saved(path, options, notify)
-        if _is_unpacked(Path(path)) and is_archive(path):
-            raise _Skipped("it is an archive, and is unpacked beside it")
-        return divide(replace(_tried(whole_file(path, options)), notify=notify))
-
-    return chain.from_iterable(_each_in(directory, opened, notify))
-
-
-def files_in(directory: str, options: Options, notify: Notify) -> Iterator[File]:
-    """The files of text or of records whose beginning can be read: those that can be written back."""
-
-    def opened(path: str) -> File:
-        if os.path.isdir(path):
-            raise _Skipped("it is a saved data set")
-        file = whole_file(path, options)
-        if file.format == "text" and is_archive(path):
-            raise _Skipped("it is an archive")
-        if file.format in READ_ONLY:
-            raise _Skipped(f"it is {READ_ONLY[file.format]}")
-        return _tried(file)
-
-    return _each_in(directory, opened, notify)
-
-
-class _Skipped(Exception):
-    """Why an entry of a directory is passed over."""
-
-
-def _tried(file: File) -> File:
-    next(iter(file), None)
-    return file
-
-
-def _each_in(directory: str, opened: Callable[[str], Opened], notify: Notify) -> Iterator[Opened]:
-    skips = _Skips(directory, notify)
-    found = False
-    for path in map(str, walk(directory, lambda path, reason: skips.add(f"{path}: {reason}."), saved=True)):
-        try:
-            entry = opened(path)
-        except _Skipped as reason:
-            skips.add(f"{path}: {reason}.")
-        except IonError as error:
-            skips.add_error(path, error)
-        else:
-            found = True
-            yield entry
-    skips.finish(found)
-
-
-def _is_unpacked(archive: Path) -> bool:
-    """Whether books.tar.gz has books beside it, so that reading both would count the text twice."""
-    stem = archive.with_suffix("")
-    if suffixes_of(archive)[1] and stem.suffix.lower() == ".tar":
-        stem = stem.with_suffix("")
-    return stem != archive and stem.exists()
+        if self.kinds_read == {"about"} and self._unread_data:
+            raise IonError(
+                f"{self._place} holds no data that ion can read, only files about it. ", self._unread_data
+            )
+        if self._last and not self.kinds_read:
+            raise NothingToRead(f"{self._place} holds no file that ion can read. ", self._last)

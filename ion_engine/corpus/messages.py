@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ion_engine.corpus.prose import prose_in
+
 Message = dict[str, Any]
 Refuse = Callable[[str], None]  # called with the reason why a readable message cannot be trained on
 
@@ -16,7 +18,7 @@ _SPELLINGS = {
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _ROLE_KEYS = ("role", "from")
 _CONTENT_KEYS = ("content", "value", "text", "refusal")
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _WEIGHT_KEYS = ("weight", "train", "training", "trainable", "loss", "loss_mask", "loss_scale")
 _DETAIL_KEYS = ("train_detail", "training_detail")
 MEDIA_KEYS = ("audio", "audios", "image", "images", "video", "videos")
@@ -27,6 +29,19 @@ _FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0
 
 class NotAConversation(Exception):
     """What is wrong with a message. The caller knows the field and the place."""
+
+
+class Number(float):
+    """A JSON number that keeps its spelling: the answer `2.50` is not to be learnt as `2.5`."""
+
+    def __init__(self, spelling: str) -> None:
+        self._spelling = spelling
+
+    def __str__(self) -> str:
+        return self._spelling
+
+
+EXACT_JSON = json.JSONDecoder(parse_float=Number)
 
 
 class _Part(NamedTuple):
@@ -48,7 +63,7 @@ def parsed(value: Any) -> Any:
     """Tables often hold a nested value as JSON in a string. Any other value is returned as it is."""
     if isinstance(value, str) and value[:100].lstrip()[:1] in ("[", "{"):
         try:
-            return json.loads(value)
+            return EXACT_JSON.decode(value)
         except (ValueError, RecursionError):
             pass
     return value
@@ -57,6 +72,13 @@ def parsed(value: Any) -> Any:
 def flag(value: Any) -> bool | None:
     """True, false, 1 or 0, also as a table's cell spells them. Anything else gives `None`."""
     return _FLAGS.get(str(value).strip().lower()) if isinstance(value, str | int | float) else None
+
+
+def spelled(value: Any) -> str:
+    """A string or a number as it was written, and any other value as JSON."""
+    if isinstance(value, str | Number):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def media_in(record: dict[str, Any]) -> str | None:
@@ -83,10 +105,14 @@ def messages_of(turn: Any, refuse: Refuse) -> list[Message]:
     if spelling.endswith("_call") and isinstance(parsed(content), dict | list):
         calls, content = calls + _listed(content), None
     thoughts = [
-        value for key in _REASONING_KEYS if not isinstance(value := rest.pop(key, False), bool) and value
+        value for key in REASONING_KEYS if not isinstance(value := rest.pop(key, False), bool) and value
     ]
     if content is None and not (calls or thoughts) and rest and not _names_content(turn):
         raise NotAConversation(f"has no content, only {', '.join(repr(key[:40]) for key in list(rest)[:9])}")
+    # Some templates read calls under keys of their own, such as `function_calls`.
+    acts = calls or any(value for key, value in rest.items() if key.startswith(("function", "tool")))
+    if content in (None, []) and role in ("user", "assistant") and not (acts or thoughts or media_in(rest)):
+        refuse("has no 'content', and no tool call")
     results = []
     if isinstance(content, list) and any(map(_kind, content)):
         calls += [block for block in content if _kind(block) == "tool_use"]
@@ -150,7 +176,7 @@ def _parts(content: Any, role: str, refuse: Refuse) -> list[_Part]:
     if isinstance(content, list) and (role != "tool" or (content and all(map(_is_tool_block, content)))):
         return [part for block in content for part in _block(block, refuse)]
     if role == "tool" or isinstance(content, int | float):
-        return [_Part(json.dumps(content, ensure_ascii=False, default=str))]
+        return [_Part(spelled(content))]
     raise NotAConversation("has content that is neither text nor a list of blocks")
 
 
@@ -162,11 +188,15 @@ def _block(block: Any, refuse: Refuse) -> list[_Part]:
     if not isinstance(block, dict):
         return _parts(block, "assistant", refuse)
     rest = dict(block)
-    text = _take(rest, (*_REASONING_KEYS, *_CONTENT_KEYS, "summary"))
+    text = _take(rest, (*REASONING_KEYS, *_CONTENT_KEYS, "summary"))
     if text is None and not _kind(block):
         raise NotAConversation(f"has a block with no type and no text, only {str(list(block))[1:100]}")
     if text is None and _kind(block) not in ("text", *_REASONING_BLOCKS):
         refuse(f"has a block of type {_kind(block)!r:.40}, and ion trains on text alone")
+    elif text is None and _kind(block) == "text":
+        refuse("has a block with no 'text'")
+    for key in (key for key, value in rest.items() if any(prose_in(value))):
+        refuse(f"has a block whose {key!r:.40} holds text that would be lost")
     train = _take_flag(rest, refuse)
     return [
         _Part(part.text, train if part.train is None else part.train)

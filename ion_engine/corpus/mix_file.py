@@ -28,6 +28,7 @@ _KEYS = {
     "weight": "a number",
     "name": _TEXT,
     "text_field": _TEXTS,
+    "ignore_key": _TEXTS,
     "document_separator": _TEXT,
     "encoding": _TEXT,
     "max_samples": _WHOLE,

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -34,12 +35,24 @@ FORMATS: dict[str, Format] = {
 TAR_SUFFIXES = {"tgz": "gz", "tbz": "bz2", "tbz2": "bz2", "txz": "xz", "tzst": "zst"}
 _OFFICE_SUFFIXES = (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".pdf")
 _PACKED_SUFFIXES = (".7z", ".rar", ".z", ".lz", ".lzo", ".sz", ".snappy", ".zip", ".tar")
+_LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://git-lfs\.github\.com/spec/v1\s+(ext-|oid )")
 _BYTES_TESTED_FOR_TEXT = 4096
 HEAD_BYTES = 2**16  # enough to tell any compression, archive or format by its start
 
 
 class Unreadable(IonError):
     """A file's bytes could not be read. One that was read but is not text raises a plain `IonError`."""
+
+
+class NotDownloaded(IonError):
+    """The file is a Git LFS pointer."""
+
+
+def refuse_pointer(stream: io.BufferedReader, name: str) -> None:
+    if _LFS_POINTER.match(stream.peek()):
+        raise NotDownloaded(
+            f"{name} is only a Git LFS pointer. Run `git lfs pull` to download the file itself."
+        )
 
 
 def suffixes_of(path: StrPath) -> tuple[list[str], str | None]:
@@ -123,7 +136,7 @@ def unpacked(stream: Any, name: str, count: Callable[[int], None] | None = None)
     head = stored.peek()
     is_parquet = head.startswith(b"PAR1")  # x.parquet.gz may be compressed only inside
     compression = compression_of(head) or (None if is_parquet else suffixes_of(name)[1])
-    if compression is None or not head:
+    if compression is None or not head or _LFS_POINTER.match(head):
         return stored
     with explained(name):
         return buffered(decompressed(stored, compression), name, count=count)
@@ -137,7 +150,8 @@ def open_binary(path: StrPath, span: tuple[int, int] | None = None) -> Iterator[
         opened: Any = nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb")  # noqa: SIM115
     with opened as file:
         if span is None:
-            yield unpacked(file, name)
+            refuse_pointer(stream := unpacked(file, name), name)
+            yield stream
         else:
             file.seek(span[0])
             yield buffered(file, name, span[1] - span[0])

@@ -1,19 +1,21 @@
 """Parquet files, and the rows of any Arrow table."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
-from ion_engine.corpus.conversations import Decoded
+from ion_engine.corpus.conversations import CHAT_FIELDS, Decoded, folded
 from ion_engine.corpus.fields import BadField, FieldNames, Fields
 from ion_engine.corpus.messages import MEDIA_KEYS
 from ion_engine.corpus.opening import explained, open_binary
 from ion_engine.runtime.errors import IonError, Setting
 
 _BATCH_ROWS = 256
+_MESSAGES = re.compile(r"\b(role|from):|json|map<", re.IGNORECASE)  # an Arrow type that may hold messages
 
 
 @contextmanager
@@ -89,7 +91,17 @@ def texts_of(
 def columns_of(schema: Any, fields: Fields) -> list[str]:
     nested = [column.name for column in schema if column.type.num_fields or _holds_json(column.type)]
     if columns := fields.columns(schema.names, nested):
-        return columns
+        asked = fields.among(schema.names)
+        kinds = {column.name: str(column.type) for column in schema}
+        is_chat = not asked or any(
+            folded(name) in CHAT_FIELDS or _MESSAGES.search(kinds[name]) for name in asked
+        )
+        # Only beside a conversation does an unknown column matter, unless it holds bytes, as a picture does.
+        return [
+            name
+            for name in columns
+            if name in asked or folded(name) in CHAT_FIELDS or (is_chat and "binary" not in kinds[name])
+        ]
     raise fields.missing(schema.names)
 
 

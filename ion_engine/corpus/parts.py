@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -23,14 +23,16 @@ class Options:
     hf_text_field: FieldNames = None
     verbatim: bool = False
     document_separator: str | None = None
+    ignore_key: FieldNames = None
 
     @property
     def fields(self) -> Fields:
-        return Fields.of(self.text_field)
+        return Fields.of(self.text_field, self.ignore_key)
 
     @property
     def hf_fields(self) -> Fields:
-        return Fields(Fields.of(self.hf_text_field or self.text_field).paths, "hf_text_field", sparse=True)
+        fields = Fields.of(self.hf_text_field or self.text_field, self.ignore_key)
+        return replace(fields, setting="hf_text_field", sparse=True)
 
     def kept(self, texts: Iterable[str]) -> Iterable[str]:
         return texts if self.verbatim else filter(None, texts)

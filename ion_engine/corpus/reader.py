@@ -6,7 +6,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import NamedTuple
 
-from ion_engine.corpus import hub, local
+from ion_engine.corpus import folders, hub, local
 from ion_engine.corpus.fields import FieldNames
 from ion_engine.corpus.limits import Limited, limited
 from ion_engine.corpus.names import HubName, hub_name
@@ -34,7 +34,8 @@ class Corpus:
     """The documents of some sources, streamed afresh each time it is iterated.
 
     A source is a file, a directory, an archive, `-` for standard input, `sample`, or a Hugging Face data set.
-    `text_field` is a name or a dotted path, or several. A chat record gives a `Conversation`.
+    `text_field` is a name or a dotted path, or several. A chat record gives a `Conversation`,
+    without the key or keys in `ignore_key`. Of a folder of records, one split is read: `hf_split`.
     A text file is one document, unless `document_separator` cuts it. A long one comes in pieces of about
     1 MB, of which all but the first are instances of `Continuation`. Its line ends become `\\n` and empty
     records are dropped, unless `verbatim` is set. `progress` receives a `Notice` for each skipped file
@@ -56,6 +57,7 @@ class Corpus:
         hf_split: str | None = None,
         hf_text_field: FieldNames = None,
         document_separator: str | None = None,
+        ignore_key: FieldNames = None,
         verbatim: bool = False,
         progress: Progress | None = None,
     ) -> None:
@@ -63,7 +65,7 @@ class Corpus:
         self.sources = tuple(os.path.expanduser(source) for source in listed)
         self._limits = (max_samples, max_sentences)
         self._options = Options(
-            text_field, encoding, hf_config, hf_split, hf_text_field, verbatim, document_separator
+            text_field, encoding, hf_config, hf_split, hf_text_field, verbatim, document_separator, ignore_key
         )
         self._job = Job(progress)
         self._noticed: set[str] = set()
@@ -140,10 +142,12 @@ class Corpus:
             if source in self._opened:
                 yield from self._opened[source]
             elif os.path.isdir(source):
-                yield from local.parts_in(source, self._options, self._notify)
+                yield from folders.parts_in(source, self._options, self._notify)
             else:
                 file = local.whole_file(source, self._options, self._notify)
                 self._note_unused_options(file)
+                if file.format == "text" and local.is_archive(source):  # a worker's notices are not heard
+                    local.Skips(source, self._notify).announce(file.layout())
                 yield from local.divide(file)
 
     def _note_unused_options(self, file: local.File) -> None:

@@ -13,7 +13,7 @@ import orjson
 
 from ion_engine.corpus.conversations import CONVERSATION_FIELDS
 from ion_engine.corpus.fields import BadField, FieldNames, Fields
-from ion_engine.corpus.messages import is_messages, parsed
+from ion_engine.corpus.messages import EXACT_JSON, is_messages, parsed
 from ion_engine.corpus.opening import Format
 from ion_engine.runtime.errors import IonError, Message, Setting
 
@@ -53,7 +53,7 @@ def _not_json(error: Exception, line: int) -> BadRecord:
 
 
 def json_line_records(
-    file: TextIO, loads: Callable[[str], Any] = orjson.loads, first_line: int = 1
+    file: TextIO, loads: Callable[[str], Any] = EXACT_JSON.decode, first_line: int = 1
 ) -> Iterator[tuple[Any, int]]:
     """Each record and its line."""
     for number, line in enumerate(_lines(file), first_line):
@@ -62,12 +62,9 @@ def json_line_records(
         if number == 1 and _ARRAY.match(line) and not is_messages(parsed(line)):
             raise BadRecord(1, "this is a JSON array, not JSON Lines. End the file's name in .json")
         try:
-            record = loads(line)
-        except (ValueError, RecursionError):
-            try:  # Python's own writer emits NaN and lone surrogates, which orjson refuses
-                record = json.loads(line.lstrip("\ufeff"))
-            except (ValueError, RecursionError) as error:
-                raise _not_json(error, number) from None
+            record = loads(line.lstrip("\ufeff"))  # files that were joined keep their byte-order marks
+        except (ValueError, RecursionError) as error:
+            raise _not_json(error, number) from None
         yield record, number
 
 
@@ -87,10 +84,18 @@ def _line_blocks(stream: io.BufferedReader) -> Iterator[list[bytes]]:
         begun += rest
 
 
-def _utf8_blocks(stream: io.BufferedReader) -> Iterator[Iterator[tuple[Any, int]]]:
+def _may_be_rounded(record: Any, key: str | None) -> bool:
+    """orjson makes a float of a whole number past 64 bits, and of `2.50`. In a chat, a number may be text."""
+    if type(record) is not dict:
+        return True
+    return type(record.get(key)) is not str and not {float, list, dict}.isdisjoint(map(type, record.values()))
+
+
+def _utf8_blocks(stream: io.BufferedReader, key: str | None) -> Iterator[Iterator[tuple[Any, int]]]:
     """`json_line_records` in blocks of lines, from bytes, which halves the time and the memory.
 
     A block with anything unusual, such as a blank line or a mistake, goes to that function.
+    `key` is where a record of plain text holds it.
     """
     if stream.peek().startswith(codecs.BOM_UTF8):
         stream.read(len(codecs.BOM_UTF8))
@@ -100,7 +105,11 @@ def _utf8_blocks(stream: io.BufferedReader) -> Iterator[Iterator[tuple[Any, int]
             raise _too_long(line)
         try:
             records = list(map(orjson.loads, lines))
-        except orjson.JSONDecodeError:
+            records = [
+                EXACT_JSON.decode(data.decode()) if _may_be_rounded(record, key) else record
+                for record, data in zip(records, lines, strict=True)
+            ]
+        except (ValueError, RecursionError):
             records = []
         if records and not (line == 1 and isinstance(records[0], list)):
             lines.clear()  # a long line need not be held beside its record
@@ -174,7 +183,7 @@ def json_records(
     file: TextIO, field: FieldNames | Fields, decoder: json.JSONDecoder | None = None
 ) -> Iterator[tuple[Any, int]]:
     """Each record and its line: from an array, an object that wraps one, or records one after another."""
-    stream = _JsonStream(file.read, decoder or json.JSONDecoder())
+    stream = _JsonStream(file.read, decoder or EXACT_JSON)
     first = True
     while stream.next_character():
         if stream.take("["):
@@ -346,14 +355,14 @@ def read_texts(
         if format == "json":
             found = json_records(file, fields)
         elif file.encoding == "utf-8-sig":
-            found = chain.from_iterable(_utf8_blocks(cast(io.BufferedReader, file.buffer)))
+            found = chain.from_iterable(_utf8_blocks(cast(io.BufferedReader, file.buffer), fields.plain_key))
         else:
             found = json_line_records(file)
         found = _padded(found, fields, at_start) if fields.sparse else found
     elif table := open_table(file, fields, "\t" if format == "tsv" else ","):
         _, columns, rows = table
         found = (({name: row[index] for name, index in columns.items()}, line) for row, line in rows)
-    key = fields.plain_key
+    key = None if fields.ignored else fields.plain_key
     for record, line in found:
         text = record.get(key) if type(record) is dict else None  # a fast path for `text_of`
         if type(text) is str and text and (len(record) == 1 or record.keys().isdisjoint(CONVERSATION_FIELDS)):

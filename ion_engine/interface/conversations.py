@@ -40,6 +40,8 @@ class Conversation(Protocol):
     options: dict[str, Any]
     untrainable: str | None
 
+    def unknown_prose(self) -> Iterator[tuple[int, str]]: ...
+
 
 class ChatToken(NamedTuple):
     id: int
@@ -145,19 +147,28 @@ class ChatRenderer:
         if conversation.untrainable:
             raise IonError(conversation.untrainable)
         dialect, left_out = self._dialect(conversation)
-        if lost := next(self._unread_keys(conversation), None) or next(iter(left_out), None):
+        for lost, key in self._unread_keys(conversation):
+            advice = "Use one that does, or leave that out with ", Setting("ignore_key", key[:40]), "."
+            raise IonError(f"The chat template does not write {lost}. ", *advice)
+        for lost in left_out:
             raise IonError(f"The chat template does not write {lost}. Use one that does, or remove that.")
         return dialect
 
-    def _unread_keys(self, conversation: Conversation) -> Iterator[str]:
+    def _unread_keys(self, conversation: Conversation) -> Iterator[tuple[str, str]]:
+        """What the template never looks at: in words, and as the key to ignore."""
         for key, value in conversation.options.items():
             # A switch such as `enable_thinking` holds no text.
             if value and value is not True and key not in self._template:
-                yield f"{key!r:.40} in the 'chat_template_kwargs'"
+                if key == "documents":
+                    yield "the 'documents'", key
+                yield f"{key!r:.40} in the 'chat_template_kwargs'", "chat_template_kwargs"
         for number, message in enumerate(conversation.messages, 1):
             for key in _RARE_KEYS:
                 if message.get(key) and key not in self._template:
-                    yield f"the {key!r} of message {number}"
+                    yield f"the {key!r} of message {number}", key
+        for number, key in conversation.unknown_prose():
+            if not re.search(rf"""\.{re.escape(key)}\b|['"]{re.escape(key)}['"]""", self._template):
+                yield f"the {key!r:.40} of message {number}", key
 
     def _dialect(self, conversation: Conversation) -> tuple[_Dialect, list[str]]:
         """The dialect in which the template leaves out least, and what it leaves out.

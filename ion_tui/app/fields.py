@@ -29,6 +29,7 @@ LABELS = {
     "whitespace": "White space",
     "lowercase": "Lower case",
     "text_field": "Text field",
+    "ignore_key": "Ignore keys",
     "document_separator": "Separator",
     "encoding": "Encoding",
     "hf_config": "Config",

@@ -31,6 +31,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The field or column that holds a record's text, such as body or data.body. "
         "Repeat the option to join several.  [default: `text`, or else the record's chat messages]",
     },
+    "ignore_key": {
+        **_FIELDS,
+        "help": "Read chat records and their messages without this key. Repeat the option for several.",
+    },
     "document_separator": {
         "metavar": "TEXT",
         "callback": _unescaped,
@@ -39,8 +43,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "The encoding of the files.  [default: UTF-8]"},
     "max_samples": {**_COUNT, "help": "Read only the first N records, or lines of plain text."},
     "max_sentences": {**_COUNT, "help": "Read only the first N sentences."},
-    "hf_config": {"metavar": "NAME", "help": "Which configuration of a Hugging Face data set to read."},
-    "hf_split": {"metavar": "NAME", "help": "Which split of the data set to read.  [default: train]"},
+    "hf_config": {"metavar": "NAME", "help": "Which configuration of a data set to read, downloaded or not."},
+    "hf_split": {"metavar": "NAME", "help": "Which split of a data set, or of a folder of records, to read.  [default: train]"},
     "hf_text_field": {
         **_FIELDS,
         "help": "The data set's column that holds the text.  [default: --text-field]",

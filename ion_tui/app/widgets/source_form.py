@@ -31,26 +31,29 @@ _OPTIONS = {
     "text_field": ("text", "file"),
     "encoding": ("utf-8", "file"),
     "document_separator": ("such as \\n\\n", "file"),
-    "hf_config": ("default", "hub"),
-    "hf_split": ("train", "hub"),
+    "hf_config": ("default", "file hub"),
+    "hf_split": ("train", "file hub"),
     "hf_text_field": ("text", "hub"),
+    "ignore_key": ("none", "file hub"),
     "max_samples": ("all", "sample file hub"),
     "max_sentences": ("all", "sample file hub"),
 }
+_LISTS = ("text_field", "hf_text_field", "ignore_key")
 ABOUT_SOURCE = {
     "text_field": "The field or column that holds each record's text.",
     "encoding": "The files' character encoding.",
     "document_separator": "A new document starts at this text. \\n is a line break.",
     "hf_config": "Which configuration of the data set to read.",
-    "hf_split": "Which split of the data set to read.",
+    "hf_split": "Which split of a data set, or of a folder of records, to read.",
     "hf_text_field": "The column that holds each record's text.",
+    "ignore_key": "Keys of chat records to leave out, with commas between them.",
     "max_samples": "Read only this many records, or lines of plain text.",
     "max_sentences": "Read only this many sentences.",
 }
 
 
 def _parsed(option: str, typed: str) -> Any:
-    if option.endswith("text_field"):  # as in a CSV header, quotes keep a comma inside a name
+    if option in _LISTS:  # as in a CSV header, quotes keep a comma inside a name
         names = tuple(
             name.strip() for name in next(csv.reader([typed], skipinitialspace=True)) if name.strip()
         )
@@ -61,7 +64,7 @@ def _parsed(option: str, typed: str) -> Any:
 
 
 def _as_typed(option: str, value: Any) -> str:
-    if option.endswith("text_field"):
+    if option in _LISTS:
         names = [value] if isinstance(value, str) else value or ()
         return ", ".join(f'"{name}"' if "," in name else name for name in names)
     return typed_separator(value) if option == "document_separator" else str(value)
@@ -105,8 +108,12 @@ class SourceForm(Vertical):
         if given is not None and given.paths == (SAMPLE,):
             return "sample"
         remote = given and (
-            any(option.startswith("hf_") for option in given.options)
-            or not (os.path.exists(given.paths[0]) or Path(given.paths[0]).suffix)
+            "hf_text_field" in given.options
+            or not (os.path.exists(os.path.expanduser(given.paths[0])) or Path(given.paths[0]).suffix)
+            or (
+                not os.path.exists(given.paths[0])
+                and any(option.startswith("hf_") for option in given.options)
+            )
         )
         return "hub" if remote else "file"
 
@@ -184,7 +191,11 @@ class SourceForm(Vertical):
         found = os.path.isfile(path) or (os.path.isdir(path) and not name.startswith(last))
         if last and last != name and (kind == "hub" or found):
             with self.prevent(Input.Changed):
-                for option in (option for option, (_, kinds) in _OPTIONS.items() if kinds == kind):
+                for option in (
+                    option
+                    for option, (_, kinds) in _OPTIONS.items()
+                    if kind in kinds and "sample" not in kinds
+                ):
                     self.query_one(f"#{option}", Input).value = ""
 
     @on(Button.Pressed)

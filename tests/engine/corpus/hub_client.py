@@ -66,6 +66,7 @@ def fill_cache():
 
     load_dataset("org/many", "small", revision=COMMIT)  # with no revision it would ask a second host
     snapshot_download("org/parquet", repo_type="dataset")
+    snapshot_download("org/folders", repo_type="dataset", allow_patterns="en/*")
 
 
 def read_parts(source, **options):

@@ -217,12 +217,12 @@ def test_a_directory_is_read_in_order_and_skips_are_reported_once(write, tmp_pat
     notices = []
     corpus = Corpus("d", progress=notices.append)
     assert list(corpus) == list(corpus) == ["d/a/z.txt", "d/a.txt", "d/b.txt", "d/c[1].md"]
-    for notice, name in zip(notices, [".git", "image.png", "loop", "meta.json"], strict=True):
+    for notice, name in zip(notices, [".git", "loop", "image.png", "meta.json"], strict=True):
         assert notice.message.startswith("Skipped") and name in notice.message
 
 
 def test_a_directory_with_nothing_readable_says_why(write):
-    write("d/a.jsonl", '{"body": "x"}')
+    write("d/a.json", '{"body": "x"}')
     with pytest.raises(IonError, match=r"d holds no file that ion can read.*'body'"):
         list(Corpus("d"))
 

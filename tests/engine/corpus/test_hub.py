@@ -122,6 +122,9 @@ def test_offline_mode_reads_the_cache(client, hub):
         for source, options in [("org/plain", {}), ("org/many@v1", {}), ("org/many", {"hf_config": "large"})]:
             with pytest.raises(IonError, match=r"Offline mode is on.*not in the cache"):
                 offline(hub_client.read, source, **options)
+        with pytest.raises(IonError, match=r"only some files of org/folders: en/a\.jsonl\.gz\. To") as caught:
+            offline(hub_client.read, "org/folders")
+        assert offline(hub_client.read, str(caught.value).rpartition(": ")[2])[0] == numbered("en")
     assert not Hub.asked
 
 

@@ -271,3 +271,53 @@ def test_a_template_with_no_end_of_turn_asks_for_one():
     assert stop_ids(tokenizer, "<|user|>") == [4, tokenizer.eos_token_id]
     with pytest.raises(IonError, match="must be a special token"):
         end_of_turn(tokenizer, "user")
+
+
+PROSE = "The baths opened in 1931."
+
+
+@pytest.mark.parametrize("format", ["jsonl", "json", "csv", "parquet"])
+@pytest.mark.parametrize(
+    ("record", "key"),
+    [
+        ({"instruction": "2+2?", "output": "Four.", "Passage": PROSE}, "passage"),
+        ({"instruction": "2+2?", "output": "Four.", "response": PROSE}, "response"),
+        ({"messages": [ASK, reply()], "context": "浴場は千九百三十一年に開業しました"}, "context"),
+        ({"messages": [ASK, reply()], "meta": {"hits": [{"body": PROSE}]}}, "meta"),
+        ({"messages": [ASK, reply()], "documents": [{"text": "Tarn"}]}, "documents"),
+        ({"messages": [{"role": "system", "content": "Add."}, ASK, reply()], "system": PROSE}, "system"),
+        ({"messages": [ASK | {"attachment": PROSE}, reply()]}, "attachment"),
+        ({"messages": [ASK | {"content": [part("2+2?", quote=PROSE)]}, reply([part("Four.")])]}, "quote"),
+    ],
+)
+def test_prose_under_an_unknown_key_stops_training_unless_it_is_ignored(read, record, key, format):
+    with pytest.raises(IonError, match=f"'{key}'"):
+        learnt(read(record, format))
+    conversation = read(record, format, ignore_key=["other", key.upper()])
+    assert learnt(conversation) == "Four.|" and PROSE not in renderer().text(conversation)
+
+
+def test_ids_labels_numbers_and_repeated_text_are_not_prose(read):
+    labels = {"id": "a-17.b", "topic": "high school world history", "url": "https://a.org/b?c", "score": 0.5}
+    record = {"messages": [ASK | {"content": PROSE, "lang": "en"}, reply()], "prompt": PROSE, **labels}
+    assert learnt(read(record)) == learnt(read(record | {"scan": b"\xff"}, "parquet")) == "Four.|"
+
+
+def test_a_template_that_reads_documents_or_a_key_of_its_own_gets_them(read):
+    record = {"messages": [ASK | {"note": "Mind the gap."}], "documents": [{"text": PROSE}]}
+    template = "{{ documents[0].text }}{{ messages[0].note }}" + CHATML
+    assert renderer(template).render(read(record)).text.startswith(f"{PROSE}Mind the gap.")
+
+
+@pytest.mark.parametrize("number", ["1208925819614629174706176", "2.50", "1e3", "0"])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_a_number_is_learnt_as_it_was_written(tmp_path, name, number):
+    records = [{"instruction": "2+2?", "output": "N"}, {"messages": [ASK, reply("N")]}]
+    (tmp_path / name).write_text(stored(records, "jsonl").replace('"N"', number))
+    assert list(map(learnt, Corpus(tmp_path / name))) == [f"{number}|"] * 2
+
+
+@pytest.mark.parametrize("turn", [reply(None), reply([]), {"role": "assistant"}, reply([part(None)])])
+def test_a_reply_with_no_content_is_not_learnt_as_an_empty_one(read, turn):
+    with pytest.raises(IonError, match=r"Message 2.* no '(content|text)'"):
+        learnt(read({"messages": [ASK, turn]}))

@@ -1,0 +1,123 @@
+"""The files of a directory that are read, and the reasons to skip the others."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from ion_engine.corpus import hub
+from ion_engine.corpus.card import declared_splits
+from ion_engine.corpus.layout import ALL_SPLITS, Entry, Layout, kind_in_folder
+from ion_engine.corpus.local import (
+    READ_ONLY,
+    File,
+    NothingToRead,
+    Notify,
+    Skips,
+    divide,
+    is_archive,
+    whole_file,
+)
+from ion_engine.corpus.opening import open_binary, suffixes_of, walk
+from ion_engine.corpus.parts import Options, Part
+from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.inputs import is_own_output
+
+
+def parts_in(directory: str, options: Options, notify: Notify) -> Iterator[Part]:
+    """The parts of each file, archive and saved data set that belongs to the corpus."""
+    skips = Skips(directory, notify)
+    entries = _entries(directory, options, skips)
+    layout = Layout(
+        directory, entries, options.hf_split, declared=declared_splits(directory, options.hf_config)
+    )
+    skips.announce(layout)
+    for name, (kind, _) in entries.items():
+        if layout.reason_to_leave(name, kind):
+            continue
+        path = str(Path(directory, name))
+        # What was chosen by its name, as test.zip is, needs no second choice inside it.
+        is_chosen = kind == "archive" and layout.split_of(name, kind)
+        try:
+            if os.path.isdir(path):
+                inside = replace(options, hf_split=None) if is_chosen else options
+                parts: Sequence[Part] = hub.open_saved(path, inside, notify)
+            elif _is_unpacked(Path(path)) and is_archive(path):
+                skips.add(f"{path}: it is an archive, and is unpacked beside it.")
+                continue
+            else:
+                inside = replace(options, hf_split=ALL_SPLITS) if is_chosen else options
+                parts = divide(_tried(whole_file(path, inside, notify)))
+        except IonError as error:
+            is_needed = layout.needs(name, kind) and not isinstance(error, NothingToRead)
+            skips.add_error(path, kind, error, is_needed)
+            continue
+        if original := layout.original_of(name, kind, chain.from_iterable(parts))[0]:
+            skips.add(f"{path}: it is a copy of {original}.")
+        else:
+            skips.kinds_read.add(kind)
+            yield from parts
+    skips.finish()
+
+
+def files_in(directory: str, options: Options, notify: Notify) -> Iterator[File]:
+    """The files of text or of records, of every split, that can be read and written back."""
+    skips = Skips(directory, notify)
+    entries = _entries(directory, options, skips)
+    layout = Layout(directory, entries, ALL_SPLITS)
+    for name, (kind, _) in entries.items():
+        path = str(Path(directory, name))
+        if os.path.isdir(path):
+            skips.add(f"{path}: it is a saved data set.")
+            continue
+        try:
+            file = whole_file(path, options)
+            if (
+                packed := "an archive"
+                if file.format == "text" and is_archive(path)
+                else READ_ONLY.get(file.format)
+            ):
+                skips.add(f"{path}: it is {packed}.")
+                continue
+            _tried(file)
+        except IonError as error:
+            skips.add_error(path, kind, error, layout.needs(name, kind))
+            continue
+        skips.kinds_read.add(kind)
+        yield file
+    skips.finish()
+
+
+def _entries(directory: str, options: Options, skips: Skips) -> dict[str, Entry]:
+    entries = {}
+    for path in walk(directory, lambda path, reason: skips.add(f"{path}: {reason}."), saved=True):
+        name = path.relative_to(directory).as_posix()
+        if path.is_dir():  # like an archive, a saved data set may have splits inside it
+            entries[name] = Entry("archive", sum(file.stat().st_size for file in path.rglob("*.arrow")))
+        elif path.suffix == ".json" and is_own_output(str(path)):
+            entries[name] = Entry("other", 0)
+        else:
+            entries[name] = Entry(kind_in_folder(name, partial(_head, path), options), path.stat().st_size)
+    return entries
+
+
+def _head(path: Path) -> bytes:
+    with suppress(IonError), open_binary(path) as stream:  # reading the file will say what is wrong
+        return stream.peek()
+    return b""
+
+
+def _tried(file: File) -> File:
+    next(iter(file), None)
+    return file
+
+
+def _is_unpacked(archive: Path) -> bool:
+    """Whether books.tar.gz has books beside it, so that reading both would count the text twice."""
+    stem = archive.with_suffix("")
+    if suffixes_of(archive)[1] and stem.suffix.lower() == ".tar":
+        stem = stem.with_suffix("")
+    return stem != archive and stem.exists()
