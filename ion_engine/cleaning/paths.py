@@ -16,7 +16,8 @@ from ion_engine.cleaning.rules import resolve
 from ion_engine.cleaning.workers import BATCH_LENGTH, cleaned
 from ion_engine.corpus import Corpus
 from ion_engine.corpus.fields import Fields
-from ion_engine.corpus.local import READ_ONLY, files_in, is_archive, whole_file
+from ion_engine.corpus.folders import files_in
+from ion_engine.corpus.local import READ_ONLY, is_archive, whole_file
 from ion_engine.corpus.opening import STDIN, Format, is_saved, kind_of, suffixes_of
 from ion_engine.corpus.parts import Options
 from ion_engine.corpus.sample import SAMPLE

@@ -11,7 +11,8 @@ A SOURCE is one of these. Several are read in the order given.
   data.jsonl           JSON Lines, JSON, CSV, TSV or Parquet, with the text
                        in the field that --text-field names, or conversations
   data.jsonl.gz        any of those as .gz, .bz2, .xz, .zst, .lz4 or .br
-  books/               every file in a directory, at any depth
+  books/               every file in a directory, at any depth; of a downloaded
+                       data set, only the records of one split (--hf-split)
   books.zip            the same in a zip or tar archive
   -                    standard input
   sample               the English prose that is installed with ion
