@@ -44,7 +44,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "max_samples": {**_COUNT, "help": "Read only the first N records, or lines of plain text."},
     "max_sentences": {**_COUNT, "help": "Read only the first N sentences."},
     "hf_config": {"metavar": "NAME", "help": "Which configuration of a data set to read, downloaded or not."},
-    "hf_split": {"metavar": "NAME", "help": "Which split of a data set, or of a folder of records, to read.  [default: train]"},
+    "hf_split": {
+        "metavar": "NAME",
+        "help": "Which split of a data set, or of a folder of records, to read.  [default: train]",
+    },
     "hf_text_field": {
         **_FIELDS,
         "help": "The data set's column that holds the text.  [default: --text-field]",
