@@ -9,7 +9,7 @@ from itertools import accumulate, chain
 
 from ion_engine.corpus.parts import Group, Part, runs
 from ion_engine.corpus.pieces import Continuation
-from ion_engine.corpus.split import blocks
+from ion_engine.corpus.split import passages
 from ion_engine.runtime.text import to_bytes
 
 _MEASURED_PARTS = 16
@@ -50,15 +50,18 @@ class Pass(Part):
 
     def _kept(self) -> Iterator[str]:
         texts = (str(text) if isinstance(text, Continuation) else text for text in self.part)
-        cut = (block for text in texts for block in blocks(text, self.longest or len(text)))
+        cut = (block for text in texts for block in passages(text, self.longest or len(text)))
         return (text for index, text in enumerate(cut) if index * _GOLDEN % 1 < self.share)
+
+
+def cut_length(size: int, repeats: float) -> int | None:
+    """To take half of a book, it must be cut. Its whole passes are cut too, so that repeats are copies."""
+    return None if repeats == int(repeats) else max(size // _BLOCKS, _MIN_BLOCK)
 
 
 def passes(parts: Sequence[Part], sizes: Sequence[int], repeats: float) -> list[Pass]:
     """A source `repeats` times over: for 2.5, all of it twice and then half of it."""
-    # To take half of a book, it must be cut into blocks. The whole passes cut it in the same places,
-    # so that `hold_out` sees the repeats as copies.
-    longest = None if repeats == int(repeats) else max(sum(sizes) // _BLOCKS, _MIN_BLOCK)
+    longest = cut_length(sum(sizes), repeats)
     shares = [min(repeats - done, 1) for done in range(math.ceil(repeats))]
     return [
         Pass(max(round(size * share), 1), part.stamp, part, share, longest)

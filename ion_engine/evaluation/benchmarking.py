@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from ion_engine.building.settings import Settings
-from ion_engine.corpus.split import hold_out
+from ion_engine.corpus.split import hold_out, unseen
 from ion_engine.evaluation.results import FORMAT_VERSION, Result, result_of, same_size, sources_of
 from ion_engine.families.recipes import family_named
-from ion_engine.families.training import Training, train_timed
+from ion_engine.families.training import WITHIN_LINES, Training, train_timed
+from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError, Setting
@@ -127,7 +128,7 @@ def _verdict(ion: Result, other: Result) -> Verdict:
     if not same_size(other.vocab_size, ion.vocab_size):
         caveats.append(f"the vocabularies hold {ion.vocab_size:,} and {other.vocab_size:,} tokens")
     if other.build_seconds is None:
-        caveats.append("it was not trained here")
+        caveats.append("it was not trained here, and may have seen the test text")
     if caveats:
         sentence += f" Not like for like: {'; '.join(caveats)}."
     slower = ["builds"] * ((ion.build_seconds or 0) > (other.build_seconds or math.inf))
@@ -150,9 +151,10 @@ def benchmark(
     """Train ion and the families `against` at each size, and measure them on `test`.
 
     A name in `against` that is no family is a saved or published tokenizer, which is measured as it is.
-    Without `test`, a tenth of each source is held out. Without `sizes`, `settings` give the size; if they say
-    take-needed, the baselines get the size that ion reaches. `progress` gets a `Training` as each tokenizer
-    starts, and a `Measured` with each result.
+    Without `test`, a tenth of each source is held out. Test text that training has too is left out.
+    Without `sizes`, `settings` give the size; if they say take-needed, the baselines get the size that ion
+    reaches. SuperBPE gets their limits on lines, sentences and digits. `progress` gets a `Training` as each
+    tokenizer starts, and a `Measured` with each result.
     """
     job = Job(progress, cancel)
     settings = (settings or Settings()).for_corpus(texts)
@@ -166,7 +168,8 @@ def benchmark(
     replace(settings, max_vocab=wanted[0])  # refuses a size below the alphabet, before any work
     settings = replace(settings, max_vocab=wanted[-1])
     train, held_out = _divide(texts, test, job)
-    _note_overlap(train, list(chain(*held_out.values())), job)
+    # Format 1.0 has no rules to choose, and keeps its tokens within lines.
+    limits = settings.rules if isinstance(settings.rules, Rules) else WITHIN_LINES
     results: list[Result] = []
 
     def record(result: Result) -> None:
@@ -181,7 +184,7 @@ def benchmark(
             if name in measured:
                 record(replace(measured[name], requested_size=size))
             else:
-                trained, seconds = train_timed(name, train, size, job)
+                trained, seconds = train_timed(name, train, size, job, limits)
                 record(result_of(trained, held_out, size, job, seconds))
     return Report(results, settings)
 
@@ -216,19 +219,19 @@ def _divide(
             train[name], held_out[name] = hold_out(documents)
     if not all(any(map(str.strip, documents)) for documents in held_out.values()):
         raise IonError("The test text is empty: there are no words to measure on.")
-    return list(chain(*train.values())), held_out
+    training = list(chain(*train.values()))
+    new = {name: kept for name, texts in held_out.items() if (kept := unseen(texts, training))}
+    if not new:
+        raise IonError("All of the test text is also in the training text: test on other text.")
+    before, after = (sum(map(len, chain(*each.values()))) for each in (held_out, new))
+    if (share := 1 - after / before) >= 0.01:
+        job.emit(Notice(f"{share:.0%} of the test text is also in the training text, and is left out."))
+    return training, new
 
 
 def _check_held_out(train: Reader, test: Reader) -> None:
     if shared := Inputs([test]).shared_with(Inputs([train])):
         raise IonError(f"{shared} is trained on, so it is not held out: test on another file.")
-
-
-def _note_overlap(train: list[str], test: list[str], job: Job) -> None:
-    known = set(train)
-    share = sum(len(text) for text in test if text in known) / sum(map(len, test))
-    if share >= 0.05:
-        job.emit(Notice(f"{share:.0%} of the test text is also in the training text, which flatters all."))
 
 
 def _ion_builds(

@@ -35,17 +35,20 @@ _MAX_DIMENSION = 2**24
 _MIN_PARAMETERS, _MAX_PARAMETERS = 10**5, 10**13
 # The usual shape. GPT-2 and nanochat are 64 times as wide as they are deep.
 _WIDTH_PER_LAYER = 64
-_TOKENS_PER_WIDTH = 32
 
 
 @dataclass(frozen=True)
 class Model:
-    """A decoder with the usual blocks: attention, and a feed-forward layer four times as wide."""
+    """A decoder with the usual blocks: attention, and a feed-forward layer four times as wide.
+
+    With a `budget` of parameters, the shape is only a first guess: it depends on the vocabulary's size.
+    """
 
     width: int = 768
     depth: int = 12
     context: int = 1024
     tied: bool = False
+    budget: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("width", "depth", "context"):
@@ -56,22 +59,27 @@ class Model:
     def with_parameters(cls, count: int, *, context: int = 1024, tied: bool = False) -> Model:
         """A model of the usual shape with about `count` parameters, those of its embeddings included.
 
-        >>> Model.with_parameters(124_000_000)
-        Model(width=768, depth=12, context=1024, tied=False)
+        >>> Model.with_parameters(124_000_000, tied=True).fitted(50_257)
+        Model(width=768, depth=12, context=1024, tied=True, budget=124000000)
         """
         if not _MIN_PARAMETERS <= count <= _MAX_PARAMETERS:
             raise IonError(
                 Setting("parameters"), f" must be from 100k to 10,000B, as in 100M, not {count:,}."
             )
+        return cls(context=context, tied=tied, budget=count).fitted(LEAST_SIZE)
 
-        def per_squared_width(depth: int) -> int:
-            return 12 * depth + _TOKENS_PER_WIDTH * (1 if tied else 2)
+    def fitted(self, size: int) -> Model:
+        """The usual shape that spends the budget, if there is one, with a vocabulary of `size`."""
+        if (budget := self.budget) is None:
+            return self
+        rows = size * (1 if self.tied else 2)
 
-        def distance(depth: int) -> float:
-            return abs(math.log((_WIDTH_PER_LAYER * depth) ** 2 * per_squared_width(depth) / count))
+        def width(depth: int) -> float:
+            """The root of 12 × depth × width² + rows × width = budget."""
+            return (math.sqrt(rows**2 + 48 * depth * budget) - rows) / (24 * depth)
 
-        depth = min(range(1, 1000), key=distance)
-        return cls(round(math.sqrt(count / per_squared_width(depth)) / 16) * 16, depth, context, tied)
+        depth = min(range(1, 1000), key=lambda depth: abs(width(depth) - _WIDTH_PER_LAYER * depth))
+        return replace(self, width=max(round(width(depth) / 8), 1) * 8, depth=depth)
 
     def parameters(self, size: int) -> int:
         return self.block_parameters + self.embedding_parameters(size)
@@ -219,6 +227,33 @@ def advise(
     `size` is one that the user has in mind, to be warned about.
     """
     training_bytes = training_bytes or surveyed[0].corpus_bytes
+    # With a budget, a larger vocabulary leaves a smaller model, which may then suit a smaller vocabulary.
+    for tried in reversed(surveyed):
+        model = model.fitted(tried.size)
+        estimates, suited, why = _choose(surveyed, model, training_bytes)
+        if suited >= tried.size:
+            break
+    if suited > tried.size:
+        why = "the embeddings of more would leave too few of the parameters for the layers"
+    warnings = [
+        _too_small(one.size, one.rare_share)
+        for one in estimates
+        if one.too_large and one.size == min(size or 0, estimates[-1].size)
+    ]
+    if not (last := surveyed[-1]).filled:
+        text = "sample" if last.sampled else "corpus"
+        warnings.append(f"The {text} has enough text for only {last.size:,} tokens.")
+    if training_bytes > 10 * min(last.corpus_bytes, SURVEYED_BYTES):
+        warnings.append("Built from more text, the large sizes would do better than they do here.")
+    reason, build = f"Use {tried.size:,} tokens: {why}.", Settings(max_vocab=tried.size)
+    tuning = build.weight_of_phrases, build.min_phrase_freq
+    return Advice(model, training_bytes, estimates, tried.size, reason, warnings, *tuning)
+
+
+def _choose(
+    surveyed: Sequence[Surveyed], model: Model, training_bytes: int
+) -> tuple[list[Estimate], int, str]:
+    """The estimates for a model of this very shape, the size that suits it, and why."""
     estimates: list[Estimate] = []
     for one in surveyed:
         estimates.append(_estimate(one, model, training_bytes, estimates[-1].rare_tokens if estimates else 0))
@@ -240,19 +275,7 @@ def advise(
         following = estimates[estimates.index(chosen) + 1]
         why = f"at {following.size:,}, {following.rare_share:.0%} of the tokens are too rare to learn"
         why += f", though with more text this model would suit {cheap.size:,}"
-    warnings = [
-        _too_small(one.size, one.rare_share)
-        for one in estimates
-        if one.too_large and one.size == min(size or 0, estimates[-1].size)
-    ]
-    if not (last := surveyed[-1]).filled:
-        text = "sample" if last.sampled else "corpus"
-        warnings.append(f"The {text} has enough text for only {last.size:,} tokens.")
-    if training_bytes > 10 * min(last.corpus_bytes, SURVEYED_BYTES):
-        warnings.append("Built from more text, the large sizes would do better than they do here.")
-    reason, build = f"Use {chosen.size:,} tokens: {why}.", Settings(max_vocab=chosen.size)
-    tuning = build.weight_of_phrases, build.min_phrase_freq
-    return Advice(model, training_bytes, estimates, chosen.size, reason, warnings, *tuning)
+    return estimates, chosen.size, why
 
 
 def _estimate(surveyed: Surveyed, model: Model, training_bytes: int, rare_before: int) -> Estimate:

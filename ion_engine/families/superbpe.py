@@ -1,4 +1,4 @@
-"""SuperBPE (arXiv 2503.13423): BPE inside words, then a second BPE over the tokens of a line.
+"""SuperBPE (arXiv 2503.13423): BPE inside words, then a second BPE over those tokens.
 
 One list of merges over whole lines would need no class of its own, but the first stage's merges would then
 cross the borders of words, which costs indented text over 4% more tokens.
@@ -6,19 +6,22 @@ cross the borders of words, which costs indented text over 4% more tokens.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from ion_engine.families.fast import FastTokenizer, ReferenceTokenizer
-from ion_engine.families.recipes import RECIPES
+from ion_engine.families.recipes import LINE_RULE, RECIPES, Recipe
 from ion_engine.families.reference import BPE, Model, model_of
 from ion_engine.families.spelling import Marks
 from ion_engine.families.splitting import split
+from ion_engine.formats.v2.rule import crosses_line
 from ion_engine.interface.base import Step
+from ion_engine.interface.byte_level import spell
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 
@@ -34,23 +37,31 @@ def as_characters(ids: Iterable[int]) -> str:
     return "".join([chr(FIRST_CODE + id) for id in ids])
 
 
-def stored(subwords: dict[str, Any], merges: list[tuple[str, str]]) -> bytes:
+def first_stage(digits: str) -> Recipe:
+    """BPE's recipe, with numbers split as ion's `digits` rule says."""
+    most = {"grouped": 3, "pairs": 2, "single": 1}[digits]
+    return replace(RECIPES["bpe"], rule=RECIPES["bpe"].rule.replace("{1,3}", f"{{1,{most}}}"))
+
+
+def stored(subwords: dict[str, Any], merges: list[tuple[str, str]], digits: str) -> bytes:
     """The file: the first stage as `tokenizers` writes a model, and the second's merges as runs of ids."""
     runs = [[[ord(code) - FIRST_CODE for code in part] for part in pair] for pair in merges]
     header = {"tokenizer_class": "SuperBPETokenizer", "version": FORMAT_VERSION}
-    return orjson.dumps(header | {"subwords": subwords, "merges": runs})
+    return orjson.dumps(header | {"digits": digits, "subwords": subwords, "merges": runs})
 
 
 @dataclass(kw_only=True)
 class TwoStages(Model):
-    """The reference encoder. Its word is a line."""
+    """The reference encoder. Its word is the whole text, or a line if no merge crosses one."""
 
+    recipe: Recipe
     subwords: Model
     lines: BPE
     names: dict[int, str]
 
     def spell(self, word: str) -> Iterator[Step]:
-        words = split(RECIPES["bpe"], Marks(byte_level=True).bytes_of(word).decode())
+        lines = re.findall(LINE_RULE, Marks(byte_level=True).bytes_of(word).decode())
+        words = [part for line in lines for part in split(self.recipe, line)]
         yield from self.subwords.raw_steps(words)
         ids = [self.vocabulary[piece] for part in words for piece in self.subwords.pieces(part)]
         for step in self.lines.spell(as_characters(ids)):
@@ -63,12 +74,12 @@ class SuperBPETokenizer(FastTokenizer):
     family = "superbpe"
 
     @cached_property
-    def _stored(self) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    def _stored(self) -> tuple[dict[str, Any], list[tuple[str, str]], Recipe]:
         document = orjson.loads(self._source)
         if document.get("version") != FORMAT_VERSION:
             raise IonError(f"{self.name} has SuperBPE format {document.get('version')!r}: upgrade ion.")
         merges = [(as_characters(left), as_characters(right)) for left, right in document["merges"]]
-        return document["subwords"], merges
+        return document["subwords"], merges, first_stage(document.get("digits", "grouped"))
 
     @cached_property
     def _names(self) -> dict[int, str]:
@@ -98,7 +109,7 @@ class SuperBPETokenizer(FastTokenizer):
         vocabulary = dict(subwords["vocab"])
         for run in self._runs:
             vocabulary.setdefault(run.translate(self._names), len(vocabulary))
-        stages = RECIPES["bpe"].pipeline()
+        stages = self._stored[2].pipeline()
         by_line = RECIPES["superbpe"].pipeline()["pre_tokenizer"]["pretokenizers"][0]
         stages["pre_tokenizer"]["pretokenizers"].insert(0, by_line)
         return orjson.dumps(stages | {"model": subwords | {"vocab": vocabulary}})
@@ -109,7 +120,7 @@ class SuperBPETokenizer(FastTokenizer):
         return backend
 
     def _rows(self, texts: Iterable[str]) -> list[list[int]]:
-        # No merge was learnt across a line's end, so the second stage need not split.
+        # No merge was learnt across a place that must stay a cut, so the second stage need not split.
         encodings = self._second.encode_batch_fast([as_characters(ids) for ids in super()._rows(texts)])
         return [[self._run_ids[id] for id in encoding.ids] for encoding in encodings]
 
@@ -132,9 +143,17 @@ class SuperBPETokenizer(FastTokenizer):
             unknown=None,
             show=self._shown,
             subwords=model_of(self._document["model"], self._shown),
+            recipe=self._stored[2],
             lines=lines,
             names=self._names,
         )
+
+    def _words(self, text: str) -> list[str]:
+        return [spell(text.encode())] if text and self._crosses_lines else super()._words(text)
+
+    @cached_property
+    def _crosses_lines(self) -> bool:
+        return any(crosses_line(self.spelled(id)) for id in self._run_ids[len(self._names) :])
 
     def _reference_class(self) -> type[ReferenceTokenizer]:
         return ReferenceSuperBPE

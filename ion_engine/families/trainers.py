@@ -7,7 +7,9 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import orjson
@@ -15,6 +17,8 @@ from tokenizers import Tokenizer, models, trainers
 
 from ion_engine.families import superbpe
 from ion_engine.families.recipes import CONTINUATION, END_OF_WORD, LINE_RULE, RECIPES, UNKNOWN, Recipe
+from ion_engine.families.spelling import Marks
+from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.byte_level import BYTE_CHARACTERS
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
@@ -23,20 +27,20 @@ SPECIALS = list(DEFAULT_SPECIALS)
 
 # The share of SuperBPE's vocabulary that its first stage learns, inside words.
 SUBWORD_SHARE = 0.5
-# The library's trainer is quadratic in the length of a word, and to the second stage a line is a word.
-_LONGEST_LINE = 2048
+# The library's trainer is quadratic in the length of a word, and to the second stage a run is a word.
+_LONGEST_RUN = 2048
 _MAX_SUBWORDS = sys.maxunicode - superbpe.FIRST_CODE
 
 Model = dict[str, Any]
 
 
-def fit(family: str, texts: list[str], size: int) -> bytes:
+def fit(family: str, texts: list[str], size: int, limits: Rules) -> bytes:
     """The tokenizer.json of `family`, with at most `size` tokens."""
     recipe = RECIPES[family]
     # The trainers reserve memory by the size asked for, and no text yields more tokens than this.
     size = min(size, 8 * sum(map(len, texts)) + 1024)
     if family == "superbpe":
-        return _superbpe(texts, size)
+        return _superbpe(texts, size, limits)
     if family == "byte":
         model = _byte_level([], size)
     elif family == "bpe":
@@ -64,11 +68,11 @@ def _trained(recipe: Recipe, model: Any, trainer: Any, texts: list[str]) -> Mode
     return orjson.loads(tokenizer.to_str())["model"]
 
 
-def _byte_level(texts: list[str], size: int) -> Model:
+def _byte_level(texts: list[str], size: int, recipe: Recipe = RECIPES["bpe"]) -> Model:
     trainer = trainers.BpeTrainer(
         vocab_size=size, special_tokens=SPECIALS, initial_alphabet=BYTE_CHARACTERS, show_progress=False
     )
-    return _trained(RECIPES["bpe"], models.BPE(), trainer, texts)
+    return _trained(recipe, models.BPE(), trainer, texts)
 
 
 def _marked(recipe: Recipe, texts: list[str], size: int) -> Model:
@@ -111,33 +115,48 @@ def _unigram(recipe: Recipe, texts: list[str], size: int) -> Model:
     return _trained(recipe, models.Unigram(), trainer, texts)
 
 
-def _superbpe(texts: list[str], size: int) -> bytes:
-    subwords = _byte_level(texts, min(int(size * SUBWORD_SHARE), _MAX_SUBWORDS))
+def _superbpe(texts: list[str], size: int, limits: Rules) -> bytes:
+    recipe = superbpe.first_stage(limits.digits)
+    subwords = _byte_level(texts, min(int(size * SUBWORD_SHARE), _MAX_SUBWORDS), recipe)
     names = {superbpe.FIRST_CODE + id: token for token, id in subwords["vocab"].items()}
     runs = set(map(chr, names))
-    # Two merges may spell one token, so learn spare ones to fill the vocabulary.
+
+    @cache
+    def is_allowed(run: str) -> bool:
+        # Unlike ion's, a token of BPE may hold part of a character.
+        text = Marks(byte_level=True).bytes_of(run.translate(names)).decode(errors="replace")
+        return not limits.fault(text.encode(), "phrase")
+
+    # Two merges may spell one token, or one that is not allowed, so learn spare ones to fill the vocabulary.
     trainer = trainers.BpeTrainer(
-        vocab_size=size + size // 50, initial_alphabet=list(runs), show_progress=False
+        vocab_size=size + size // 10, initial_alphabet=list(runs), show_progress=False
     )
     second = Tokenizer(models.BPE())
-    second.train_from_iterator(list(_lines_as_ids(_assembled(RECIPES["bpe"], subwords), texts)), trainer)
+    second.train_from_iterator(list(_runs(_assembled(recipe, subwords), texts, is_allowed)), trainer)
     tokens = set(names.values())
     merges = []
     for left, right in orjson.loads(second.to_str())["model"]["merges"]:
         token = (left + right).translate(names)
-        if len(tokens) < size and left in runs and right in runs and token not in SPECIALS:
+        if (
+            len(tokens) < size
+            and {left, right} <= runs
+            and token not in SPECIALS
+            and is_allowed(left + right)
+        ):
             merges.append((left, right))
             runs.add(left + right)
             tokens.add(token)
-    return superbpe.stored(subwords, merges)
+    return superbpe.stored(subwords, merges, limits.digits)
 
 
-def _lines_as_ids(subwords: Tokenizer, texts: list[str]) -> Iterator[str]:
-    lines = [line for text in texts for line in re.findall(LINE_RULE, text)]
-    for first in range(0, len(lines), 1000):
-        for encoding in subwords.encode_batch_fast(lines[first : first + 1000]):
-            line = superbpe.as_characters(encoding.ids)
-            yield from (line[at : at + _LONGEST_LINE] for at in range(0, len(line), _LONGEST_LINE))
+def _runs(subwords: Tokenizer, texts: list[str], is_allowed: Callable[[str], bool]) -> Iterator[str]:
+    """The first stage's ids as characters, cut between each two that may not be one token."""
+    for text in texts:
+        lines = subwords.encode_batch_fast(re.findall(LINE_RULE, text))
+        ids = superbpe.as_characters(id for line in lines for id in line.ids)
+        cuts = (at for at in range(1, len(ids)) if not is_allowed(ids[at - 1 : at + 1]))
+        for start, end in pairwise([0, *cuts, len(ids)]):
+            yield from (ids[at : min(at + _LONGEST_RUN, end)] for at in range(start, end, _LONGEST_RUN))
 
 
 def _exit_with(parent: int) -> None:
@@ -149,13 +168,13 @@ def _exit_with(parent: int) -> None:
 def main() -> None:
     """Read a request and then texts from standard input; write the result, or the IonError, to the output."""
     source = sys.stdin.buffer
-    parent, family, size = pickle.load(source)
+    parent, family, size, limits = pickle.load(source)
     if os.name == "posix":
         threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     texts = list(iter(lambda: pickle.load(source), None))
     started = time.perf_counter()
     try:
-        answer: object = fit(family, texts, size), time.perf_counter() - started
+        answer: object = fit(family, texts, size, limits), time.perf_counter() - started
     except IonError as error:
         answer = error
     pickle.dump(answer, sys.stdout.buffer)

@@ -14,11 +14,13 @@ from typing import IO
 from ion_engine.families.fast import FastTokenizer, encodable
 from ion_engine.families.recipes import family_named
 from ion_engine.families.superbpe import SuperBPETokenizer
+from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Event, Job, Progress
 
 MIN_VOCAB = len(DEFAULT_SPECIALS) + 256
+WITHIN_LINES = Rules(split_lines=True)
 
 # The library needs some 100 bytes for each character of a text, and gives a text to one thread.
 _CHUNKS = re.compile(r".{1,65536}(?:\Z|(?<=\n)(?=\S))|.{1,65536}(?= )|.{1,65536}", re.DOTALL)
@@ -39,14 +41,20 @@ def train(
     texts: Iterable[str],
     vocab_size: int = 20_000,
     *,
+    limits: Rules = WITHIN_LINES,
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
 ) -> FastTokenizer:
-    """A tokenizer of one of the `FAMILIES`, with at most `vocab_size` tokens, special ones included."""
-    return train_timed(family, texts, vocab_size, Job(progress, cancel))[0]
+    """A tokenizer of one of the `FAMILIES`, with at most `vocab_size` tokens, special ones included.
+
+    `limits` are the rules of an ion vocabulary, which SuperBPE then keeps too.
+    """
+    return train_timed(family, texts, vocab_size, Job(progress, cancel), limits)[0]
 
 
-def train_timed(family: str, texts: Iterable[str], vocab_size: int, job: Job) -> tuple[FastTokenizer, float]:
+def train_timed(
+    family: str, texts: Iterable[str], vocab_size: int, job: Job, limits: Rules = WITHIN_LINES
+) -> tuple[FastTokenizer, float]:
     """The tokenizer, and the seconds that it took without the start of the process and the hand-over."""
     family = family_named(family)
     if vocab_size < MIN_VOCAB:
@@ -55,7 +63,7 @@ def train_timed(family: str, texts: Iterable[str], vocab_size: int, job: Job) ->
         raise IonError("texts takes a list of documents, not one string.")
     job.emit(Training(family, vocab_size))
     with tempfile.TemporaryFile() as request:
-        pickle.dump((os.getpid(), family, vocab_size), request)
+        pickle.dump((os.getpid(), family, vocab_size, limits), request)
         _write_texts(texts, request, job)
         request.seek(0)
         answer = pickle.loads(_run_child(family, request, job))

@@ -68,7 +68,9 @@ class Sizing:
         """From the sizes that have been tried so far."""
         if not self.surveyed:
             return None
-        return advise(self.surveyed, self.model, self.training_bytes, _own_size(settings))
+        advice = advise(self.surveyed, self.model, self.training_bytes, _own_size(settings))
+        self.model = advice.model  # a count of parameters gets the shape that fits the advised size
+        return advice
 
 
 def _own_size(settings: Settings) -> int | None:

@@ -91,16 +91,17 @@ _SECTIONS = {
 @click.option(
     "--val-by",
     "validation_by",
-    type=click.Choice(["tail", "document"], case_sensitive=False),
-    help="What to set aside: the end of the corpus, or documents from all over it, "
-    "picked by a hash of their text.  [default: tail]",
+    type=click.Choice(["passage", "document", "tail"], case_sensitive=False),
+    help="What to set aside. passage: documents from all over the corpus, with their copies, and passages of "
+    "very long ones. document: whole documents only. tail: the end of the corpus, even if training has "
+    "copies of it.  [default: passage]",
 )
 @click.option(
     "--val-seed",
     "validation_seed",
     type=int,
     metavar="N",
-    help="With --val-by document: another seed picks other documents.  [default: 0]",
+    help="Another seed picks other documents.  [default: 0]",
 )
 @click.option("--shard-size", type=Count(), help="The most tokens in one file, such as 100M.")
 @force_option
@@ -113,7 +114,6 @@ def command(
     format: str,
     allow_special: bool,
     as_text: bool,
-    force: bool,
     open_corpus: OpenCorpus,
     **shard_options: Any,
 ) -> None:
@@ -121,16 +121,16 @@ def command(
     from ion_engine.loading import load
     from ion_tui.cli.progress import reporting, show_notice
 
-    given = {name: value for name, value in shard_options.items() if value is not None}
+    given = {name: value for name, value in shard_options.items() if value is not None and value is not False}
     reading = {"allow_special": allow_special, "as_text": as_text}
     if format in _LAYOUTS:
         if output is None or is_stdout(output):
             raise click.UsageError(f"--format {format} needs -o DIRECTORY.")
-        if "validation_by" in given and "validation" not in given:
-            raise click.UsageError("--val-by needs --val-split SHARE.")
-        if "validation_seed" in given and given.get("validation_by") != "document":
-            raise click.UsageError("--val-seed goes with --val-by document.")
-        options = {"layout": format, "force": force, **reading, **given}
+        if not given.get("validation") and (idle := given.keys() & {"validation_by", "validation_seed"}):
+            raise click.UsageError(f"{flag_of(min(idle))} needs --val-split SHARE.")
+        if "validation_seed" in given and given.get("validation_by") == "tail":
+            raise click.UsageError("--val-seed has no effect with --val-by tail.")
+        options = {"layout": format, **reading, **given}
         _write_shards(load(tokenizer_path), open_corpus(sources), output, options)
     elif given:
         flag = flag_of(next(iter(given)))

@@ -1,15 +1,22 @@
 """Which ids of each chunk go to training, and which to validation."""
 
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ion_engine.bulk.shards.chunks import Chunk
-from ion_engine.corpus.split import TextHash, is_held_out
+from ion_engine.corpus import Corpus, Mix
+from ion_engine.corpus.parts import Part
+from ion_engine.corpus.split import MIN_BLOCK, TextHash, lot
+from ion_engine.corpus.weighting import Pass, cut_length
 from ion_engine.runtime.errors import IonError, Setting
 
-METHODS = ("tail", "document")
+METHODS = ("passage", "document", "tail")
+_PIPE_PASSAGE = 2**15  # the size of a pipe's text is not known in advance
+_TRIED_TO_FILL = 1000
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,30 @@ class Validation:
             raise IonError(Setting("validation_by"), f" takes {' or '.join(METHODS)}, not {self.method!r}.")
 
     @property
-    def by_document(self) -> bool:
-        return self.method == "document" and self.share > 0
+    def by_hash(self) -> bool:
+        return self.method != "tail" and self.share > 0
+
+    def parts_of(self, corpus: Corpus) -> list[Part]:
+        """By passage, a document that would not fit in the validation text is cut into several."""
+        parts, sources = corpus.parts(), corpus.shares() if isinstance(corpus, Mix) else []
+        if self.share and self.method == "tail" and (repeated := [s.name for s in sources if s.repeats > 1]):
+            raise IonError(
+                f"The mix repeats {repeated[0]}, so with ",
+                Setting("validation_by", "tail"),
+                " its text would be in both training and validation. Use ",
+                Setting("validation_by", "passage"),
+                ".",
+            )
+        if not self.share or self.method != "passage":
+            return parts
+        # A mix's repeats are set aside together, so they count once.
+        once = sum(each.bytes * min(each.repeats, 1) for each in sources) or sum(part.size for part in parts)
+        size = once * min(max(self.share, 0.01), 0.25)
+        longest = max(int(size), MIN_BLOCK) if all(part.stamp for part in parts) else _PIPE_PASSAGE
+        files = list(map(os.path.realpath, corpus.files())) if sources else []
+        if len(set(files)) < len(files):  # a file is in two sources: cut it as finely as either does
+            longest = min(longest, *(cut_length(each.bytes, each.repeats) or longest for each in sources))
+        return [Pass(part.size, part.stamp, part, 1, longest) for part in parts]
 
 
 class Span(NamedTuple):
@@ -71,7 +100,7 @@ class Division(NamedTuple):
 
 
 def divide(spans: list[Span], validation: Validation) -> list[Division]:
-    if validation.by_document:
+    if validation.by_hash:
         return _by_document(spans, validation)
     starts = np.cumsum([0, *(span.length for span in spans)], dtype=np.int64).tolist()
     cut = _tail_start(spans, starts, validation.share) if validation.share else starts[-1]
@@ -81,18 +110,37 @@ def divide(spans: list[Span], validation: Validation) -> list[Division]:
     ]
 
 
-def _by_document(spans: list[Span], validation: Validation) -> list[Division]:
-    taken, begun = bytearray(), TextHash()
+def _lots(spans: list[Span], seed: int) -> Iterator[tuple[int, int]]:
+    """Each document's lot and bytes."""
+    begun = TextHash()
     for span in spans:
         hashes = span.chunk.table()[["text_bytes", "remainder"]].tolist()
         hashes[0] = begun.then(*hashes[0])
         begun = TextHash(*hashes.pop()) if span.goes_on else TextHash()
-        taken.extend(is_held_out(hashed, validation.share, validation.seed) for hashed in hashes)
-    if len(set(taken)) < 2:
+        yield from ((lot(hashed, seed), hashed[0]) for hashed in hashes)
+
+
+def _lowest(lots: np.ndarray, sizes: np.ndarray, share: float) -> np.ndarray:
+    """Which documents to hold out: the lowest lots, with all their copies, as near to `share` as they get."""
+    _, ranks = np.unique(lots, return_inverse=True)
+    sizes = np.bincount(ranks, sizes)
+    taken = np.cumsum(sizes) <= sizes.sum() * share
+    room, first = sizes.sum() * share - sizes[taken].sum(), int(taken.sum())
+    for rank in range(first, min(first + _TRIED_TO_FILL, len(sizes) - 1)):
+        if sizes[rank] < 2 * room:
+            taken[rank], room = True, room - sizes[rank]
+    taken[sizes.argmin()] |= not taken.any()
+    return taken[ranks]  # type: ignore[no-any-return]
+
+
+def _by_document(spans: list[Span], validation: Validation) -> list[Division]:
+    lots, sizes = np.fromiter(_lots(spans, validation.seed), (np.uint64, 2)).T
+    by_passage = validation.method == "passage"
+    taken = _lowest(lots, sizes, validation.share) if by_passage else lots < int(validation.share * 2**64)
+    if taken.all() or not taken.any():
         raise IonError(
-            f"No document fell to {'training' if taken[0] else 'validation'}: the corpus has too few for "
-            f"a share of {validation.share:g}. Use ",
-            Setting("validation_by", "tail"),
+            f"The corpus has too few different documents to set {validation.share:g} of it aside. Use ",
+            Setting("validation_by", "tail" if by_passage else "passage"),
             ", or cut a text file into documents with ",
             Setting("document_separator"),
             ".",
@@ -100,7 +148,7 @@ def _by_document(spans: list[Span], validation: Validation) -> list[Division]:
     divisions, document = [], 0
     for span in spans:
         ends = span.ends()
-        changes = np.diff(np.frombuffer(taken, np.uint8, span.chunk.rows, document), prepend=0)
+        changes = np.diff(taken[document : document + span.chunk.rows], prepend=False)
         cuts = np.append(0, ends)[np.flatnonzero(changes)]
         divisions.append(Division(np.concatenate([[0], cuts, [span.length]])))
         document += len(ends)

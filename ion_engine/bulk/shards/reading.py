@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import chain, groupby, islice, pairwise
 from operator import itemgetter
 from pathlib import Path
 
@@ -11,13 +12,17 @@ import numpy as np
 from ion_engine.bulk.decoding import decode_runs
 from ion_engine.bulk.shards.layouts import DTYPES, ENDS_DTYPE
 from ion_engine.bulk.shards.manifest import MANIFEST, Manifest, Shard, fingerprint
+from ion_engine.formats.names import RESERVED, is_reserved
 from ion_engine.interface.base import BaseTokenizer
+from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.inputs import SHARD_NAME
 from ion_engine.runtime.output import UNFINISHED, is_unfinished
+from ion_engine.tokenizer import Tokenizer
 
 _READ_IDS = 2**18
+_MAX_EARLIER = 600  # each is written out and hashed, which takes some milliseconds
 
 
 def is_shards(path: StrPath) -> bool:
@@ -45,7 +50,9 @@ def decode_shards(tokenizer: BaseTokenizer, path: StrPath) -> Iterator[Iterator[
             f"or delete {directory / UNFINISHED} to give it up."
         )
     manifest = Manifest.load(directory)
-    if manifest.tokenizer_sha256 != fingerprint(tokenizer):
+    earlier = chain([tokenizer], islice(_earlier(tokenizer, manifest.vocab_size), _MAX_EARLIER))
+    writer = next((each for each in earlier if fingerprint(each) == manifest.tokenizer_sha256), None)
+    if writer is None:
         raise IonError(
             f"The shards in {directory} were written with another tokenizer: name that one with ",
             Setting("tokenizer"),
@@ -61,7 +68,27 @@ def decode_shards(tokenizer: BaseTokenizer, path: StrPath) -> Iterator[Iterator[
                 f"{directory / shard.file} is missing or damaged: it should hold {shard.tokens:,} ids."
             )
     documents = groupby(_runs(directory, manifest, shards), itemgetter(0))
-    return (decode_runs(tokenizer, map(itemgetter(1), runs)) for _, runs in documents)
+    return (decode_runs(writer, map(itemgetter(1), runs)) for _, runs in documents)
+
+
+def _earlier(tokenizer: BaseTokenizer, size: int) -> Iterator[Tokenizer]:
+    """What `tokenizer` may have been at `size` tokens, before `iterate` added more and `name` named some.
+
+    The last special tokens were reserved once, and the first few of those may have had names already.
+    """
+    if not isinstance(tokenizer, Tokenizer) or not tokenizer.vocabulary.fixed <= size <= len(tokenizer):
+        return
+    then = tokenizer.vocabulary.prefix(size)
+    ids = [id for name, id in then.specials.items() if name not in DEFAULT_SPECIALS]
+    # A reserved token that is still free gives the place of the first. If none is, it may be any.
+    starts = [at for at in range(len(ids)) if then.names[ids[-1]] == RESERVED.format(len(ids) - 1 - at)]
+    for named in range(sum(not is_reserved(then.names[id]) for id in ids) + 1):
+        for start in starts or range(max(len(ids) - named + 1, 1)):
+            names = list(then.names)
+            for number, id in enumerate(ids[start + named :], named):
+                names[id] = RESERVED.format(number)
+            for take_needed in (False, True):
+                yield Tokenizer(replace(then, names=names, take_needed=take_needed))
 
 
 def _folder_of(path: Path) -> Path:

@@ -61,7 +61,7 @@ def write_shards(
     allow_special: bool = False,
     as_text: bool = False,
     validation: float = 0.0,
-    validation_by: str = "tail",
+    validation_by: str = "passage",
     validation_seed: int = 0,
     shard_size: int | None = None,
     force: bool = False,
@@ -74,7 +74,8 @@ def write_shards(
 
     `document_marks` puts a token at the "end" of each document, at its "start", or "both". By default that is
     "both" if the tokenizer adds a start token to a prompt, and otherwise "end".
-    The `validation` share goes to val.bin: the last ids, or documents that are picked by their text.
+    The `validation` share goes to val.bin. By "document", a hash of each one's text picks them, so copies
+    stay together. By "passage", long documents are cut up first. By "tail", it is the last ids.
     With `shard_size`, no file holds more ids than that. `as_text` leaves the chat template out.
     """
     from ion_engine.runtime.executors import executor, results, thread_count
@@ -89,13 +90,13 @@ def write_shards(
     encoder = Encoder(tokenizer, allow_special=allow_special, as_text=as_text)
     dtype, digest = LAYOUTS[layout].dtype_for(tokenizer.vocab_size), fingerprint(tokenizer)
     watch = InputWatch(corpus)
-    parts = encoder.cutter.regrouped(corpus.parts())
+    parts = encoder.cutter.regrouped(held_out.parts_of(corpus))
     if cluster is not None:
         check_sendable(parts)
     stopped = Flag()
     # Threads must be told to stop. A cluster's tasks cannot share the flag, and end with the connection.
     check = Job(cancel=stopped.is_set).check if cluster is None else None
-    chunking = (DTYPES[dtype], marks, held_out.by_document)
+    chunking = (DTYPES[dtype], marks, held_out.by_hash)
     key = _resume_key(encoder, digest, chunking, parts)
 
     with (  # in this order, so that the folder stays locked until the last thread has stopped
@@ -147,7 +148,7 @@ def write_shards(
     for notice in encoder.notices(whole):
         job.emit(notice)
     share = plan.totals[1].tokens / manifest.tokens
-    if held_out.by_document and not validation / 2 <= share <= validation * 2:
+    if held_out.by_hash and not validation / 2 <= share <= validation * 2:
         sizes = f"The validation documents hold {share:.2%} of the tokens, not {validation:.2%}"
         cause = ", as they are few or uneven in length. Another "
         job.emit(Notice(Message(sizes, cause, Setting("validation_seed"), " picks others.")))

@@ -74,6 +74,7 @@ class AdviseScreen(Page):
     def sync(self) -> None:
         session, state = self.session, self.session.sizing
         state.follow(session.source, session.settings)
+        advice = state.advice(session.settings)
         with self.prevent(Input.Changed):
             if state.parameters != self._parameters:
                 self._parameters = self.query_one("#parameters", Input).value = state.parameters
@@ -87,7 +88,6 @@ class AdviseScreen(Page):
             self.summary.say(f"{counted(len(state.surveyed), 'size')} tried so far. Escape cancels.")
         else:
             self.summary.say(f"Corpus: {session.source.name}")
-        advice = state.advice(session.settings)
         self._show(advice, state.finished)
         if self.advice is not None and self.focused is self.query_one("#run"):
             self.query_one("#use").focus()
@@ -111,7 +111,9 @@ class AdviseScreen(Page):
             else:
                 shape = {name: box(name).parsed(parse_count) or 0 for name in _SHAPE}
                 model = Model(**shape, tied=self.query_one(Toggle).value)
-                if (model.width, model.depth) != (state.model.width, state.model.depth):
+                if (model.width, model.depth) == (state.model.width, state.model.depth):
+                    model = replace(model, budget=state.model.budget)
+                else:
                     state.parameters = ""
                 state.model = self._shown = model
             state.training_bytes = box("training_text").parsed(parse_text_size)

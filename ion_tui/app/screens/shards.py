@@ -39,8 +39,8 @@ class ShardsScreen(ShipPage):
         "output": "The folder for the shards.",
         "layout": "The files' format: bin for nanoGPT, llm.c for llm.c and modded-nanogpt, or Megatron's.",
         "validation": "The share of the text that goes into validation files instead of training files.",
-        "validation_by": "Where validation text comes from. tail: the end of the corpus. "
-        "document: whole documents from all over it.",
+        "validation_by": "passage: documents from all over the corpus, and passages of very long ones. "
+        "document: whole ones only. tail: the corpus's end.",
         "shard_size": "The most tokens in one file. If empty, there is no limit.",
         "document_marks": "end puts <eos> after each document, and start puts <bos> before it. "
         "auto is end, or both if the tokenizer starts prompts with <bos>.",
@@ -58,7 +58,7 @@ class ShardsScreen(ShipPage):
             yield field(Choice(("bin", "llm.c", "megatron"), id="layout"))
             with Grid():
                 yield field(NumberInput(placeholder="none, or e.g. 1%", id="validation"))
-                yield field(Choice(("tail", "document"), id="validation_by"))
+                yield field(Choice(("passage", "document", "tail"), id="validation_by"))
                 yield field(NumberInput(placeholder="e.g. 100M tokens", id="shard_size"))
                 yield field(Choice(("auto", "end", "start", "both"), id="document_marks"))
                 for name in ("allow_special", "as_text"):

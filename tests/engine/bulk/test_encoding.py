@@ -56,7 +56,7 @@ def test_tokens_cross_every_kind_of_cut(crossing, texts, piece, batch, part, all
             path.write_text(text, "utf-8")
         options = {"allow_special": allow_special, "progress": events.append}
         assert listed(crossing, Corpus(paths), **options) == expected
-        manifest = write_shards(crossing, Corpus(paths), out, validation=0.5, **options)
+        manifest = write_shards(crossing, Corpus(paths), out, validation=0.5, validation_by="tail", **options)
         whole = [id for ids in expected for id in [*ids, EOS]]
         assert ids_in(out / "train.bin") + ids_in(out / "val.bin") == whole
         assert (manifest.tokens, manifest.documents) == (len(whole), len(texts))
@@ -73,7 +73,9 @@ def test_format_1_gives_spelled_tokens_their_ids_too(tokenizer_1, prose, tmp_pat
     assert decoded(tokenizer_1, tmp_path / "out") == [text]
 
 
-@pytest.mark.parametrize("options", [{}, {"validation_by": "document"}], ids=["tail", "by document"])
+@pytest.mark.parametrize(
+    "options", [{"validation_by": by} for by in ("passage", "document", "tail")], ids=str
+)
 def test_conversations_come_with_a_mask(tmp_path, options):
     tokenizer, out = chatting(), tmp_path / "out"
     tokenizer.chat_template += "<eos>"  # which then stands inside documents too

@@ -24,6 +24,8 @@ from tests.engine.bulk.folders import EOS, contents, corpus_of, decoded, ids_in
 from tests.engine.support.byte_tokens import cut_from, dense_texts
 from tests.support import make_prose
 
+TAIL = {"validation": 0.1, "validation_by": "tail"}  # which keeps the documents in order
+
 
 def disk_usage(folder):
     blocks = 0
@@ -88,7 +90,7 @@ def half_placed(tokenizer, corpus, tmp_path, monkeypatch):
         patch.setattr(Split, "fill", fill_or_stop)
         patch.setattr(placing, "STEPS_AT_ONCE", 1)
         patch.setattr(Plan, "shares", lambda plan, _: [sorted(plan.folder.glob("*.step"))])
-        write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
+        write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
     monkeypatch.setattr(chunks.Chunks, "_write", lambda *given: encoded.append(given[1]) or write(*given))
     return encoded
 
@@ -100,9 +102,9 @@ def half_placed(tokenizer, corpus, tmp_path, monkeypatch):
 def test_a_run_that_stops_while_placing_resumes(
     tokenizer, corpus, half_placed, tmp_path, change, encoded_again
 ):
-    write_shards(tokenizer, corpus, tmp_path / "out", **{"validation": 0.1} | change)
+    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL | change)
     assert len(half_placed) == encoded_again
-    write_shards(tokenizer, corpus, tmp_path / "fresh", **{"validation": 0.1} | change)
+    write_shards(tokenizer, corpus, tmp_path / "fresh", **TAIL | change)
     assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
 
 
@@ -111,8 +113,8 @@ def test_a_lost_file_leaves_no_hole(tokenizer, corpus, prose, half_placed, tmp_p
     next((tmp_path / "out").rglob(lost)).unlink()
     if lost == "*.ids":
         with pytest.raises(IonError, match="run the command again"):
-            write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
-    write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
+            write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
+    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
     assert decoded(tokenizer, tmp_path / "out") == prose
 
 
@@ -123,15 +125,15 @@ def test_a_chunk_that_a_power_cut_damaged_is_encoded_again(
     chunk = next((tmp_path / "out").rglob("*.ids"))
     data = chunk.read_bytes()
     chunk.write_bytes((data[:-40] + bytes(20) + data[-20:])[: int(len(data) * kept)])
-    write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
+    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
     assert decoded(tokenizer, tmp_path / "out") == prose and chunk in half_placed
 
 
 def test_a_run_that_stops_while_moving_encodes_nothing_again(tokenizer, corpus, prose, half_placed, tmp_path):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Manifest, "save", lambda *_: signal.default_int_handler(0, None))
-        write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
-    write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1)
+        write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
+    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
     assert decoded(tokenizer, tmp_path / "out") == prose and not half_placed
 
 

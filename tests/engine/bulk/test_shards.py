@@ -6,7 +6,7 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ion_engine import Corpus, IonError, Tokenizer
+from ion_engine import Corpus, IonError, Mix, Tokenizer, build, iterate
 from ion_engine.bulk.shards import SplitTotals, write_shards
 from ion_engine.families import FastTokenizer
 from tests.engine.bulk.folders import BOS, EOS, contents, corpus_of, decoded, ids_in
@@ -37,18 +37,61 @@ def test_shards_are_the_ids_with_eos_after_each_document(tokenizer, tokenizer_fi
     }
 
 
-def test_validation_takes_whole_documents_and_shards_keep_to_their_size(tokenizer, corpus, prose, tmp_path):
-    manifest = write_shards(tokenizer, corpus, tmp_path / "out", validation=0.1, shard_size=5000)
+def test_the_tail_is_whole_documents_and_shards_keep_to_their_size(tokenizer, corpus, prose, tmp_path):
+    options = {"validation": 0.1, "validation_by": "tail", "shard_size": 5000}
+    manifest = write_shards(tokenizer, corpus, tmp_path / "out", **options)
     sizes = [len(ids_in(tmp_path / "out" / shard.file)) for shard in manifest.shards]
     assert len(sizes) > 2 and set(sizes[:-2]) == {5000} and sum(sizes) == manifest.tokens
     assert decoded(tokenizer, tmp_path / "out/val_000000.bin") == prose[-4:]
     assert decoded(tokenizer, tmp_path / "out") == prose
 
 
-def test_a_long_text_file_is_one_document_and_can_still_be_split(tokenizer, prose, tmp_path):
+def sides(tokenizer, corpus, out, share):
+    manifest = write_shards(tokenizer, corpus, out, validation=share)
+    assert manifest.splits["val"].text_bytes == pytest.approx(share * manifest.text_bytes, rel=0.2)
+    return [decoded(tokenizer, out / name) for name in ("train.bin", "val.bin")]
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_by_default_documents_stay_whole_and_their_copies_with_them(tokenizer, prose, tmp_path, copies):
+    train, val = sides(tokenizer, corpus_of(tmp_path / "a.jsonl", prose * copies), tmp_path / "out", 0.1)
+    assert sorted(train + val) == sorted(prose * copies) and not set(train) & set(val)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.5])
+@pytest.mark.parametrize("weights", [None, (1, 3), (1, 2.5), (1.3, 2.5, 1)], ids=str)
+def test_by_default_no_line_of_a_long_file_is_on_both_sides(tokenizer, tmp_path, monkeypatch, weights, share):
+    monkeypatch.setattr("ion_engine.corpus.pieces.PIECE_LENGTH", 2**20)
+    monkeypatch.setattr("ion_engine.corpus.parts.PART_BYTES", 2**20)
+    lines = [f"{number} {line}\n" for number, line in enumerate("".join(make_prose(30)).splitlines())]
+    (tmp_path / "a.txt").write_text("".join(lines))
+    book = Corpus(tmp_path / "a.txt")
+    corpus = Mix([(book, weight) for weight in weights]) if weights else book
+    train, val = (
+        "".join(side).splitlines(True) for side in sides(tokenizer, corpus, tmp_path / "out", share)
+    )
+    assert set(train + val) == set(lines) and not set(train) & set(val)
+
+
+def test_the_tail_of_a_mix_that_repeats_is_refused(tokenizer, corpus, tmp_path):
+    mix = Mix([(corpus, 1), (corpus_of(tmp_path / "a.jsonl", ["one" * 50]), 0.1, "small")])
+    with pytest.raises(IonError, match="The mix repeats small"):
+        write_shards(tokenizer, mix, tmp_path / "out", validation=0.1, validation_by="tail")
+    assert not (tmp_path / "out").exists()
+
+
+def test_copies_of_one_text_cannot_be_split(tokenizer, tmp_path):
+    with pytest.raises(IonError, match="too few different documents"):
+        write_shards(
+            tokenizer, corpus_of(tmp_path / "a.jsonl", ["one"] * 99), tmp_path / "out", validation=0.1
+        )
+
+
+def test_the_tail_of_a_long_text_file_is_part_of_its_one_document(tokenizer, prose, tmp_path):
     text = "".join(prose)
     (tmp_path / "a.txt").write_text(text, newline="\r\n")
-    manifest = write_shards(tokenizer, Corpus(tmp_path / "a.txt"), tmp_path / "out", validation=0.25)
+    options = {"validation": 0.25, "validation_by": "tail"}
+    manifest = write_shards(tokenizer, Corpus(tmp_path / "a.txt"), tmp_path / "out", **options)
     train, val = (ids_in(tmp_path / "out" / name) for name in ("train.bin", "val.bin"))
     assert train + val == [*tokenizer.encode(text), EOS]
     assert len(val) == round(manifest.tokens / 4) and manifest.documents == 1
@@ -131,6 +174,22 @@ def test_decoding_checks_the_tokenizer_and_the_files(tokenizer, corpus, tmp_path
     (tmp_path / "out/train.bin").write_bytes(b"\5\0")
     with pytest.raises(IonError, match=r"train\.bin is missing or damaged"):
         decoded(tokenizer, tmp_path / "out")
+
+
+@pytest.mark.parametrize("options", [{"max_vocab": 500}, {"take_needed": True}], ids=str)
+def test_shards_decode_after_tokens_are_added_or_named_but_not_replaced(prose, tmp_path, options):
+    texts, new = [prose[0], "<|reserved_2|>"], ["Quarks and gluons jiggle in a vacuum. " * 20] * 9
+    stages = [build(prose[:5], special_tokens=["<mask>"], reserve=3, **options)]
+    stages.append(stages[-1].with_special_tokens(["<a>"]))
+    stages.append(iterate(stages[-1], new, add=5).tokenizer)
+    stages.append(stages[-1].with_special_tokens(["<b>", "<c>"]))
+    stages.append(iterate(stages[-1], prose[5:9], add=5).tokenizer)
+    replaced = iterate(stages[-1], [text.upper() for text in new], add=20, replace=True).tokenizer
+    for number, writer in enumerate(stages):
+        write_shards(writer, corpus_of(tmp_path / "a.jsonl", texts), tmp_path / "out", allow_special=True)
+        assert all(decoded(later, tmp_path / "out") == texts for later in stages[number:])
+        with pytest.raises(IonError, match="another tokenizer"):
+            decoded(replaced, tmp_path / "out")
 
 
 def test_documents_are_picked_by_their_text_alone(tokenizer, tmp_path):

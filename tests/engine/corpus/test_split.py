@@ -5,7 +5,8 @@ import pytest
 
 from ion_engine import IonError
 from ion_engine.corpus import Continuation
-from ion_engine.corpus.split import hold_out, is_held_out, text_hash
+from ion_engine.corpus.split import hold_out, passages, unseen
+from tests.support import make_prose
 
 
 def test_short_documents_stay_whole_and_are_drawn_from_everywhere():
@@ -31,7 +32,7 @@ def test_one_document_is_split_too(gap, share):
     assert sum(map(len, test)) / len(text) == pytest.approx(share, abs=0.01)
 
 
-@pytest.mark.parametrize("texts", [[], ["Too short."], [" " * 10_000]])
+@pytest.mark.parametrize("texts", [[], ["Too short."], [" " * 10_000], ["The same again."] * 500])
 def test_too_little_text_is_refused(texts):
     with pytest.raises(IonError, match="too small to split"):
         hold_out(texts)
@@ -47,10 +48,23 @@ def test_max_characters_caps_the_test_text_which_still_comes_from_everywhere(doc
     assert test[0] < lines[10_000] and test[-1] > lines[50_000]
 
 
-def test_a_streamed_document_stays_held_out_as_the_share_grows():
-    hashes = [text_hash([f"Document {index}"]) for index in range(4000)]
-    small, large = ({each for each in hashes if is_held_out(each, share)} for share in (0.05, 0.2))
-    assert small < large and len(large) == pytest.approx(800, rel=0.1)
+def test_a_stretch_that_stands_twice_in_one_file_is_not_held_out():
+    twice, once = ("".join(make_prose(40, seed)) for seed in (1, 2))
+    train, test = ("".join(side).splitlines() for side in hold_out([twice + once + twice]))
+    leaked = sum(len(line) for line in test if line in set(train))
+    assert leaked < 0.02 * len("".join(test)) and len(test) > 40
+
+
+def test_short_lines_that_recur_stay_in_the_test_text():
+    assert unseen(["import os\nnew()\n"], ["import os\nold()\n"]) == ["import os\nnew()\n"]
+
+
+@pytest.mark.parametrize("gap", ["\n", " ", ""])
+def test_passages_are_the_same_after_a_coarser_cut(gap):
+    text = "".join(make_prose(10)).replace(" ", "-" if gap == "" else " ").replace("\n", gap)
+    cut = list(passages(text, 300))
+    assert "".join(cut) == text and max(map(len, cut)) <= 300 and len(cut) < len(text) / 60
+    assert [part for coarse in passages(text, 2000) for part in passages(coarse, 300)] == cut
 
 
 def test_the_blocks_of_a_document_continue_it_on_each_side():

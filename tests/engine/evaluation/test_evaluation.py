@@ -136,13 +136,28 @@ def test_json_and_csv_hold_the_same_rows(sweep, tmp_path):
     assert table == [{key: str(value) for key, value in row.items()} for row in rows]
 
 
-def test_take_needed_sets_the_size_and_shared_text_is_noted(prose):
+def test_test_text_that_is_all_trained_on_is_refused(prose):
+    with pytest.raises(IonError, match="All of the test text is also in the training"):
+        benchmark(prose[:3], ["".join(prose[:2])])
+
+
+def test_superbpe_gets_the_limits_of_the_ion_beside_it():
+    texts = [f"Line {number} ends here. So it does.\nThen it goes on.\n" for number in range(300)]
+
+    def tokens(**options):
+        report = benchmark(texts, sizes=400, against="superbpe", settings=Settings.of(**options))
+        return report.results[1].measurement.tokens
+
+    assert tokens(shortest=True) < tokens(split_sentences=False) < tokens() < tokens(digits="single")
+
+
+def test_take_needed_sets_the_size_and_shared_text_is_left_out(prose):
     events = []
     settings = Settings(take_needed=True)
     ion, byte = benchmark(
-        prose[:3], prose[:1], against="byte", settings=settings, progress=events.append
+        prose[:3], prose[2:4], against="byte", settings=settings, progress=events.append
     ).results
-    assert byte.requested_size == ion.vocab_size
+    assert byte.requested_size == ion.vocab_size and byte.measurement.tokens == len(prose[3].encode())
     assert any(isinstance(event, Notice) and "also in the training" in event.message for event in events)
 
 

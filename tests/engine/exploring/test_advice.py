@@ -58,10 +58,13 @@ def test_the_repeats_of_a_mix_do_not_hide_that_it_is_small(prose, tmp_path):
     assert "Too little text" in advice.check_size(explorer.tokenizer, explorer.excerpt, Job())
 
 
-@pytest.mark.parametrize("count", [10**6, 30 * 10**6, 10**8, 7 * 10**9])
-def test_a_parameter_count_gives_a_model_of_about_that_size(count):
-    model = Model.with_parameters(count)
-    assert model.parameters(32 * model.width) == pytest.approx(count, rel=0.15)
+@pytest.mark.parametrize("count", [10**6, 30 * 10**6, 10**8, 350 * 10**6, 7 * 10**9])
+@pytest.mark.parametrize("text", [10**7, 10**12])
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_advised_size_gives_a_model_of_the_parameters_asked_for(count, text, tied):
+    found = advise([zipf(size) for size in advice.SIZES], Model.with_parameters(count, tied=tied), text)
+    (chosen,) = (one for one in found.estimates if one.size == found.recommended)
+    assert chosen.parameters == pytest.approx(count, rel=0.05)
 
 
 def test_the_figures_are_those_of_gpt_2():

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from ion_engine import BaseTokenizer, Cancelled, IonError, load
 from ion_engine.families import FAMILIES, Training, train
 from ion_engine.families.fast import encodable
+from ion_engine.formats.v2.rule import Rules, crosses_line, crosses_sentence
 from tests.support import HARD_TEXTS, make_prose, texts
 
 CORPUS = make_prose(12) + HARD_TEXTS * 5
@@ -102,6 +103,20 @@ def test_superbpe_crosses_words_but_not_lines():
     assert not any(b"\n" in superbpe.spelled(id).rstrip(b"\n") for id in range(700))
     held_out = make_prose(1, seed=9)[0]
     assert len(superbpe.encode(held_out)) < len(bpe.encode(held_out))
+
+
+@pytest.mark.parametrize(
+    "limits", [Rules(), Rules(split_lines=True, split_sentences=True), Rules(digits="pairs")], ids=str
+)
+def test_superbpe_keeps_the_limits_it_is_given_and_no_others(limits, tmp_path):
+    train("superbpe", make_prose(), 1500, limits=limits).save(tmp_path / "saved.json")
+    superbpe, text = load(tmp_path / "saved.json"), make_prose(1, seed=9)[0] + "12345"
+    learnt = list(map(superbpe.spelled, range(260, 1500)))
+    assert len(superbpe) == 1500 and not any(limits.fault(token, "phrase") for token in learnt)
+    assert any(map(crosses_line, learnt)) != limits.split_lines
+    assert any(map(crosses_sentence, learnt)) != limits.split_sentences
+    assert superbpe.encode(text) == superbpe.reference.encode(text)
+    assert superbpe.decode(superbpe.encode(text)) == text
 
 
 def test_the_stock_library_reads_a_saved_family(tmp_path):

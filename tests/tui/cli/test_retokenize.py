@@ -94,7 +94,9 @@ def test_spelled_special_tokens_are_counted_or_get_their_ids(format):
     [
         ("retokenize a.txt --format bin", "needs -o", 2),
         ("retokenize a.txt --format llm.c -o out --val-by document", "needs --val-split", 2),
-        ("retokenize a.txt --format bin -o out --val-split 0.1 --val-seed 1", "goes with --val-by", 2),
+        ("retokenize a.txt --format bin -o out --val-split 0.1 --val-by tail --val-seed 1", "no effect", 2),
+        ("retokenize a.txt --format bin -o out --val-seed 0", "--val-seed needs --val-split", 2),
+        ("retokenize a.txt --force", "--force is for shards", 2),
         ("retokenize a.txt --val-split 0.1", "--val-split is for shards", 2),
         ("retokenize a.txt --format bin -o out --shard-size 1GB", "not a whole number", 2),
         ("retokenize a.txt --format bin -o a.txt", "it is a file", 1),
