@@ -61,6 +61,10 @@ def export(
             Setting("implicit_space"),
             " and the lossy options.",
         )
+    if not allow_special and to not in ("transformers", "tokenizers"):
+        raise IonError(Setting("allow_special", False), " has no effect with ", Setting("to", to), ".")
+    if end_of_turn is not None and to in ("tiktoken", "nanochat"):
+        raise IonError(Setting("end_of_turn"), " has no effect with ", Setting("to", to), ".")
     job = Job(progress, cancel)
     read = [*inputs, texts] if isinstance(texts, Reader) else list(inputs)
     if to == "gguf":

@@ -49,7 +49,9 @@ def build_and_report(
     if tokenizer_path is None:
         _show_discovery(log)
     _show_savings(tokenizer, texts, source.name)
-    _show_preview(tokenizer, texts)
+    with measuring() as progress:
+        bpe = families.train("bpe", texts, tokenizer.vocab_size, progress=progress)
+    _show_preview(tokenizer, bpe)
     try:
         train, test = hold_out(texts)
     except IonError as error:
@@ -57,11 +59,12 @@ def build_and_report(
     else:
         cut = sum(map(len, texts)) >= _MEASURED_CHARACTERS
         part = f"the first {_MEASURED_CHARACTERS >> 20} MB of " * cut
-        out.print(reports.heading(f"Benchmark on a held-out tenth of {part}{source.name}"))
         if tokenizer_path is None:
+            out.print(reports.heading(f"Benchmark on a held-out tenth of {part}{source.name}"))
             _show_benchmark(train, test, settings)
         else:
-            _show_comparison(tokenizer, train, test)
+            out.print(reports.heading(f"Tokens on a tenth of {part}{source.name}"))
+            _show_comparison(tokenizer, bpe, train, test)
     ending = (
         "Nothing was saved: -o FILE saves the tokenizer." if output is None else f"Saved {visible(output)}"
     )
@@ -102,9 +105,7 @@ def _show_savings(tokenizer: BaseTokenizer, texts: list[str], corpus: str) -> No
         out.print(table)
 
 
-def _show_preview(tokenizer: BaseTokenizer, texts: list[str]) -> None:
-    with measuring() as progress:
-        bpe = families.train("bpe", texts, tokenizer.vocab_size, progress=progress)
+def _show_preview(tokenizer: BaseTokenizer, bpe: BaseTokenizer) -> None:
     ours, theirs = tokenizer.tokens(EXAMPLE_TEXT), bpe.tokens(EXAMPLE_TEXT)
     out.print(Text.assemble(reports.heading("Preview  "), legend(("phrase", "word", "fallback"))))
     for one, tokens, remark in ((tokenizer, ours, f", {saving(len(ours), len(theirs))}"), (bpe, theirs, "")):
@@ -122,10 +123,17 @@ def _show_benchmark(train: list[str], test: list[str], settings: Settings) -> No
     out.print(Text(reports.CAVEAT, "dim"))
 
 
-def _show_comparison(tokenizer: BaseTokenizer, train: list[str], test: list[str]) -> None:
+def _show_comparison(
+    tokenizer: BaseTokenizer, seen: BaseTokenizer, train: list[str], test: list[str]
+) -> None:
+    """A saved tokenizer may have been built from `test`, so it stands beside a BPE that was, too."""
     with measuring() as progress:
         bpe = families.train("bpe", train, tokenizer.vocab_size, progress=progress)
-        entries = compare([tokenizer, bpe], test, progress=progress).entries
+        seen.name, bpe.name = "bpe, seen", "bpe, unseen"
+        entries = compare([tokenizer, seen, bpe], test, progress=progress).entries
     results = [entry.result for entry in entries if entry.result]
     out.print(reports.tokens_chart(results, width=min(out.width, reports.CHART_WIDTH)))
-    out.print(Text(f"BPE has not seen that text, but {visible(tokenizer.name)} may have.", "dim"))
+    out.print(
+        f"If {visible(tokenizer.name)} was built from this corpus, compare it with the BPE that has seen "
+        "this text. If not, compare it with the other."
+    )

@@ -78,6 +78,33 @@ def test_advise(corpus):
     assert "--depth must be" in run("advise", corpus, "--depth", 0, code=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("advise sample --take-needed", "No such option"),
+        ("trial sample --take-needed", "No such option"),
+        ("stats --max-samples 3", "--max-samples is for reading a corpus"),
+        ("export -o out --text-field body", "--text-field is for reading a corpus"),
+        ("compare a b --top 2", "give one with -c"),
+        ("decode train.bin --encoding latin-1", "shards are binary"),
+        ("export -o out --to tiktoken --no-allow-special", "no effect"),
+        ("export -o out --to nanochat --end-of-turn <eos>", "no effect"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(line, message, tokenizer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tokenizer.save("tokenizer.json")
+    assert message in run(*line.split(), code=1).stderr
+
+
+@pytest.mark.parametrize(("name", "against"), [("my dir/a.json", "byte, {}"), ("one, two/a.json", "{}")])
+def test_against_takes_a_path_with_a_space_or_a_comma(name, against, corpus, tokenizer, tmp_path):
+    (path := tmp_path / name).parent.mkdir()
+    tokenizer.save(path)
+    shown = run("benchmark", corpus, "--vocab-size", 300, "--against", against.format(path), "--json").stdout
+    assert json.loads(shown)["results"][-1]["vocab_size"] == len(tokenizer)
+
+
 def test_benchmark_sweeps_one_file_and_saves(corpus, tmp_path):
     output = tmp_path / "results.csv"
     shown = run("benchmark", corpus, "--vocab-size", "400,500", "--against", "bpe,word", "-o", output).stdout
