@@ -1,5 +1,6 @@
 import hashlib
 import json
+from pathlib import Path
 
 import pytest
 import tokenizers
@@ -190,6 +191,16 @@ def test_shards_decode_after_tokens_are_added_or_named_but_not_replaced(prose, t
         assert all(decoded(later, tmp_path / "out") == texts for later in stages[number:])
         with pytest.raises(IonError, match="another tokenizer"):
             decoded(replaced, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("name", "shards"),
+    [("ff6a33b/default", "shards"), ("42973a1/chat", "chat-shards"), ("0978007/pairs", "shards")],
+)
+def test_released_shards_of_each_version_decode_after_iterate(name, shards, prose):
+    path = Path(__file__).parents[2] / "released" / f"{name}.json"
+    old, shards = Tokenizer.from_file(path), path.with_name(shards)
+    assert decoded(iterate(old, prose[:9], add=20).tokenizer, shards) == decoded(old, shards)
 
 
 def test_documents_are_picked_by_their_text_alone(tokenizer, tmp_path):

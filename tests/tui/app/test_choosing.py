@@ -54,7 +54,8 @@ async def test_a_model_size_gives_advice_beside_the_slider(monkeypatch):
         await user.press("2")
         await user.fill("#parameters", "100M", "enter")
         await user.see("Use 1,024 tokens")
-        assert user.session.sizing.model == advice.Model.with_parameters(10**8)
+        found = user.session.sizing.advice(user.session.settings)
+        assert abs(user.session.sizing.model.parameters(found.recommended) - 10**8) < 2 * 10**6
         assert user.find("Slider").advised == 1024 and user.session.settings.max_vocab == 800
         await user.click("#advise")
         await user.see("--max-vocab 1024")

@@ -62,6 +62,7 @@ async def test_shards_ask_for_a_corpus_and_list_every_file(tokenizer, tokenizer_
         await user.fill("#validation", "lots", "enter")
         await user.see("“Validation”: 'lots' is not a share")
         await user.fill("#validation", "10%")
+        user.find("#validation_by").value = "tail"
         await user.fill("#shard_size", "5k", "enter")
         files = sorted(Path("shards").glob("[!.]*"))
         assert all(file.name in user.text for file in files) and len(files) > 3

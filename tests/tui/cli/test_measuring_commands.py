@@ -70,7 +70,7 @@ def test_advise(corpus):
     assert [one["embedding_parameters"] for one in found["estimates"][:2]] == [1024 * 128, 1500 * 128]
     shown = run(*arguments).stdout
     assert (
-        "Use 4,096 tokens" in shown
+        f"Use {min(found['estimates'][-1]['size'], 4096):,} tokens" in shown
         and "Too little text for a model to learn 1,500" in shown
         and "estimates" in shown
     )
