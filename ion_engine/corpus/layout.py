@@ -79,7 +79,7 @@ def _is_mostly_records(entries: Mapping[str, Entry]) -> bool:
     kinds = ("records",) if texts else ("records", "archive")
     data = [size for kind, size in entries.values() if kind in kinds]
     pages_and_code = [name for name in texts if "txt" not in suffixes_of(name)[0]]
-    return sum(data) > sum(texts.values()) and len(data) >= len(pages_and_code)
+    return sum(data) >= sum(texts.values()) and len(data) >= max(len(pages_and_code), 1)
 
 
 class Layout:
@@ -105,6 +105,7 @@ class Layout:
         top, *others = {os.path.dirname(name).partition("/")[0] for name in data} or {""}
         is_only = not others if is_complete else os.path.basename(place).startswith(top)
         self._wrapper = top if is_only and top.lower() not in _SPLITS else ""
+        self._sharded = {name[: shard.start()] for name in data if (shard := _SHARD.search(name))}
         beside = defaultdict(set)
         for folder, split in filter(None, map(self._split_in_path, data)):
             beside[folder].add(split)
@@ -130,9 +131,11 @@ class Layout:
             return self._declared.get(name, "")
         if kind not in ("records", "archive") and not (self.is_data_set and kind == "text"):
             return None
+        folder = os.path.dirname(name)
+        if folder in self._sharded and kind != "text":
+            return ""  # such a train.jsonl is what data/train-00000-of-00001.parquet was made from
         if found := self._split_in_path(name):
             return found[1]
-        folder = os.path.dirname(name)
         if folder in self._divided or folder.removesuffix("data").rstrip("/") in self._divided:
             return ""  # beside train and test, all.jsonl would bring the test records back
         return None if kind == "archive" else "train"  # an archive may have splits inside it

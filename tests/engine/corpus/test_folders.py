@@ -103,6 +103,7 @@ def test_the_splits_are_those_that_datasets_finds(write, tmp_path, names):
         (named("c4/train.jsonl", "c4/test.jsonl", "web.jsonl"), ["c4/train.jsonl", "web.jsonl"]),
         (named("human-eval/train.jsonl", "human-eval/test.jsonl"), ["human-eval/train.jsonl"]),
         (named("a.jsonl") | {"notes.txt": "Notes", "README.md": "# A"}, ["a.jsonl", "Notes"]),
+        (named("train.jsonl", "data/train-00000-of-00001.jsonl"), ["data/train-00000-of-00001.jsonl"]),
         (CODE, [*CODE.values()]),
         (CODE | {"package.json": json.dumps({"name": "x" * 500}), "z.csv": "a,b\n" * 99}, [*CODE.values()]),
         ({"test.txt": "Test", "train.txt": "Train"}, ["Test", "Train"]),
@@ -148,6 +149,7 @@ def test_what_describes_the_records_is_left_out_and_named(place, name):
             for name in ("a.parquet", "a.json.gz", "a.zip", "a.txt")
         ),
         (named("dev.jsonl", "test.jsonl"), {}, "no split 'train'. Choose with hf_split: test, validation"),
+        ({"README.md": "# A", "a.jsonl": ""}, {}, "The corpus is empty"),
         (named("a.jsonl"), {"hf_split": "test"}, "no split 'test'"),
         (named("train.jsonl"), {"hf_split": "train[:1]"}, "cannot be sliced"),
         (
