@@ -8,14 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ion_engine.bulk.shards.chunks import Chunk
-from ion_engine.corpus import Corpus, Mix
+from ion_engine.corpus import Continuation, Corpus, Mix
 from ion_engine.corpus.parts import Part
-from ion_engine.corpus.split import MIN_BLOCK, TextHash, lot
-from ion_engine.corpus.weighting import Pass, cut_length
+from ion_engine.corpus.split import MIN_BLOCK, TextHash, lot, passages
+from ion_engine.corpus.weighting import cut_length
 from ion_engine.runtime.errors import IonError, Setting
 
 METHODS = ("passage", "document", "tail")
-_PIPE_PASSAGE = 2**15  # the size of a pipe's text is not known in advance
+_MAX_DOCUMENT = 2**22  # characters, all of which are held in memory
+_PIPE_DOCUMENT = 2**15  # the size of a pipe's text is not known in advance
+# A stretch that stands twice in a long document is cut alike, except at its two ends. Shorter passages leave
+# less there, but each one costs training an end mark.
+_PASSAGES_IN_VALIDATION = 16
+_SHORT_PASSAGE = 2000
 _TRIED_TO_FILL = 1000
 
 
@@ -50,12 +55,37 @@ class Validation:
             return parts
         # A mix's repeats are set aside together, so they count once.
         once = sum(each.bytes * min(each.repeats, 1) for each in sources) or sum(part.size for part in parts)
-        size = once * min(max(self.share, 0.01), 0.25)
-        longest = max(int(size), MIN_BLOCK) if all(part.stamp for part in parts) else _PIPE_PASSAGE
+        size = min(once * min(max(self.share, 0.01), 0.25), _MAX_DOCUMENT)
+        longest = max(int(size), MIN_BLOCK) if all(part.stamp for part in parts) else _PIPE_DOCUMENT
         files = list(map(os.path.realpath, corpus.files())) if sources else []
-        if len(set(files)) < len(files):  # a file is in two sources: cut it as finely as either does
-            longest = min(longest, *(cut_length(each.bytes, each.repeats) or longest for each in sources))
-        return [Pass(part.size, part.stamp, part, 1, longest) for part in parts]
+        length = max(longest // _PASSAGES_IN_VALIDATION, min(longest, _SHORT_PASSAGE))
+        cuts = list(filter(None, (cut_length(each.bytes, each.repeats) for each in sources)))
+        if cuts and len(set(files)) < len(files):  # a file is in two sources: cut it as finely as either does
+            longest = length = min(length, *cuts)
+        return [_Passages(part.size, part.stamp, part, longest, length) for part in parts]
+
+
+@dataclass(frozen=True)
+class _Passages(Part):
+    """The documents of `part`. One that is over `longest` becomes several, of at most `length`."""
+
+    part: Part
+    longest: int
+    length: int
+
+    def __iter__(self) -> Iterator[str]:
+        held, is_long = "", False  # the last passage waits, since the next piece may carry it on
+        for text in self.part:
+            if isinstance(text, Continuation):
+                text = held + text
+            elif held:
+                yield held
+                is_long = False
+            is_long = is_long or len(text) > self.longest
+            *done, held = passages(text, self.length) if is_long else [text]
+            yield from done
+        if held:
+            yield held
 
 
 class Span(NamedTuple):

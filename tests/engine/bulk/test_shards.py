@@ -74,6 +74,15 @@ def test_by_default_no_line_of_a_long_file_is_on_both_sides(tokenizer, tmp_path,
     assert set(train + val) == set(lines) and not set(train) & set(val)
 
 
+def test_a_stretch_that_stands_twice_in_a_file_stays_on_one_side(tokenizer, tmp_path, monkeypatch):
+    monkeypatch.setattr("ion_engine.corpus.pieces.PIECE_LENGTH", 100_000)
+    monkeypatch.setattr("ion_engine.corpus.parts.PART_BYTES", 2**20)
+    twice, once = ("".join(make_prose(60, seed)) for seed in (1, 2))
+    (tmp_path / "a.txt").write_text(twice + once + twice)
+    train, val = map("".join, sides(tokenizer, Corpus(tmp_path / "a.txt"), tmp_path / "out", 0.2))
+    assert sum(len(line) for line in val.splitlines() if line in train) < 0.05 * len(val)
+
+
 def test_the_tail_of_a_mix_that_repeats_is_refused(tokenizer, corpus, tmp_path):
     mix = Mix([(corpus, 1), (corpus_of(tmp_path / "a.jsonl", ["one" * 50]), 0.1, "small")])
     with pytest.raises(IonError, match="The mix repeats small"):
