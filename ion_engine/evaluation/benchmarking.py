@@ -24,7 +24,6 @@ from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Compiling, Event, Job, Notice, Progress
 from ion_engine.runtime.files import StrPath, atomic_write, check_writable
-from ion_engine.runtime.inputs import Inputs, Reader
 
 ION = "ion"
 DEFAULT_BASELINES = ("bpe",)
@@ -211,8 +210,6 @@ def _divide(
         job.check()
         return text
 
-    if isinstance(texts, Reader) and isinstance(test, Reader):
-        _check_held_out(texts, test)
     train, held_out = read(texts), {} if test is None else read(test)
     if test is None:
         for name, documents in train.items():
@@ -222,16 +219,11 @@ def _divide(
     training = list(chain(*train.values()))
     new = {name: kept for name, texts in held_out.items() if (kept := unseen(texts, training))}
     if not new:
-        raise IonError("All of the test text is also in the training text: test on other text.")
+        raise IonError("All of the test text is also in the training text, so it is not held out.")
     before, after = (sum(map(len, chain(*each.values()))) for each in (held_out, new))
     if (share := 1 - after / before) >= 0.01:
         job.emit(Notice(f"{share:.0%} of the test text is also in the training text, and is left out."))
     return training, new
-
-
-def _check_held_out(train: Reader, test: Reader) -> None:
-    if shared := Inputs([test]).shared_with(Inputs([train])):
-        raise IonError(f"{shared} is trained on, so it is not held out: test on another file.")
 
 
 def _ion_builds(

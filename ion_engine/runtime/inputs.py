@@ -92,10 +92,6 @@ class Inputs:
         # ion's own files in a folder are passed over, so `ion tokenize .` can run twice.
         return path if found in self._named or not is_own_output(path) else None
 
-    def shared_with(self, other: "Inputs") -> str | None:
-        """The name of a file that both read."""
-        return next((path for found, path in self._files.items() if found in other._files), None)
-
 
 def files_at(path: StrPath) -> Iterator[str]:
     """The path itself and, for a folder, all the files under it that are not hidden."""

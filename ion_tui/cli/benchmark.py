@@ -1,6 +1,5 @@
 """`ion benchmark`."""
 
-import os
 import re
 from typing import TYPE_CHECKING
 
@@ -96,9 +95,6 @@ def command(
 
     if sizes and click.get_current_context().params["max_vocab"] is not None:
         raise click.UsageError("--vocab-size and --max-vocab both set the size: give one.")
-    # The engine compares files. A data set has only its name.
-    if shared := [name for name in test if name in sources and not os.path.exists(name)]:
-        raise click.UsageError(f"{shared[0]} is trained on, so it is not held out: leave out --test.")
     train, held_out = open_corpus(sources), open_corpus(test) if test else None
     if output is not None:
         ready_made = [file for name in against for file in tokenizer_files(name)]
