@@ -11,6 +11,8 @@ import numpy as np
 from ion_engine.building.pipeline import build
 from ion_engine.families import train
 from ion_engine.families.recipes import family_named
+from ion_engine.families.training import WITHIN_LINES
+from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError, Setting
@@ -18,6 +20,7 @@ from ion_engine.runtime.events import Event, Job, Notice
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.output import UNFINISHED
 from ion_engine.runtime.text import batched, byte_size
+from ion_engine.tokenizer import VocabularyTokenizer
 from ion_engine.trials.passages import Passages
 from ion_engine.trials.results import ION
 
@@ -41,7 +44,7 @@ class Entry:
         return (
             self.name,
             type(self.ready).__name__,
-            getattr(self.ready, "rules", None),
+            _rules_of(self.ready),
             sorted(self.ready.get_vocab().items()),
         )
 
@@ -55,7 +58,11 @@ class Entry:
     def size_or(self, default: int) -> int:
         return len(self.ready) if self.ready else self.size or default
 
-    def built(self, passages: Passages, size: int, options: dict[str, Any], job: Job) -> BaseTokenizer:
+    def built(
+        self, passages: Passages, size: int, options: dict[str, Any], ours: BaseTokenizer | None, job: Job
+    ) -> BaseTokenizer:
+        """SuperBPE keeps the limits on lines, sentences and digits of `ours`, which is ion's tokenizer."""
+
         def relay(event: Event) -> None:
             if isinstance(event, Notice):
                 job.emit(event)
@@ -64,7 +71,13 @@ class Entry:
         if self.family == ION:
             options = options | {"max_vocab": size}
             return build(texts, **options, progress=relay, cancel=job.cancel)
-        return train(self.family, texts, size, cancel=job.cancel)
+        rules = _rules_of(ours)
+        limits = rules if isinstance(rules, Rules) else WITHIN_LINES  # as format 1.0 keeps its tokens
+        return train(self.family, texts, size, limits=limits, cancel=job.cancel)
+
+
+def _rules_of(tokenizer: BaseTokenizer | None) -> object:
+    return tokenizer.vocabulary.rules if isinstance(tokenizer, VocabularyTokenizer) else None
 
 
 def entries(

@@ -4,7 +4,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +132,7 @@ class Learner:
                 saved = time.monotonic()
             stepped()
 
-    def bits(self, passages: Sequence[Sequence[int]], separator: int, job: Job) -> float:
+    def bits(self, passages: Sequence[Iterable[int]], separator: int, job: Job) -> float:
         context = self.model.budget.context
         rows = [row for ids in passages for row in windows_of([separator, *map(int, ids)], context)]
         return total_bits(self.model, rows, job)

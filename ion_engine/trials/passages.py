@@ -3,23 +3,23 @@
 import heapq
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from math import ceil
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
 from ion_engine.corpus import Mix
-from ion_engine.corpus.split import blocks, hold_out
-from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.corpus.split import blocks, hold_out, unseen
+from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job, Notice, Reading
 from ion_engine.runtime.text import byte_size, to_bytes
 
-MIN_TRAINING_BYTES = 50_000
+MIN_TRAINING_BYTES = 40_000
 MIN_SCORED_BYTES = 2_000
 SCORED_CHARACTERS = 250_000
 _PASSAGE = 6_000  # characters at most
 _CHAPTER = 30_000  # a longer document may lie on both sides of the split
-_MAX_SHARED = 0.05  # of the test text; two corpora may well share a licence or a notice
 _MAX_READ = 10**9  # characters, unless the sample itself is of that order
 
 
@@ -32,11 +32,11 @@ class Passages(NamedTuple):
 
     @classmethod
     def of(
-        cls, texts: Iterable[str], test: Iterable[str] | None, wanted: int, job: Job, *, apart: bool = False
+        cls, texts: Iterable[str], test: Iterable[str] | None, wanted: int, job: Job, *, built: bool = False
     ) -> "Passages":
         """About `wanted` characters to train on, if there are so many. Without `test`, some are held out.
 
-        With `apart`, a tokenizer may have been built from all of `texts`, so they may not include `test`.
+        If a tokenizer is already `built`, it may have seen all of `texts`, so none of them is scored.
         """
         if isinstance(texts, str) or isinstance(test, str):
             raise IonError("texts takes documents, not one string: pass Corpus(path), or [text].")
@@ -51,28 +51,23 @@ class Passages(NamedTuple):
                     tests.append(source._replace(texts=held_out))
             train += sample
         scored = {
-            passage: name
+            name: _sample(each, _PASSAGE, ceil(SCORED_CHARACTERS * weight), Job(cancel=job.cancel))
             for name, each, weight, _ in tests
-            for passage in _sample(each, _PASSAGE, ceil(SCORED_CHARACTERS * weight), Job(cancel=job.cancel))
         }
-        if (size := byte_size(train) + byte_size(scored) * (test is None)) < MIN_TRAINING_BYTES:
+        dropped = set() if built else set(chain(*scored.values()))
+        train = [text for text in _sample(train, _PASSAGE, wanted, Job()) if text not in dropped]
+        if (size := byte_size(train)) < MIN_TRAINING_BYTES:
             raise IonError(
-                f"A trial needs at least {MIN_TRAINING_BYTES:,} bytes of distinct text, and 2 MB to tell "
-                f"much. This has {size:,}."
+                f"A trial needs at least {MIN_TRAINING_BYTES:,} bytes of distinct text to train on, besides "
+                f"the text to score, and 2 MB to tell much. This has {size:,}."
             )
-        if (size := byte_size(scored)) < MIN_SCORED_BYTES:
-            raise IonError(f"A trial needs at least {MIN_SCORED_BYTES:,} bytes to score. This has {size:,}.")
-        train = _sample(train, _PASSAGE, wanted, Job())
-        if apart and byte_size(scored.keys() & train) > _MAX_SHARED * size:
+        sources = {passage: name for name, each in scored.items() for passage in unseen(each, train)}
+        if (size := byte_size(sources)) < MIN_SCORED_BYTES:
             raise IonError(
-                "The corpus includes text of ",
-                Setting("test"),
-                ", so a tokenizer that was built from it has seen that text: score on other text.",
+                f"A trial needs at least {MIN_SCORED_BYTES:,} bytes to score that are not in the training "
+                f"text. This has {size:,}."
             )
-        train = [text for text in train if text not in scored]
-        if byte_size(train) < MIN_TRAINING_BYTES / 2:
-            raise IonError("The training text is mostly the test text: a trial needs other text to score.")
-        return cls(train, list(scored), list(scored.values()))
+        return cls(train, list(sources), list(sources.values()))
 
     @property
     def digest(self) -> int:

@@ -107,7 +107,7 @@ def trial(
     planner = Planner(compared, seeds, options.get("max_vocab"), width, depth, half_run)
     budget = planner.for_flops(flops or planner.least_flops(DEFAULT_FLOPS))
     wanted = planner.characters(flops, time, target.type == "cpu")
-    passages = Passages.of(texts, test, wanted, job, apart=ready)
+    passages = Passages.of(texts, test, wanted, job, built=ready)
     text_bytes, scored_bytes = byte_size(passages.train), byte_size(passages.test)
     job.emit(Sampled(text_bytes, scored_bytes))
 
@@ -161,7 +161,8 @@ def _prepared(
         if not (saved := work / f"{folder}.tokenizer.json").exists() and not entry.ready:
             # A small corpus may not fill ion's size, and the families must have what it reached.
             size = prepared[0].size if prepared else planner.sizes(budget)[0]
-            entry.built(passages, size, options, job).save(saved)
+            ours = prepared[0].tokenizer if prepared else None
+            entry.built(passages, size, options, ours, job).save(saved)
         prepared.append(Prepared(entry.name, folder, entry.ready or load(saved), passages))
         job.emit(Preparing(entry.name, done=True))
     return prepared

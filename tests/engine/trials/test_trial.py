@@ -178,6 +178,14 @@ def test_a_default_budget_shrinks_to_the_text():
     assert 250_000 < 6 * budget.tokens(budget.vocab_size) <= 500_000
 
 
+@pytest.mark.parametrize("shortest", [False, True])
+def test_superbpe_gets_the_limits_of_ions_tokenizer(shortest):
+    passages = Passages(["It rained. We left.\n" * 300], [], [])
+    ours = Entry("ion").built(passages, 300, {"shortest": shortest}, None, Job())
+    rival = Entry("superbpe", family="superbpe").built(passages, 300, {}, ours, Job())
+    assert any(". W" in rival.decode([id]) for id in range(len(rival))) == shortest
+
+
 def test_folders_are_plain_and_distinct():
     names = ["ion", "./ion", "bpe:8192", "../a b/tokenizer.json", "语"]
     assert folder_names(list(map(Entry, names))) == ["ion", "ion_", "bpe-8192", "a-b-tokenizer", "_"]
@@ -305,14 +313,14 @@ def test_the_margin_is_that_of_the_t_test():
         ({"flops": 1e14, "against": ()}, "needs .* MB of text"),
         ({"flops": 1e11, "time": 60}, "give one"),
         ({"test": None}, "may have seen the corpus"),
-        ({"texts": [*make_prose(documents=120, seed=2), *TEST]}, "corpus includes text of"),
+        ({"texts": [*make_prose(documents=120, seed=2), *TEST]}, "not in the training text"),
         ({"device": "cuda:99"}, "torch finds only"),
         ({"seeds": 0}, "seeds must be"),
         ({"width": 50}, "multiple of 32"),
         ({"against": "bep"}, "no family"),
         ({"against": "bpe,BPE"}, "twice"),
         ({"phrase_weight": 1}, "for a build"),
-        ({"texts": ["Too short."]}, "at least 50,000 bytes"),
+        ({"texts": ["Too short."]}, "at least 40,000 bytes"),
         ({"test": ["Too short."]}, "bytes to score"),
         ({"tokenizer": None, "lowercase": True, "max_vocab": 400}, "lossless"),
     ],

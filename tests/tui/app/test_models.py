@@ -94,3 +94,12 @@ async def test_a_trial_draws_a_line_for_each_tokenizer_and_then_gives_its_verdic
     assert list(plotted[0]) == ["ion"] and list(plotted[-1]) == ["ion", "bpe"]
     assert all(done.is_integer() for points in plotted[-1].values() for done, _ in points)
     assert all(points[-1][1] < points[0][1] for points in plotted[-1].values())
+
+
+async def test_the_open_tokenizer_is_not_scored_on_its_own_corpus(tokenizer_file):
+    Path("corpus.txt").write_text("".join(make_prose()), encoding="utf-8")
+    async with driving(tokenizer_file) as user:
+        await user.go("trial")
+        await user.fill("#tokenizer", "current")
+        await user.click("#run")
+        await user.see("The open tokenizer may have seen")
