@@ -26,6 +26,7 @@ MAX_LAYERS = 6
 MAX_RESERVED = 10_000
 MIN_MEMORY = 512 * 10**6
 DEFAULT_EFFORT, MAX_EFFORT = 3, 16
+DEFAULT_PHRASE_WEIGHT = 0.12
 _HUGE_VOCAB = 2**18  # at 500,000 tokens, three passes took twice the time of one and saved nothing
 
 # Stacked gensim models join greedily, so without a real threshold they would join everything.
@@ -169,12 +170,14 @@ class Settings:
     def weight_of_phrases(self) -> float:
         """A token that a phrase saves is worth less to a model than one that a word saves.
 
-        In trials of up to 8,192 tokens, 0.25 gave up to 0.5% fewer bits per byte than 0.5, for 2% more
-        tokens. Larger vocabularies are untried, so the default rises to 0.5 at 16,384.
+        In the largest trials the commonest phrases cost a model nothing, and rarer ones did harm. Format 1.0
+        was tuned on smaller models, and its weight rises from 0.25 to 0.5 with the vocabulary's size.
         """
-        if self.shortest:
+        if self.phrase_weight or self.shortest:
             return self.phrase_weight or 1
-        return self.phrase_weight or round(min(max(self.max_vocab / 32_768, 0.25), 0.5), 2)
+        if self.format_1:
+            return round(min(max(self.max_vocab / 32_768, 0.25), 0.5), 2)
+        return DEFAULT_PHRASE_WEIGHT
 
     @property
     def passes(self) -> int:

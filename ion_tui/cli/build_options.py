@@ -113,8 +113,7 @@ _OPTIONS = {
         type=float,
         metavar="W",
         help="How much a phrase's savings count against a word's, above 0 and up to 1. A higher weight gives "
-        "more phrases and shorter sequences, but small models learnt better with a lower one.  "
-        "[default: 0.25 to 0.5, rising with --max-vocab]",
+        "more phrases and shorter sequences, but models learnt better with a lower one.  [default: 0.12]",
     ),
     "min_phrase_freq": _option(
         "min_phrase_freq", type=Count(), help="How often a phrase must occur to be considered."

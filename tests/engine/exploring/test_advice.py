@@ -80,7 +80,7 @@ def test_the_size_grows_with_the_model_until_the_text_runs_out():
     surveyed = [zipf(size) for size in advice.SIZES]
     shapes = ((96, 3, 64), (768, 12, 1024), (2048, 24, 2048))
     assert [advise(surveyed, Model(*shape)).recommended for shape in shapes] == [4096, 16_384, 131_072]
-    assert [advise(surveyed, Model(*shape)).phrase_weight for shape in shapes] == [0.25, 0.5, 0.5]
+    assert [advise(surveyed, Model(*shape)).phrase_weight for shape in shapes] == [0.12, 0.12, 0.12]
     short = advise(surveyed, Model(), training_bytes=25 * 10**6)
     assert short.recommended == 4096 and "at 8,192, 39% of the tokens are too rare" in short.reason
     tiny = advise(surveyed, Model(), training_bytes=10**6)
