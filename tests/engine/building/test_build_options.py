@@ -87,7 +87,7 @@ def test_matching_bytes_seldom_cuts_a_word(monkeypatch):
     text = beginning(Corpus("sample"), 200_000)
 
     def cuts():
-        tokenizer = build(text, 2000, match="bytes")
+        tokenizer = build(text, 2000, match="bytes", phrase_weight=0.5)
         parts = [tokenizer.token_bytes(id) for id in tokenizer.encode("".join(text))]
         return sum(Rules("words").is_bounded(a) and b[:1].isalpha() for a, b in pairwise(parts))
 
@@ -172,7 +172,7 @@ def test_a_lower_phrase_weight_trades_phrases_for_words(prose):
 def test_more_effort_finds_tokens_that_start_inside_a_word():
     stems = [a + b + c for a in "bdfghklmnprstvz" for b in "aeou" for c in "bdfghklmnprstvz"]
     lines = [" ".join(f"{stem}ing the" for stem in stems[start::29]) for start in range(29)]
-    once, twice = (build(lines, 300, effort=effort) for effort in (1, 2))
+    once, twice = (build(lines, 300, effort=effort, phrase_weight=0.5) for effort in (1, 2))
     assert any(re.match(rb"\w*ing the", piece) for piece in pieces_of(twice))
     assert sum(map(len, twice.encode_batch(lines))) < sum(map(len, once.encode_batch(lines)))
 

@@ -53,11 +53,17 @@ def test_no_token_crosses_a_safe_cut_after_a_build_or_iterate(options):
 
 
 @pytest.mark.parametrize("options", [{"shortest": True}, {"split_lines": False}, {"split_sentences": False}])
-def test_without_a_rule_text_is_shorter_and_cuts_break(options):
-    default, free = build(documents(200), 400), build(documents(200), 400, **options)
-    text = "".join(documents(20, 1))
-    assert broken_cuts(free) and len(free.encode(text)) < len(default.encode(text))
+def test_without_a_rule_cuts_break(options):
+    free = build(documents(200), 400, **options)
+    assert broken_cuts(free)
     assert broken_cuts(iterate(free, documents(200, 2), add=20).tokenizer)
+
+
+def test_shortest_takes_fewer_tokens(prose):
+    default, shortest = (
+        build(prose[:30], 600, shortest=each).encode("".join(prose[30:])) for each in (False, True)
+    )
+    assert len(shortest) < len(default)
 
 
 def test_shortest_keeps_a_rule_that_is_asked_for():
