@@ -4,26 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ion_engine.building.extending.extension import extend as extend
     from ion_engine.building.iterating import iterate as iterate
     from ion_engine.building.pipeline import build as build
-    from ion_engine.cleaning import clean as clean
+    from ion_engine.cleaning.cleaner import clean as clean
     from ion_engine.corpus import Corpus as Corpus
     from ion_engine.corpus import Mix as Mix
-    from ion_engine.extending import extend as extend
     from ion_engine.families import BPETokenizer as BPETokenizer
-    from ion_engine.formats.codec import Prompt as Prompt
+    from ion_engine.families.loading.sources import load as load
+    from ion_engine.families.serving.prompts import split_prompt as split_prompt
+    from ion_engine.families.serving.streaming import StreamDecoder as StreamDecoder
     from ion_engine.interface.base import BaseTokenizer as BaseTokenizer
     from ion_engine.interface.scoring import split_continuation as split_continuation
-    from ion_engine.loading import load as load
-    from ion_engine.models.extending.job import check_extension as check_extension
-    from ion_engine.models.extending.job import extend_model as extend_model
-    from ion_engine.models.extending.job import write_extension as write_extension
+    from ion_engine.models.trials.running import trial as trial
+    from ion_engine.models.tuning.job import check_extension as check_extension
+    from ion_engine.models.tuning.job import extend_model as extend_model
+    from ion_engine.models.tuning.job import write_extension as write_extension
     from ion_engine.runtime.errors import Cancelled as Cancelled
     from ion_engine.runtime.errors import IonError as IonError
-    from ion_engine.serving import StreamDecoder as StreamDecoder
-    from ion_engine.serving import split_prompt as split_prompt
-    from ion_engine.tokenizer import Tokenizer as Tokenizer
-    from ion_engine.trials.running import trial as trial
+    from ion_engine.tokenizer.formats.codec import Prompt as Prompt
+    from ion_engine.tokenizer.tokenizer import Tokenizer as Tokenizer
 
 _MODULES = {
     "BPETokenizer": "families",
@@ -32,20 +32,20 @@ _MODULES = {
     "Corpus": "corpus",
     "Mix": "corpus",
     "IonError": "runtime.errors",
-    "Prompt": "formats.codec",
-    "StreamDecoder": "serving",
-    "Tokenizer": "tokenizer",
+    "Prompt": "tokenizer.formats.codec",
+    "StreamDecoder": "families.serving.streaming",
+    "Tokenizer": "tokenizer.tokenizer",
     "build": "building.pipeline",
     "iterate": "building.iterating",
-    "clean": "cleaning",
-    "extend": "extending",
-    "extend_model": "models.extending.job",
-    "write_extension": "models.extending.job",
-    "check_extension": "models.extending.job",
-    "load": "loading",
+    "clean": "cleaning.cleaner",
+    "extend": "building.extending.extension",
+    "extend_model": "models.tuning.job",
+    "write_extension": "models.tuning.job",
+    "check_extension": "models.tuning.job",
+    "load": "families.loading.sources",
     "split_continuation": "interface.scoring",
-    "split_prompt": "serving",
-    "trial": "trials.running",
+    "split_prompt": "families.serving.prompts",
+    "trial": "models.trials.running",
 }
 
 __all__ = list(_MODULES)

@@ -11,11 +11,11 @@ from random import Random, getrandbits
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ion_engine.families.serving.opening import opened
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import any_of, batched
-from ion_engine.serving.opening import opened
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 try:
     import torch
@@ -28,7 +28,7 @@ try:
 
     from ion_engine.inference import TextModel
     from ion_engine.models.bits_per_byte import Row
-    from ion_engine.models.extending.likelihood import bits_over_all_ways
+    from ion_engine.models.tuning.likelihood import bits_over_all_ways
 except ModuleNotFoundError as error:
     refusal = SystemExit if __name__ == "__main__" else ImportError
     raise refusal(f"Scoring needs {error.name}: install ion with its `eval` extra.") from None

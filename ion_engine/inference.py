@@ -10,19 +10,20 @@ from os.path import commonprefix
 from random import Random
 from typing import Any, NamedTuple
 
+from ion_engine.building.extending.write_only import unread_parts
 from ion_engine.export.stopping import stop_ids
-from ion_engine.extending.write_only import unread_parts
-from ion_engine.formats.codec import Prompt
-from ion_engine.formats.v2.rule import LETTER_BYTES
-from ion_engine.loading import load
+from ion_engine.families.loading.sources import load
+from ion_engine.families.serving.opening import opened
+from ion_engine.families.serving.prompts import split_prompt
+from ion_engine.families.serving.streaming import StreamDecoder
 from ion_engine.models.covers import Covers, Distributions, Ways, draw, draw_cover, leads_to, total
 from ion_engine.models.loading import device_named, load_model
 from ion_engine.models.predicting import Predictor, Run, Tree
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.text import any_of, batched
-from ion_engine.serving import StreamDecoder, split_prompt
-from ion_engine.serving.opening import opened
+from ion_engine.tokenizer.formats.codec import Prompt
+from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES
 
 _CHOICES = 16  # continuations that share one pass over their context
 _LETTERS = {bytes([byte]) for byte in LETTER_BYTES}

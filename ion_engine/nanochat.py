@@ -14,8 +14,8 @@ from typing import Any
 import torch
 
 from ion_engine.export.nanochat_files import START
+from ion_engine.families.loading.sources import load
 from ion_engine.inference import TextModel
-from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.text import byte_size
 

@@ -1,1 +1,1 @@
-"""From a corpus to a tokenizer: sampling, then discovery, then selection."""
+"""From a corpus to a tokenizer: sampling, discovery, selection. `extending` adds to a published one."""

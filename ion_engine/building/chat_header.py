@@ -6,9 +6,9 @@ had in training, where the reply followed.
 
 from typing import Any, NamedTuple
 
-from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface import chat
 from ion_engine.runtime.text import to_bytes
+from ion_engine.tokenizer.formats.v2.rule import Rules
 
 MAX_PIECE = 255  # bytes, the longest token that selection can keep
 ROLES = {f"{role}_token": f"<{role}>" for role in ("pad", "unk", "bos", "eos")}

@@ -14,7 +14,7 @@ from ion_engine.corpus.parts import Part, check_sendable
 from ion_engine.runtime.dask_client import connect
 from ion_engine.runtime.events import CancelCheck, Event, Job, Progress, Reading
 from ion_engine.runtime.executors import POLL_SECONDS, thread_count
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 # A scan returns one sample of bounded size, however much it reads. So fewer, longer scans send less text.
 _SCANS_PER_THREAD = 3

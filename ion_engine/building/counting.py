@@ -16,12 +16,12 @@ from ion_engine.building.selection.candidate_trie import occurrences
 from ion_engine.building.selection.candidates import Candidates, Layout
 from ion_engine.building.selection.pieces import MEMORY_PER_BYTE, find_pieces
 from ion_engine.building.settings import Settings
-from ion_engine.formats.v1.rule import split_units
-from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Counted, Job
 from ion_engine.runtime.memory import release_freed_memory
 from ion_engine.runtime.text import to_bytes, to_text
+from ion_engine.tokenizer.formats.v1.rule import split_units
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 # Bytes of memory. The units may take half of what a build has, and each of the two tries a fifth.
 _PER_UNIT = {"native": 26, "gensim": 120}

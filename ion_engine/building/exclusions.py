@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from itertools import chain
 
-from ion_engine.formats.patterns import Choice, longest_of
-from ion_engine.formats.v2.rule import LETTERS
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.files import StrPath
+from ion_engine.tokenizer.formats.patterns import Choice, longest_of
+from ion_engine.tokenizer.formats.v2.rule import LETTERS
 
 MAX_FILE_BYTES = 2**22
 MAX_LENGTH = 1024  # no token is longer

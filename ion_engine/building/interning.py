@@ -12,11 +12,11 @@ from numba import int64, uint64
 from ion_engine.building.privacy import isolate, overlapping, private_spans
 from ion_engine.building.strings import Strings
 from ion_engine.building.units import split_texts as split_unmarked
-from ion_engine.formats.v1.unit_kernels import NEWLINE, marked_size
-from ion_engine.formats.v1.unit_kernels import split_texts as split_marked
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.compiled.packing import KEY_BYTES, PADDING, key_of, mix, padded
 from ion_engine.runtime.text import batched
+from ion_engine.tokenizer.formats.v1.unit_kernels import NEWLINE, marked_size
+from ion_engine.tokenizer.formats.v1.unit_kernels import split_texts as split_marked
 
 _TASK_BYTES = 2**22
 _MAX_THREADS = 8  # each holds a task's units and symbols

@@ -11,15 +11,15 @@ from ion_engine.building.pipeline import count_sample, read_sample
 from ion_engine.building.sampling import Sample, scan
 from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out
-from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.pretrained import copy_preferences
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Notice, Progress
 from ion_engine.runtime.files import StrPath
-from ion_engine.tokenizer import Tokenizer
 from ion_engine.tokenizer.changes import write_changes
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 DEFAULT_SHARE = 10  # without a number, one token for every ten that there are
 

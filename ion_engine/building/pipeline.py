@@ -15,12 +15,12 @@ from ion_engine.building.selection.over_bytes import select_over_bytes
 from ion_engine.building.selection.over_units import UnitShortlist
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
-from ion_engine.formats.vocabulary import Entry, Vocabulary
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Job, Progress, Reading
 from ion_engine.runtime.executors import thread_count
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 
 def build(

@@ -12,15 +12,15 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ion_engine.building.chat_header import Header
 from ion_engine.building.exclusions import Exclusion, read_excluded
-from ion_engine.formats.names import RESERVED, check_special
-from ion_engine.formats.rules import Rules
-from ion_engine.formats.v1 import rule as v1
-from ion_engine.formats.v2 import rule as v2
-from ion_engine.formats.vocabulary import Entry
 from ion_engine.interface import chat
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.text import to_bytes, to_text
+from ion_engine.tokenizer.formats.names import RESERVED, check_special
+from ion_engine.tokenizer.formats.rules import Rules
+from ion_engine.tokenizer.formats.v1 import rule as v1
+from ion_engine.tokenizer.formats.v2 import rule as v2
+from ion_engine.tokenizer.formats.vocabulary import Entry
 
 MAX_LAYERS = 6
 MAX_RESERVED = 10_000

@@ -8,9 +8,9 @@ the format, and may change.
 import numpy as np
 from numba import uint64
 
-from ion_engine.formats.v2.rule import LETTER_BYTES
 from ion_engine.runtime.compiled.intrinsics import WINDOW, bytes_between, lowest_bit
 from ion_engine.runtime.compiled.kernels import helper, kernel
+from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES
 
 LETTER, PUNCTUATION, WHITE = 1, 2, 4
 CONTINUATION = 7  # a later byte of a character, which continues a run of any kind

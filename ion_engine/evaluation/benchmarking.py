@@ -16,14 +16,14 @@ import orjson
 from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out, unseen
 from ion_engine.evaluation.results import FORMAT_VERSION, Result, result_of, same_size, sources_of
+from ion_engine.families.loading.sources import load
 from ion_engine.families.recipes import family_named
 from ion_engine.families.training import WITHIN_LINES, Training, train_timed
-from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Compiling, Event, Job, Notice, Progress
 from ion_engine.runtime.files import StrPath, atomic_write, check_writable
+from ion_engine.tokenizer.formats.v2.rule import Rules
 
 ION = "ion"
 DEFAULT_BASELINES = ("bpe",)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ion_engine.families import BPETokenizer, FastTokenizer
 from ion_engine.families.spelling import readable
-from ion_engine.formats.rules import Rules
 from ion_engine.interface.base import BaseTokenizer, TokenClass
-from ion_engine.tokenizer import VocabularyTokenizer
+from ion_engine.tokenizer.formats.rules import Rules
+from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
 
 CLASSES: tuple[TokenClass, ...] = ("phrase", "word", "fallback", "special")
 

@@ -13,7 +13,7 @@ from ion_engine.evaluation.measuring import Measurement, encode_speed, measure
 from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
-from ion_engine.tokenizer import VocabularyTokenizer
+from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
 
 FORMAT_VERSION = 1
 # Vocabularies this close count as the same size.

@@ -9,7 +9,7 @@ from ion_engine.evaluation.inventory import classes_of, spellings
 from ion_engine.evaluation.measuring import Measurement, measure
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.events import CancelCheck, Job, Progress
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ion_engine.runtime.events import CancelCheck, Job, Progress
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.inputs import Input, Reader
 from ion_engine.runtime.output import output_folder
-from ion_engine.tokenizer import BasicTokenizer, Tokenizer
+from ion_engine.tokenizer.tokenizer import BasicTokenizer, Tokenizer
 
 Target = Literal["transformers", "tokenizers", "tiktoken", "gguf", "nanochat"]
 

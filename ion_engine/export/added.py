@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from ion_engine.families import FastTokenizer
+from ion_engine.families.loading.exports import recover
 from ion_engine.interface import pretrained
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.loading.exports import recover
 from ion_engine.runtime.errors import IonError
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 
 class Added(NamedTuple):

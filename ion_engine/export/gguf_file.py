@@ -12,15 +12,15 @@ from ion_engine.corpus import Corpus
 from ion_engine.export.added import Added, with_added
 from ion_engine.export.stopping import end_of_turn, stop_ids
 from ion_engine.export.verification import is_longest_match, plain_ids, plain_text, verify
-from ion_engine.formats.v2.rule import Rules
-from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.interface import pretrained
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job, Notice
 from ion_engine.runtime.files import StrPath, atomic_path, check_output
 from ion_engine.runtime.inputs import Input
 from ion_engine.runtime.text import beginning, to_text
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.formats.v2.rule import Rules
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     import gguf

@@ -9,13 +9,13 @@ import orjson
 
 from ion_engine.export.stopping import end_of_turn, stop_ids
 from ion_engine.export.verification import is_longest_match, verify
-from ion_engine.formats.v2.stock import as_word_piece
+from ion_engine.families.loading.sources import load
 from ion_engine.interface import pretrained
-from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job, Notice
 from ion_engine.runtime.output import RECORD
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.formats.v2.stock import as_word_piece
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 GENERATION_FILE = "generation_config.json"
 

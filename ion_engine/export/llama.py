@@ -12,11 +12,11 @@ import orjson
 from gguf.utility import LocalTensor, SafetensorsLocal
 
 from ion_engine.export.added import Added, added_in
-from ion_engine.formats.stock import model_vocab
 from ion_engine.interface.pretrained import TOKENIZER_FILE, read_config
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import StrPath
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.formats.stock import model_vocab
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ion_engine.export import tiktoken_files
-from ion_engine.formats.names import is_reserved
 from ion_engine.interface.pretrained import ION_FILE
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.output import Result
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.formats.names import is_reserved
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 ENCODING_FILE = "tokenizer.pkl"
 LENGTHS_FILE = "token_bytes.pt"

@@ -2,7 +2,7 @@
 
 from ion_engine.interface import chat
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 
 def end_of_turn(tokenizer: Tokenizer, given: str | None = None) -> str | None:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ion_engine.export.verification import verify
-from ion_engine.formats.v2.stock import pattern
 from ion_engine.interface.pretrained import read_object, write_object
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.output import Result
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.formats.v2.stock import pattern
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     import tiktoken

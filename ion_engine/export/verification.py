@@ -6,11 +6,11 @@ from random import Random
 from typing import cast
 
 from ion_engine.corpus.pieces import OPENING_MARKS
-from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
-from ion_engine.tokenizer import Tokenizer
+from ion_engine.tokenizer.formats.v2.rule import Rules
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 SAMPLED_TOKENS = 4_000
 _PART = 2**14  # characters; `tokenizers` takes over a hundred bytes of memory for each

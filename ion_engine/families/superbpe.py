@@ -19,11 +19,11 @@ from ion_engine.families.recipes import LINE_RULE, RECIPES, Recipe
 from ion_engine.families.reference import BPE, Model, model_of
 from ion_engine.families.spelling import Marks
 from ion_engine.families.splitting import split
-from ion_engine.formats.v2.rule import crosses_line
 from ion_engine.interface.base import Step
 from ion_engine.interface.byte_level import spell
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
+from ion_engine.tokenizer.formats.v2.rule import crosses_line
 
 if TYPE_CHECKING:
     import tokenizers

@@ -18,10 +18,10 @@ from tokenizers import Tokenizer, models, trainers
 from ion_engine.families import superbpe
 from ion_engine.families.recipes import CONTINUATION, END_OF_WORD, LINE_RULE, RECIPES, UNKNOWN, Recipe
 from ion_engine.families.spelling import Marks
-from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.byte_level import BYTE_CHARACTERS
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
+from ion_engine.tokenizer.formats.v2.rule import Rules
 
 SPECIALS = list(DEFAULT_SPECIALS)
 

@@ -14,10 +14,10 @@ from typing import IO
 from ion_engine.families.fast import FastTokenizer, encodable
 from ion_engine.families.recipes import family_named
 from ion_engine.families.superbpe import SuperBPETokenizer
-from ion_engine.formats.v2.rule import Rules
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Event, Job, Progress
+from ion_engine.tokenizer.formats.v2.rule import Rules
 
 MIN_VOCAB = len(DEFAULT_SPECIALS) + 256
 WITHIN_LINES = Rules(split_lines=True)

@@ -24,7 +24,7 @@ TokenClass = Literal["special", "phrase", "word", "fallback"]
 AnyTokenizer = TypeVar("AnyTokenizer", bound="BaseTokenizer")
 
 
-def upper_layer(name: Literal["loading", "export"]) -> Any:
+def upper_layer(name: Literal["families.loading.sources", "export"]) -> Any:
     """The one way up the layers, which `from_pretrained` and `save_pretrained` need."""
     return import_module(f"ion_engine.{name}")
 
@@ -314,7 +314,7 @@ class BaseTokenizer(Preferences):
         cls: type[AnyTokenizer], source: str | os.PathLike[str], **preferences: Any
     ) -> AnyTokenizer:
         """Load a folder, a file or a Hub name. `preferences` set attributes, such as `padding_side`."""
-        tokenizer = upper_layer("loading").load(source)
+        tokenizer = upper_layer("families.loading.sources").load(source)
         if not cls._loads(tokenizer):
             raise IonError(
                 f"{os.fspath(source)} holds a {type(tokenizer).__name__}, not a {cls.__name__}: "

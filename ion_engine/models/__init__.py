@@ -1,1 +1,1 @@
-"""Everything that needs torch: inference, the trial, help for pre-training, tuning and the harness."""
+"""Loading and scoring a model, `trials` and `tuning`. Importing this package loads no torch."""

@@ -11,9 +11,9 @@ from random import Random
 
 import torch
 
-from ion_engine.formats.codec import Endings
 from ion_engine.models.predicting import Run, beginnings
 from ion_engine.runtime.errors import IonError
+from ion_engine.tokenizer.formats.codec import Endings
 
 Covers = Endings  # there are none where settled ids spell the whole text
 Distributions = dict[Run, torch.Tensor]

@@ -1,5 +1,1 @@
-"""ion's own tokenizers."""
-
-from ion_engine.tokenizer.tokenizer import BasicTokenizer, Tokenizer, VocabularyTokenizer
-
-__all__ = ["BasicTokenizer", "Tokenizer", "VocabularyTokenizer"]
+"""ion's own tokenizer, and the `formats` of its file."""

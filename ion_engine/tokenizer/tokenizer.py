@@ -16,16 +16,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import orjson
 
 from ion_engine import _unpickle
-from ion_engine.formats import file
-from ion_engine.formats.codec import Codec
-from ion_engine.formats.v1 import basic
-from ion_engine.formats.v1.steps import explain
-from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.interface import pretrained
 from ion_engine.interface.base import BaseTokenizer, Step, Token, TokenClass, upper_layer
 from ion_engine.runtime.errors import CompileError, IonError
 from ion_engine.runtime.files import StrPath, atomic_write
 from ion_engine.tokenizer.changes import remove_stale_changes
+from ion_engine.tokenizer.formats import file
+from ion_engine.tokenizer.formats.codec import Codec
+from ion_engine.tokenizer.formats.v1 import basic
+from ion_engine.tokenizer.formats.v1.steps import explain
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ion_engine.building.settings import Settings
-from ion_engine.exploring.advice import check_size
-from ion_engine.exploring.baselines import Baselines
-from ion_engine.exploring.sizes import Explorer
+from ion_engine.evaluation.advice import check_size
+from ion_engine.evaluation.baselines import Baselines
+from ion_engine.evaluation.sizes import Explorer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.inputs import Input
@@ -177,7 +177,7 @@ class Session:
         baselines = None if self.lacks_corpus else self.baselines
 
         def work(job: Job) -> BaseTokenizer:
-            from ion_engine.loading import load
+            from ion_engine.families.loading.sources import load
 
             if build is not None:
                 return build.tokenizer
@@ -284,7 +284,7 @@ class Session:
 
     def open(self, path: str, then: Callable[[], object], *, recall_corpus: bool = True) -> None:
         def work(job: Job) -> tuple[Explorer, Source | None]:
-            from ion_engine.loading import load
+            from ion_engine.families.loading.sources import load
 
             explorer = Explorer(load(path, cancel=job.cancel))
             return explorer, preferences.corpus_of(file) if recall_corpus else None

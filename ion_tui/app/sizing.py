@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ion_engine.building.settings import Settings
-from ion_engine.exploring.advice import Advice, Model, Surveyed, advise, sizes_to_try, survey
+from ion_engine.evaluation.advice import Advice, Model, Surveyed, advise, sizes_to_try, survey
 from ion_engine.runtime.events import Event, Job
 from ion_tui.app.jobs import Jobs
 from ion_tui.display.source import Source

@@ -62,7 +62,7 @@ def command(
     """
     from rich.text import Text
 
-    from ion_engine.exploring.advice import Model, advise, sizes_to_try, survey
+    from ion_engine.evaluation.advice import Model, advise, sizes_to_try, survey
     from ion_engine.runtime.events import Job
     from ion_tui.cli.console import out
     from ion_tui.display.advice import footnote, table

@@ -9,7 +9,9 @@ from rich import box, filesize
 from rich.table import Table
 from rich.text import Text
 
-from ion_engine.cleaning import PRESETS, RULES, Cleaning, Report, clean_path, default_output
+from ion_engine.cleaning.paths import Cleaning, clean_path, default_output
+from ion_engine.cleaning.report import Report
+from ion_engine.cleaning.rules import PRESETS, RULES
 from ion_engine.runtime.events import Event, Notice
 from ion_engine.runtime.executors import thread_count
 from ion_engine.runtime.files import is_stdout

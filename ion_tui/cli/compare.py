@@ -53,7 +53,7 @@ def command(
     which the others' percentages are counted.
     """
     from ion_engine.evaluation import compare
-    from ion_engine.loading import load
+    from ion_engine.families.loading.sources import load
 
     if mix is not None and sources:
         raise click.UsageError("Give -c or --mix, not both.")

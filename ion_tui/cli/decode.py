@@ -30,10 +30,10 @@ def command(
     source: str, tokenizer_path: str, output: str | None, format: str | None, encoding: str | None
 ) -> None:
     """Turn ids back into text. INPUT is a file of ids, `-`, a directory of shards or one shard."""
-    from ion_engine.bulk.listing import as_json_lines, as_lines, decode_file
-    from ion_engine.bulk.shards import decode_shards, is_shards, shard_files
     from ion_engine.corpus.opening import kind_of
-    from ion_engine.loading import load
+    from ion_engine.families.loading.sources import load
+    from ion_engine.shards.listing import as_json_lines, as_lines, decode_file
+    from ion_engine.shards.reading import decode_shards, is_shards, shard_files
 
     if encoding is not None and is_shards(source):
         raise click.UsageError("--encoding is for a text file of ids, and shards are binary: leave it out.")

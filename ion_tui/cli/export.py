@@ -78,8 +78,8 @@ def command(
     build the tokenizer with --reserve 9.
     """
     from ion_engine.export import export
+    from ion_engine.families.loading.sources import load
     from ion_engine.interface.pretrained import ION_FILE
-    from ion_engine.loading import load
     from ion_engine.runtime.inputs import tokenizer_files
 
     tokenizer = load(tokenizer_path)

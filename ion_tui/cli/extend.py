@@ -20,7 +20,7 @@ from ion_tui.display import extension as shown
 from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
-    from ion_engine.models.extending.report import Report
+    from ion_engine.models.tuning.report import Report
 
 LOST_STATUS = 3  # the model was written, but is far worse than its base
 
@@ -143,7 +143,7 @@ def command(
     Tuning ends with a report that compares the new model with BASE. If it is far worse, the exit status is 3.
     """
     from ion_engine.corpus import Corpus
-    from ion_engine.models.extending.job import check_extension, write_extension
+    from ion_engine.models.tuning.job import check_extension, write_extension
 
     if mix is not None and sources:
         raise click.UsageError("Give a SOURCE or --mix, not both.")

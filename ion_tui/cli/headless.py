@@ -10,9 +10,9 @@ from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
 from ion_engine.corpus.split import hold_out
 from ion_engine.evaluation import benchmark, compare, stats
-from ion_engine.exploring.sizes import Explorer
+from ion_engine.evaluation.sizes import Explorer
+from ion_engine.families.loading.sources import load
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.loading import load
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
 from ion_engine.runtime.files import check_output, sole_writer

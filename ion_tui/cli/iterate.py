@@ -56,7 +56,7 @@ def command(
     tokenizer that was built with --take-needed gains every new word and phrase.
     """
     from ion_engine.building.iterating import iterate
-    from ion_engine.loading import load
+    from ion_engine.families.loading.sources import load
     from ion_engine.tokenizer.changes import check_with_changes
 
     if replace and output is None:

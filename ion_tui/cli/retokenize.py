@@ -118,7 +118,7 @@ def command(
     **shard_options: Any,
 ) -> None:
     """Turn text into ids, tokens or training shards. `ion decode` turns ids and shards back."""
-    from ion_engine.loading import load
+    from ion_engine.families.loading.sources import load
     from ion_tui.cli.progress import reporting, show_notice
 
     given = {name: value for name, value in shard_options.items() if value is not None and value is not False}
@@ -152,7 +152,7 @@ def command(
 def _listing(
     tokenizer: BaseTokenizer, corpus: Corpus, format: str, options: dict[str, Any], progress: Progress
 ) -> Iterator[bytes]:
-    from ion_engine.bulk import listing
+    from ion_engine.shards import listing
 
     @cache
     def shown(id: int) -> str:
@@ -176,7 +176,7 @@ def _listing(
 def _write_shards(tokenizer: BaseTokenizer, corpus: Corpus, directory: str, options: dict[str, Any]) -> None:
     from rich.filesize import decimal
 
-    from ion_engine.bulk.shards import Sharding, write_shards
+    from ion_engine.shards.writing import Sharding, write_shards
     from ion_tui.cli.console import err
     from ion_tui.cli.progress import reporting
     from ion_tui.display.wording import counted

@@ -36,7 +36,7 @@ def command(
     The tokenizer is an ion file, a Hugging Face tokenizer.json or folder, or a Hub name.
     """
     from ion_engine.evaluation import stats
-    from ion_engine.loading import load
+    from ion_engine.families.loading.sources import load
 
     if extra := click.get_current_context().args:
         raise click.UsageError(f"Put -t before a tokenizer, or -c before a corpus: which is {extra[0]}?")

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from ion_engine.building.settings import Settings
-from ion_engine.models.extending.budget import parse_seconds
+from ion_engine.models.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, scientific
+from ion_engine.models.tuning.budget import parse_seconds
 from ion_engine.runtime.events import Event
-from ion_engine.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, scientific
 from ion_tui.cli.build_options import SECTIONS, Count, build_options
 from ion_tui.cli.measuring import against_names, json_option, print_json
 from ion_tui.cli.options import device_option, force_option

@@ -3,7 +3,7 @@
 from rich import filesize
 from rich.table import Table
 
-from ion_engine.exploring.advice import ENOUGH_USES, RARE_SHARE, Advice
+from ion_engine.evaluation.advice import ENOUGH_USES, RARE_SHARE, Advice
 from ion_tui.display.charts import COLOURS, short
 
 

@@ -6,13 +6,13 @@ from rich.table import Table
 from rich.text import Text
 
 from ion_engine import events
-from ion_engine.models.extending.report import AS_GOOD, BITS, LOST, MIN_BYTES, SKILLS, SPEED, Report
+from ion_engine.models.tuning.report import AS_GOOD, BITS, LOST, MIN_BYTES, SKILLS, SPEED, Report
 from ion_tui.display.text import visible
 from ion_tui.display.wording import counted
 
 if TYPE_CHECKING:
-    from ion_engine.extending import Extension
-    from ion_engine.models.extending.plan import ExtendedModel
+    from ion_engine.building.extending.extension import Extension
+    from ion_engine.models.tuning.plan import ExtendedModel
 
 MEASURES = {
     "held_out": "bits per byte on held-out text",

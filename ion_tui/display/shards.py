@@ -9,7 +9,7 @@ from ion_tui.display.text import visible
 from ion_tui.display.wording import counted
 
 if TYPE_CHECKING:
-    from ion_engine.bulk.shards import Manifest
+    from ion_engine.shards.manifest import Manifest
 
 
 def written_lines(directory: str | os.PathLike[str], manifest: Manifest) -> list[str]:

@@ -8,10 +8,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ion_engine.models.trials.budget import scientific
+from ion_engine.models.trials.results import Learning, Preparing, Report, Result, Sampled, Scored
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event
-from ion_engine.trials.budget import scientific
-from ion_engine.trials.results import Learning, Preparing, Report, Result, Sampled, Scored
 from ion_tui.display.charts import line_chart, short
 from ion_tui.display.text import elided, visible
 from ion_tui.display.wording import counted

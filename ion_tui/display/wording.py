@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ion_engine.cleaning import Report
+    from ion_engine.cleaning.report import Report
     from ion_engine.evaluation.splits import Tally
 
 # Each is `command` in `cli/NAME.py`. The summaries are here so that `--help` imports none of them.

@@ -10,14 +10,14 @@ from numba import uint64
 
 from ion_engine.building.discovery.trie import Trie
 from ion_engine.building.privacy import Places
-from ion_engine.formats.transcoding import SEPARATOR
-from ion_engine.formats.v1.rule import unmark
 from ion_engine.runtime.compiled.intrinsics import WINDOW, copy_window
 from ion_engine.runtime.compiled.kernels import kernel
 from ion_engine.runtime.compiled.packing import padded
 from ion_engine.runtime.events import Phrase
 from ion_engine.runtime.memory import release_freed_memory
 from ion_engine.runtime.text import to_text
+from ion_engine.tokenizer.formats.transcoding import SEPARATOR
+from ion_engine.tokenizer.formats.v1.rule import unmark
 
 SHOWN = 12
 CONSIDERED = 2_000  # the most frequent phrases of a layer, among which the shown ones are picked

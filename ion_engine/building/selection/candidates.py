@@ -10,9 +10,9 @@ import numpy as np
 from ion_engine.building.discovery.result import Discovered, Stream
 from ion_engine.building.selection.pieces import Pieces
 from ion_engine.building.strings import Strings
-from ion_engine.formats.transcoding import SEPARATOR
-from ion_engine.formats.vocabulary import Entry
 from ion_engine.interface.base import TokenClass
+from ion_engine.tokenizer.formats.transcoding import SEPARATOR
+from ion_engine.tokenizer.formats.vocabulary import Entry
 
 # A piece counts as a word if it stands alone at least once in this many occurrences.
 _WORD_ODDS = 20

@@ -12,14 +12,14 @@ from numba import int64, uint64
 
 from ion_engine.building.selection.kernels import MAX_LENGTH
 from ion_engine.building.strings import Strings
-from ion_engine.formats.v2.automaton import IS_LETTER
-from ion_engine.formats.v2.rule import Rules
-from ion_engine.formats.v2.trie import LABEL, Keys, compile_trie
 from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, BitArray, gather
 from ion_engine.runtime.compiled.intrinsics import choose
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.memory import release_freed_memory, release_pages
+from ion_engine.tokenizer.formats.v2.automaton import IS_LETTER
+from ion_engine.tokenizer.formats.v2.rule import Rules
+from ion_engine.tokenizer.formats.v2.trie import LABEL, Keys, compile_trie
 
 _TASK_BYTES = 7813 * ALIGNMENT  # lanes a power of two apart would compete for the same cache sets
 _LANES = 16  # stretches of a task that advance in turn, so that their look-ups overlap

@@ -7,10 +7,10 @@ import numpy as np
 
 from ion_engine.building.selection.candidates import Candidates, highest
 from ion_engine.building.selection.pieces import MIN_SHARERS
-from ion_engine.formats.v1.rule import LETTER
-from ion_engine.formats.v2.rule import LETTER_BYTES
-from ion_engine.formats.vocabulary import Entry
 from ion_engine.runtime.text import to_text
+from ion_engine.tokenizer.formats.v1.rule import LETTER
+from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES
+from ion_engine.tokenizer.formats.vocabulary import Entry
 
 LENGTH_BONUS = 1.125  # for each unit past the second
 UNITS_PER_SHARER = 5_000  # with every word taken, a fragment must be in one of so many distinct units

@@ -14,11 +14,11 @@ from ion_engine.building.selection.matching import match_everywhere
 from ion_engine.building.selection.proposals import Proposals
 from ion_engine.building.settings import Settings
 from ion_engine.building.strings import Strings
-from ion_engine.formats.v2.rule import Rules
-from ion_engine.formats.vocabulary import Entry, Vocabulary
 from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, gather
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.memory import release_freed_memory
+from ion_engine.tokenizer.formats.v2.rule import Rules
+from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
 
 # Each pass but the last is a draft on part of the text. The next pass chooses among the draft's tokens, the
 # best candidates that it rejected, and the commonest runs of its tokens.

@@ -15,8 +15,8 @@ from ion_engine.building.selection.kernels import MAX_LENGTH
 from ion_engine.building.settings import Settings
 from ion_engine.building.strings import Strings
 from ion_engine.building.units import split_texts
-from ion_engine.formats.vocabulary import Entry
 from ion_engine.runtime.events import Job
+from ion_engine.tokenizer.formats.vocabulary import Entry
 
 # Candidates for each token of the vocabulary. Four times as many save under 0.5% more, in twice the time.
 PHRASES_PER_TOKEN = 3

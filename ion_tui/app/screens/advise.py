@@ -12,7 +12,7 @@ from textual.containers import Grid, Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Checkbox, Input, Static
 
-from ion_engine.exploring.advice import Advice, Model
+from ion_engine.evaluation.advice import Advice, Model
 from ion_engine.runtime.errors import IonError
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.screens.page import Page

@@ -14,7 +14,10 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Checkbox
 
-from ion_engine.cleaning import PRESETS, RULES, Cleaner, Report, clean_path, default_output
+from ion_engine.cleaning.cleaner import Cleaner
+from ion_engine.cleaning.paths import clean_path, default_output
+from ion_engine.cleaning.report import Report
+from ion_engine.cleaning.rules import PRESETS, RULES
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
 from ion_tui.app.dialogs.questions import Question

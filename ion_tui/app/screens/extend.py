@@ -14,9 +14,9 @@ from textual.app import ComposeResult
 from textual.containers import Grid, Horizontal, Vertical
 from textual.widgets import Input
 
-from ion_engine.models.extending.job import check_extension, write_extension
-from ion_engine.models.extending.plan import DEFAULT_WEIGHTS, WEIGHTS, Extended
-from ion_engine.models.extending.report import Report
+from ion_engine.models.tuning.job import check_extension, write_extension
+from ion_engine.models.tuning.plan import DEFAULT_WEIGHTS, WEIGHTS, Extended
+from ion_engine.models.tuning.report import Report
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job, LayerProgress, SelectionProgress, Tuning
 from ion_tui.app import preferences

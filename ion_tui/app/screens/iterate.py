@@ -13,7 +13,7 @@ from textual.containers import Grid, Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Input
 
-from ion_engine.exploring.sizes import Explorer
+from ion_engine.evaluation.sizes import Explorer
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job

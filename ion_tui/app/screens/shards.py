@@ -101,7 +101,7 @@ class ShardsScreen(ShipPage):
             return
 
         def work(path: Path, job: Job, force: bool) -> tuple[list[str], str]:
-            from ion_engine.bulk.shards import write_shards
+            from ion_engine.shards.writing import write_shards
 
             shared: dict[str, Any] = {"force": force, "progress": job.progress, "cancel": job.cancel}
             manifest = write_shards(current.tokenizer, source.open(job.progress), path, **options, **shared)

@@ -15,11 +15,11 @@ from textual.widgets import Input
 
 import ion_engine
 from ion_engine.building.settings import Settings
-from ion_engine.models.extending.budget import parse_seconds
+from ion_engine.models.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, scientific
+from ion_engine.models.trials.results import Learning, Report
+from ion_engine.models.tuning.budget import parse_seconds
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
-from ion_engine.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, scientific
-from ion_engine.trials.results import Learning, Report
 from ion_tui.app.screens.model_page import ModelPage
 from ion_tui.app.widgets.form import Action, Choice, Field, Note, NumberInput, TextInput, field, titled
 from ion_tui.app.widgets.paths import PathInput

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from ion_engine.exploring.sizes import EXCERPT_CHARACTERS
+from ion_engine.evaluation.sizes import EXCERPT_CHARACTERS
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
@@ -22,7 +22,7 @@ from ion_tui.display.highlight import DARK
 from ion_tui.display.wording import GLOSSARY
 
 if TYPE_CHECKING:
-    from ion_engine.exploring.catalogue import Catalogue
+    from ion_engine.evaluation.catalogue import Catalogue
 
 _CHOICES = {"class": ("all", *DARK), "order": ("tokens saved", "uses", "length", "id")}
 
@@ -59,7 +59,7 @@ class VocabularyScreen(Page):
         where = source.name if excerpt.texts and excerpt.whole else f"up to 8 MB of {source.name}"
 
         def list_tokens(job: Job) -> Catalogue:
-            from ion_engine.exploring.catalogue import Catalogue
+            from ion_engine.evaluation.catalogue import Catalogue
 
             return Catalogue(current.tokenizer)
 

@@ -15,7 +15,7 @@ from textual.reactive import reactive
 from textual.widget import Widget
 from textual.widgets import Input
 
-from ion_engine.exploring.sizes import LARGEST_ESTIMATE
+from ion_engine.evaluation.sizes import LARGEST_ESTIMATE
 from ion_engine.runtime.errors import IonError
 from ion_tui.app.widgets.form import NumberInput
 from ion_tui.display.options import parse_count

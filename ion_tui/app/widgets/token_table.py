@@ -18,7 +18,7 @@ from ion_tui.display.highlight import label
 from ion_tui.display.wording import saved_share
 
 if TYPE_CHECKING:
-    from ion_engine.exploring.catalogue import Catalogue
+    from ion_engine.evaluation.catalogue import Catalogue
 
 _FAR = 2**40
 

@@ -10,8 +10,8 @@ from hypothesis import given
 
 from ion_engine import Corpus, IonError, Tokenizer, build, iterate, load
 from ion_engine.corpus import Conversation
-from ion_engine.formats.v2.rule import Rules
 from ion_engine.runtime.text import beginning
+from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_tui.cli import ion
 from tests.support import make_prose, texts
 

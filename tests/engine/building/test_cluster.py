@@ -11,11 +11,11 @@ import pytest
 from ion_engine import Corpus, IonError, build
 from ion_engine.building.cluster import build_on_cluster
 from ion_engine.building.settings import Settings
-from ion_engine.bulk.shards import write_shards
 from ion_engine.corpus import parts
 from ion_engine.runtime import dask_client, executors
 from ion_engine.runtime.events import Counted, SelectionProgress
-from tests.engine.bulk.folders import contents
+from ion_engine.shards.writing import write_shards
+from tests.engine.shards.folders import contents
 from tests.engine.support.conversations import chatting, turns
 from tests.engine.support.fatal_part import FatalPart
 

@@ -1,4 +1,4 @@
-"""Counts past 2³², reached with weights. Those of shards are in bulk/test_placing.py."""
+"""Counts past 2³², reached with weights. Those of shards are in shards/test_placing.py."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace

@@ -13,9 +13,9 @@ from ion_engine.building.selection.candidate_trie import CandidateTrie, occurren
 from ion_engine.building.selection.candidates import highest
 from ion_engine.building.selection.matching import match_everywhere
 from ion_engine.building.strings import Strings
-from ion_engine.formats.v2.rule import LETTER_BYTES, Rules
 from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, BitArray, gather
 from ion_engine.runtime.events import Job
+from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES, Rules
 from tests.engine.support.byte_tokens import cut_from, dense_texts
 
 # Roots a and b, then the runs ab, aba and ba.

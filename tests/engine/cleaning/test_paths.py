@@ -8,7 +8,8 @@ import pytest
 from pyarrow import parquet
 
 from ion_engine import Cancelled, Corpus, IonError, clean
-from ion_engine.cleaning import Cleaning, clean_path, default_output, workers
+from ion_engine.cleaning import workers
+from ion_engine.cleaning.paths import Cleaning, clean_path, default_output
 from ion_engine.corpus import records
 from ion_engine.runtime.events import Notice
 

@@ -3,7 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ion_engine import clean
-from ion_engine.cleaning import RULES, Cleaner, passages
+from ion_engine.cleaning import passages
+from ion_engine.cleaning.cleaner import Cleaner
+from ion_engine.cleaning.rules import RULES
 from tests.support import HARD_TEXTS, texts
 
 WORDS = """

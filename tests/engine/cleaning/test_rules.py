@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from ion_engine import IonError, clean
-from ion_engine.cleaning import PRESETS, RULES, Cleaner
+from ion_engine.cleaning.cleaner import Cleaner
+from ion_engine.cleaning.rules import PRESETS, RULES
 
 
 def read_cases():

@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from ion_engine import Corpus, IonError
-from ion_engine.cleaning import clean_path
+from ion_engine.cleaning.paths import clean_path
 from ion_engine.corpus import parts
 from tests.engine.corpus.test_archives import zipped
 from tests.engine.corpus.test_files import LINES, RECORDS, TEXTS, documents, parquet, pipe, table

@@ -10,9 +10,9 @@ from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out
 from ion_engine.evaluation import Measured, Report, benchmark, compare, measure, stats, usage
 from ion_engine.families import Training, train
-from ion_engine.formats.v1.rule import Rules
-from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.runtime.events import Notice
+from ion_engine.tokenizer.formats.v1.rule import Rules
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 
 def small_ion(words, phrases):

@@ -7,9 +7,9 @@ import ion_engine
 from ion_engine import Cancelled, IonError, Tokenizer, families
 from ion_engine.building.iterating import iterate
 from ion_engine.export import export, verification
-from ion_engine.formats.v1 import patterns, pipeline
-from ion_engine.formats.v2 import stock
-from ion_engine.loading import load
+from ion_engine.families.loading.sources import load
+from ion_engine.tokenizer.formats.v1 import patterns, pipeline
+from ion_engine.tokenizer.formats.v2 import stock
 from tests.engine.support.byte_tokens import of_strings
 from tests.engine.support.made_up import made_up
 from tests.support import HARD_TEXTS, make_prose

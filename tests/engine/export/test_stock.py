@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ion_engine.formats.v2.stock import as_word_piece
+from ion_engine.tokenizer.formats.v2.stock import as_word_piece
 from tests.engine.export.stock import BEFORE_1_0, each_kind_of_special, stock_of
 from tests.engine.support.byte_tokens import cut_from, dense_texts, of_strings, oracle
 from tests.support import HARD_TEXTS, texts

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ion_engine import Cancelled, IonError, load
 from ion_engine.export import export, gguf_file, tiktoken_files
-from ion_engine.formats.v2 import stock
+from ion_engine.tokenizer.formats.v2 import stock
 from tests.engine.export.test_stock import each_match, readable
 from tests.engine.support.byte_tokens import cut_from, of_strings, oracle
 from tests.engine.support.conversations import CHATML, CONVERSATIONS, TOOLS, chatting, turns

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from ion_engine import BaseTokenizer, Cancelled, IonError, load
 from ion_engine.families import FAMILIES, Training, train
 from ion_engine.families.fast import encodable
-from ion_engine.formats.v2.rule import Rules, crosses_line, crosses_sentence
+from ion_engine.tokenizer.formats.v2.rule import Rules, crosses_line, crosses_sentence
 from tests.support import HARD_TEXTS, make_prose, texts
 
 CORPUS = make_prose(12) + HARD_TEXTS * 5

@@ -5,7 +5,7 @@ from itertools import chain, product
 import pytest
 
 from ion_engine import IonError, split_prompt
-from ion_engine.extending.write_only import encoders
+from ion_engine.building.extending.write_only import encoders
 from tests.engine.export.llamas import CONFIG, random_llama
 from tests.engine.support.kinds import SENTENCES, each_kind, loaded, own
 
@@ -220,8 +220,8 @@ def test_what_is_no_causal_model_is_refused():
 
 @each_kind
 def test_every_scorer_starts_a_text_with_the_token_before_it_in_shards(kind):
-    from ion_engine.bulk.shards.marks import Marks
     from ion_engine.models.bits_per_byte import start_id
+    from ion_engine.shards.marks import Marks
 
     marks = Marks.of(own(kind), None)
     before = marks.end if marks.start is None else marks.start

@@ -51,6 +51,10 @@ def test_operations_on_bytes(checked):
 @pytest.mark.slow
 def test_no_kernel_leaves_its_arrays():
     engine = Path(__file__).parents[1]
-    tests = [engine / "formats", engine / "building/test_building.py", engine / "bulk/test_encoding.py"]
+    tests = [
+        engine / "tokenizer/formats",
+        engine / "building/test_building.py",
+        engine / "shards/test_encoding.py",
+    ]
     command = [sys.executable, "-m", "pytest", "-q", "-x", *tests]
     subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, check=True)

@@ -6,9 +6,9 @@ import re
 from hypothesis import strategies as st
 
 from ion_engine import Tokenizer
-from ion_engine.formats.v2.rule import Rules
-from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.interface.roles import DEFAULT_SPECIALS
+from ion_engine.tokenizer.formats.v2.rule import Rules
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 LETTER = "[A-Za-z\u00c0-\u1fff]"
 # Few distinct characters, so that tokens overlap. Some stand on each side of the edges of the letters.

@@ -5,10 +5,10 @@ import random
 from hypothesis import strategies as st
 
 from ion_engine import Tokenizer
-from ion_engine.formats.v1.rule import Rules, mark, split_units
-from ion_engine.formats.vocabulary import Vocabulary
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.text import to_bytes
+from ion_engine.tokenizer.formats.v1.rule import Rules, mark, split_units
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 RULES = [
     Rules(),

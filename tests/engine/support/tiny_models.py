@@ -40,7 +40,7 @@ def with_model(folder, kind="llama", spare=0, dtype="float32", steps=16, **optio
 
 def make_quick(monkeypatch):
     pytest.importorskip("peft")
-    from ion_engine.models.extending import batches, checking, replies
+    from ion_engine.models.tuning import batches, checking, replies
 
     for module, sizes in {
         checking: {

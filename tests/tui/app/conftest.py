@@ -4,7 +4,7 @@ import pytest
 from textual import constants
 from textual.screen import Screen
 
-from ion_engine.exploring import sizes
+from ion_engine.evaluation import sizes
 from ion_tui.app import application, preferences
 from ion_tui.app.widgets import slider  # noqa: F401 (it must read the real LARGEST_ESTIMATE, not the patched one)
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from ion_engine import Tokenizer, build, families
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
-from ion_engine.exploring.sizes import Explorer
+from ion_engine.evaluation.sizes import Explorer
 from ion_engine.runtime.events import Job
 from ion_tui.app import preferences
 from ion_tui.app.application import IonApp, run

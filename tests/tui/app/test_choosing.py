@@ -9,8 +9,7 @@ from rich import filesize
 from ion_engine import build, families
 from ion_engine.corpus import Corpus, Mix
 from ion_engine.corpus.mix_file import read_tables
-from ion_engine.evaluation import measure
-from ion_engine.exploring import advice
+from ion_engine.evaluation import advice, measure
 from ion_tui.app import preferences
 from ion_tui.app.navigation import DESTINATIONS
 from ion_tui.app.widgets.paths import completed

@@ -8,10 +8,9 @@ from pathlib import Path
 import tokenizers
 
 from ion_engine import Tokenizer, build, families
-from ion_engine.cleaning import clean
+from ion_engine.cleaning.cleaner import clean
 from ion_engine.corpus import Corpus
-from ion_engine.evaluation import measure
-from ion_engine.exploring import baselines
+from ion_engine.evaluation import baselines, measure
 from ion_tui.app.navigation import DESTINATIONS
 from ion_tui.app.screens import settings, steps
 from ion_tui.app.widgets.editor import EDITABLE

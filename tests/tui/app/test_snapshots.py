@@ -8,7 +8,7 @@ import pytest
 from ion_engine import Tokenizer, events
 from ion_engine.building.settings import Settings
 from ion_engine.evaluation import Measurement, Report, Result
-from ion_engine.formats.vocabulary import Vocabulary
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 from ion_tui.app import preferences
 from ion_tui.app.application import IonApp
 from ion_tui.app.screens import model_page

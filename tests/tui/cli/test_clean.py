@@ -3,7 +3,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from ion_engine.cleaning import RULES
+from ion_engine.cleaning.rules import RULES
 from ion_tui.cli import ion
 from ion_tui.cli.console import out
 

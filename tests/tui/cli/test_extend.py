@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from ion_engine import load
-from ion_engine.models.extending import job
-from ion_engine.models.extending.budget import Budget
-from ion_engine.models.extending.report import Answer, Measure, Report
+from ion_engine.models.tuning import job
+from ion_engine.models.tuning.budget import Budget
+from ion_engine.models.tuning.report import Answer, Measure, Report
 from ion_tui.cli import ion
 from tests.engine.support import styles
 from tests.engine.support.tiny_models import make_quick, with_model
@@ -93,7 +93,7 @@ def test_the_verdict_decides_the_status(bits, copying, status, verdict, monkeypa
 @pytest.mark.training
 def test_the_guides_commands_run_and_an_interruption_says_how_to_resume(monkeypatch):
     make_quick(monkeypatch)
-    from ion_engine.models.extending import checking
+    from ion_engine.models.tuning import checking
 
     with_model(Path("base"))
     text = GUIDE.read_text("utf-8").replace("HuggingFaceTB/SmolLM2-135M-Instruct", "base")

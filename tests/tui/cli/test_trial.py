@@ -16,7 +16,7 @@ GUIDE = Path(__file__).parents[3] / "docs/guide-trial.md"
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ion_engine.trials.running.cache_dir", lambda: tmp_path / "cache")
+    monkeypatch.setattr("ion_engine.models.trials.running.cache_dir", lambda: tmp_path / "cache")
     Path("corpus.txt").write_text("".join(make_prose(documents=120, seed=2)))
 
 

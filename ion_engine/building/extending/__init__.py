@@ -1,0 +1,1 @@
+"""Phrases for the tokenizer of a model that already exists. `models.tuning` grows the model itself."""

@@ -1,0 +1,288 @@
+"""`extend`: more tokens for a tokenizer that a model already uses, and what they save."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from xxhash import xxh3_64_hexdigest
+
+from ion_engine.building.exclusions import Exclusion, read_excluded
+from ion_engine.building.extending.folder import PHRASES_FOLDER, RECORD_FILE, TOKENIZER, Record, refuse_base
+from ion_engine.building.extending.matching import Matching
+from ion_engine.building.extending.published import PublishedBPE, as_transformers_runs, unsupported
+from ion_engine.building.extending.selection import choose_phrases
+from ion_engine.building.extending.texts import is_prompt, passages, sampled
+from ion_engine.building.extending.write_only import encoders, reading, with_entries
+from ion_engine.building.iterating import iterate
+from ion_engine.corpus import Corpus
+from ion_engine.corpus.split import hold_out
+from ion_engine.families.fast import FastTokenizer
+from ion_engine.families.loading.sources import folder_of, load
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.interface.pretrained import model_type_in
+from ion_engine.runtime.compiled.kernels import announcing
+from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.runtime.events import CancelCheck, Job, Progress
+from ion_engine.runtime.executors import thread_count
+from ion_engine.runtime.files import StrPath
+from ion_engine.runtime.output import output_folder
+from ion_engine.runtime.text import byte_size, to_bytes
+from ion_engine.tokenizer.formats.v2.rule import crosses_line, crosses_sentence
+from ion_engine.tokenizer.tokenizer import Tokenizer
+
+DEFAULT_ADD = 2000
+HELD_OUT_CHARACTERS = 300_000  # or a tenth of the text, if that is less
+# llama.cpp cannot find phrases in text. Its converter knows a tokenizer by the ids of a fixed test text,
+# which has these characters. A token for them changes those ids, so the converter refuses the folder.
+CONVERTER_GUARD = " 🦙🦙"
+_CURVE = (0.02, 0.05, 0.125, 0.25, 0.5, 0.75)
+
+
+class Saving(NamedTuple):
+    """The tokens of the held-out text, with the best `added` of the new tokens."""
+
+    added: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Extension:
+    """The extended tokenizer, and what it saves on text that took no part in choosing its tokens.
+
+    `tokenizer` is the one that is saved. If it is write-only it gives the base's ids, and `with_phrases`
+    gives those that a model writes. Otherwise the two are the same.
+    """
+
+    base: BaseTokenizer
+    tokenizer: BaseTokenizer
+    with_phrases: BaseTokenizer
+    parts: dict[int, list[int]] = field(repr=False)  # each new id, best first, and the ids that it replaces
+    training: list[str] = field(repr=False)
+    held_out: list[str] = field(repr=False)
+    curve: list[Saving]  # from none of the new tokens to all of them
+    tokens_with_digits: int | None = None  # under `keep_digits`, what `tokens_after` would be without it
+    sources: tuple[str, ...] = ()
+    unseen: bool = True  # false if it was made from another corpus, which may have had `held_out` in training
+
+    @property
+    def write_only(self) -> bool:
+        return self.tokenizer is not self.with_phrases
+
+    @property
+    def added(self) -> int:
+        return len(self.parts)
+
+    @property
+    def tokens_before(self) -> int:
+        return self.curve[0].tokens
+
+    @property
+    def tokens_after(self) -> int:
+        return self.curve[-1].tokens
+
+    @property
+    def held_out_bytes(self) -> int:
+        return byte_size(passages(self.held_out, replies_only=self.write_only))
+
+    def save(self, directory: StrPath, *, force: bool = False) -> None:
+        """Write a folder that `transformers` loads. `force` replaces files that ion did not write."""
+        refuse_base(directory, self.base.name)
+        with output_folder(directory, TOKENIZER, inputs=self.sources, force=force) as output:
+            self.write(output.draft)
+
+    def write(self, draft: Path, model_type: str | None = None) -> None:
+        name, folder = self.base.name, folder_of(self.base.name)
+        self.tokenizer.write_pretrained(draft, model_type or (model_type_in(folder) if folder else None))
+        if self.write_only:
+            (draft / PHRASES_FOLDER).mkdir()
+            self.with_phrases.write_pretrained(draft / PHRASES_FOLDER)
+        earlier = Record.read(folder).parts if folder and (folder / RECORD_FILE).exists() else {}
+        name = str(path.absolute()) if (path := Path(name).expanduser()).exists() else name
+        held_out = _digest(self.held_out) if self.unseen else ""
+        Record(earlier | self.parts, name, self.write_only, held_out).write(draft)
+
+    @classmethod
+    def saved(cls, directory: StrPath, base: BaseTokenizer, sample: Sequence[str]) -> "Extension":
+        """The extension of `base` that is in `directory`, with `sample` split as `extend` splits it."""
+        record = Record.read(Path(directory))
+        parts = {id: each for id, each in record.parts.items() if id >= len(base)}
+        tokenizer = load(directory)
+        if (
+            min(parts, default=0) != len(base)
+            or not base.get_vocab().items() <= tokenizer.get_vocab().items()
+        ):
+            raise IonError(f"{directory} was not extended from {base.name}.")
+        with_phrases = writer_of(tokenizer)
+        has_text = not all(map(is_prompt, sample))
+        training, held_out = _split(sample, tokenizer is not with_phrases) if has_text else ([], [])
+        counted = list(passages(held_out, replies_only=tokenizer is not with_phrases))
+        curve = [
+            Saving(0, _count(writer_of(base), counted)),
+            Saving(len(parts), _count(with_phrases, counted)),
+        ]
+        unseen = not held_out or record.held_out in (None, _digest(held_out))
+        return cls(base, tokenizer, with_phrases, parts, training, held_out, curve, unseen=unseen)
+
+
+def open_base(base: BaseTokenizer | StrPath, cancel: CancelCheck | None = None) -> BaseTokenizer:
+    base = base if isinstance(base, BaseTokenizer) else load(base, cancel=cancel)
+    if isinstance(base, FastTokenizer):
+        base = as_transformers_runs(base)
+        PublishedBPE(base)  # which refuses other kinds
+    elif not isinstance(base, Tokenizer):
+        raise unsupported(base.name, f"is a {type(base).__name__}")
+    return base
+
+
+def writer_of(tokenizer: BaseTokenizer) -> BaseTokenizer:
+    """What gives the ids that a model of `tokenizer` writes."""
+    both = encoders(tokenizer)
+    return both.phrases if both else tokenizer
+
+
+def extend(
+    base: BaseTokenizer | StrPath,
+    texts: Iterable[str],
+    *,
+    add: int | None = None,
+    write_only: bool = False,
+    keep_digits: bool = False,
+    exclude: StrPath | Sequence[str] | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+) -> Extension:
+    """Give `base`, a tokenizer or whatever `load` opens, the `add` phrases (2,000) that save most on `texts`.
+
+    Every old id keeps its meaning. If `write_only`, text keeps the base's ids too, and of conversations only
+    the replies count. With `keep_digits`, no new token holds a digit. None holds a string of `exclude`,
+    which is a list or a file of them.
+    """
+    job, base = Job(progress, cancel), open_base(base, cancel)
+    choice = Choice.of(base, add, write_only, keep_digits, exclude, threads)
+    return extended(base, sampled(texts, job), choice, inputs_of(texts, exclude), job)
+
+
+def inputs_of(texts: Iterable[str], exclude: object) -> tuple[str, ...]:
+    """The files that are read, which no output may replace."""
+    sources = texts.sources if isinstance(texts, Corpus) else ()
+    return (*sources, os.fspath(exclude)) if isinstance(exclude, str | os.PathLike) else tuple(sources)
+
+
+class Choice(NamedTuple):
+    """The options of `extend`."""
+
+    add: int
+    write_only: bool
+    keep_digits: bool
+    exclude: tuple[str, ...]
+    threads: int | None
+
+    @classmethod
+    def of(
+        cls,
+        base: BaseTokenizer,
+        add: int | None,
+        write_only: bool,
+        keep_digits: bool,
+        exclude: StrPath | Sequence[str] | None,
+        threads: int | None,
+    ) -> "Choice":
+        if add is not None and add < 1:
+            raise IonError(Setting("add"), " must be at least 1.")
+        if isinstance(base, Tokenizer) and (write_only or keep_digits):
+            setting = Setting("write_only" if write_only else "keep_digits", True)
+            raise IonError(setting, " is for published tokenizers, and this is one of ion's own.")
+        excluded = () if exclude is None else read_excluded(exclude)
+        return cls(add or DEFAULT_ADD, write_only, keep_digits, excluded, threads)
+
+
+def extended(
+    base: BaseTokenizer, sample: Sequence[str], choice: Choice, sources: tuple[str, ...], job: Job
+) -> Extension:
+    training, held_out = _split(sample, choice.write_only)
+    learnt, counted = (list(passages(each, replies_only=choice.write_only)) for each in (training, held_out))
+    writer, with_digits = writer_of(base), None
+    if isinstance(base, Tokenizer):
+        texts = training if base.chat_template else learnt
+        grown = iterate(
+            base,
+            texts,
+            add=choice.add,
+            exclude=choice.exclude or None,
+            progress=job.progress,
+            cancel=job.cancel,
+        ).tokenizer
+        parts = {id: base.encode(grown.decode(id)) for id in range(len(base), len(grown))}
+        tokenizer: BaseTokenizer = grown
+        with_phrases = tokenizer
+
+        def with_first(count: int) -> BaseTokenizer:
+            return grown.truncated(len(base) + count)
+
+    else:
+        assert isinstance(base, FastTokenizer) and isinstance(writer, FastTokenizer)
+        chosen = _matching(base, writer, learnt, choice, job)
+        parts = {id: chosen.base.parts(phrase) for id, phrase in enumerate(chosen.phrases, len(base))}
+        with_phrases = reading(writer, chosen.document())
+        tokenizer = with_entries(base, chosen.phrases) if choice.write_only else with_phrases
+        if choice.keep_digits:
+            free = _matching(base, writer, learnt, choice._replace(keep_digits=False), Job(cancel=job.cancel))
+            with_digits = _count(FastTokenizer(free.document()), counted)
+
+        def with_first(count: int) -> BaseTokenizer:
+            return FastTokenizer(chosen.document(count))
+
+    curve = [Saving(0, _count(writer, counted))]
+    for count in sorted({int(share * len(parts)) for share in _CURVE} - {0}):
+        job.check()
+        curve.append(Saving(count, _count(with_first(count), counted)))
+    curve.append(Saving(len(parts), _count(with_phrases, counted)))
+    return Extension(base, tokenizer, with_phrases, parts, training, held_out, curve, with_digits, sources)
+
+
+def _matching(
+    base: FastTokenizer, writer: FastTokenizer, texts: list[str], choice: Choice, job: Job
+) -> Matching:
+    published = PublishedBPE(writer)
+    excluded = Exclusion(choice.exclude)
+    reader = published if base is writer else PublishedBPE(base)
+
+    def allowed(phrase: str) -> bool:
+        if len(excluded.around(phrase)) > 1:
+            return False
+        if choice.write_only:
+            # Under `ignore_merges`, as in Llama 3, a word that is in the vocabulary is read with no merge.
+            return not reader.document["model"]["ignore_merges"] or len(reader.words(phrase)) > 1
+        return not crosses_line(phrase.encode()) and not crosses_sentence(phrase.encode())
+
+    with announcing(job):
+        threads = thread_count(choice.threads)
+        phrases = choose_phrases(
+            published, texts, choice.add, choice.keep_digits, excluded, allowed, threads, job
+        )
+    if not phrases:
+        raise IonError("No phrase occurs often enough to be worth a token: give a larger corpus.")
+    is_guarded = CONVERTER_GUARD in phrases or published.name_of(CONVERTER_GUARD) in published.vocabulary
+    if published.byte_level and not choice.write_only and not is_guarded:
+        phrases = [*phrases[: max(1, choice.add - 1)], CONVERTER_GUARD]
+    return Matching(published, phrases, len(base))
+
+
+def _split(sample: Sequence[str], write_only: bool) -> tuple[list[str], list[str]]:
+    answered = [text for text in sample if not (write_only and is_prompt(text))]
+    if sample and not answered:
+        raise IonError(
+            "The corpus has only prompts. With ", Setting("tune"), ", the base writes the replies."
+        )
+    return hold_out(answered, max_characters=HELD_OUT_CHARACTERS)
+
+
+def _digest(texts: Sequence[str]) -> str:
+    return xxh3_64_hexdigest(to_bytes("".join(texts)))
+
+
+def _count(tokenizer: BaseTokenizer, texts: list[str]) -> int:
+    return sum(map(len, tokenizer.encode_batch(texts)))

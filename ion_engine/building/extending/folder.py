@@ -1,0 +1,81 @@
+"""The folder that holds an extension, and its extension.json."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import orjson
+
+from ion_engine.families.loading.sources import folder_of
+from ion_engine.interface import pretrained
+from ion_engine.interface.pretrained import MODEL_FILE
+from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.files import StrPath
+from ion_engine.runtime.output import Result
+
+RECORD_FILE = "extension.json"
+PHRASES_FOLDER = "phrases"  # beside a write-only tokenizer: the one that encodes with its phrases
+
+_TOKENIZER_FILES = (pretrained.TOKENIZER_FILE, pretrained.CONFIG_FILE, pretrained.ION_FILE, RECORD_FILE)
+# These would be read in place of the new tokenizer's own files, or beside them.
+OTHER_TOKENIZER_FILES = (
+    "vocab.json",
+    "merges.txt",
+    "added_tokens.json",
+    "tokenizer.model",
+    "tekken.json",
+    pretrained.CLASS_FILE,
+    pretrained.ROLES_FILE,
+    pretrained.TEMPLATE_FILE,
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What extension.json says. Version 1 has only `parts`.
+
+    `held_out` is a digest of the text that the extension has never learnt from, or "" if none is known.
+    """
+
+    parts: dict[int, list[int]]  # each new id of every round of extending, and the ids that it replaces
+    base: str | None = None
+    write_only: bool = False
+    held_out: str | None = None  # earlier releases wrote none
+
+    def write(self, folder: Path) -> None:
+        document = {"version": 2, **asdict(self)}
+        (folder / RECORD_FILE).write_bytes(orjson.dumps(document, option=orjson.OPT_NON_STR_KEYS))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        try:
+            document = orjson.loads((folder / RECORD_FILE).read_bytes())
+            parts = {int(id): [int(part) for part in each] for id, each in document["parts"].items()}
+            base, version = document.get("base"), int(document.get("version", 1))
+        except (FileNotFoundError, NotADirectoryError):
+            raise IonError(f"{folder} is not a result of `ion extend`: it has no {RECORD_FILE}.") from None
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            raise IonError(f"{folder / RECORD_FILE} is damaged, or ion did not write it.") from None
+        if version > 2:
+            raise IonError(f"{folder / RECORD_FILE} is from a later ion: upgrade.")
+        return cls(parts, base and str(base), bool(document.get("write_only")), document.get("held_out"))
+
+
+def _released(folder: Path) -> Iterable[str]:
+    """A well-formed extension.json vouches for the tokenizer's files, but never for weights."""
+    record = Record.read(folder)
+    return _TOKENIZER_FILES if record.parts and record.base is None else ()
+
+
+# Each kind names the model's files too, so that no tokenizer lands beside a model that it does not fit.
+_NAMES = (*_TOKENIZER_FILES, *OTHER_TOKENIZER_FILES, MODEL_FILE, "model*.safetensors*", "pytorch_model*")
+TOKENIZER = Result("extension", _NAMES, released=_released)
+UNTUNED_MODEL = Result("untuned model", _NAMES, (TOKENIZER.kind,), _released)
+TUNED_MODEL = Result("tuned model", _NAMES, (TOKENIZER.kind, UNTUNED_MODEL.kind), _released)
+
+
+def refuse_base(directory: StrPath, *bases: str) -> None:
+    """Not even `force` writes into the base's own folder."""
+    folder = Path(directory)
+    if folder.is_dir() and any((own := folder_of(base)) and folder.samefile(own) for base in bases):
+        raise IonError(f"{folder} holds the base, which is never changed: name another folder.")

@@ -1,0 +1,72 @@
+"""Phrases that a model writes but is never given: vocabulary entries that no merge makes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import orjson
+
+from ion_engine.building.extending.matching import Matching
+from ion_engine.building.extending.published import PublishedBPE
+from ion_engine.families import FastTokenizer
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.runtime.errors import IonError
+
+# In tokenizer_config.json, which `transformers` carries along: the first id of each round of phrases.
+ROUNDS = "ion_write_only"
+
+
+class Encoders(NamedTuple):
+    """`prompts` gives the base's ids, and `phrases` the ids that the model writes."""
+
+    prompts: FastTokenizer
+    phrases: FastTokenizer
+    first_id: int
+
+
+def with_entries(base: FastTokenizer, phrases: Sequence[str]) -> FastTokenizer:
+    """`base` with an id for each phrase. It encodes as before, so it keeps its `tokenizer_class`."""
+    published = PublishedBPE(base)
+    entries = {published.name_of(phrase): id for id, phrase in enumerate(phrases, len(base))}
+    tokenizer = base.with_document(published.file(entries))
+    kept = {name: value for name, value in base._config.items() if name == "tokenizer_class"}
+    tokenizer._config = {**tokenizer._config, **kept, ROUNDS: [*base._config.get(ROUNDS, ()), len(base)]}
+    return tokenizer
+
+
+def reading(base: FastTokenizer, document: bytes) -> FastTokenizer:
+    """`base`'s preferences with a tokenizer.json that finds phrases in text."""
+    tokenizer = base.with_document(document)
+    tokenizer._config = {name: value for name, value in tokenizer._config.items() if name != ROUNDS}
+    return tokenizer
+
+
+def encoders(tokenizer: BaseTokenizer) -> Encoders | None:
+    """Both ways to encode for a write-only model, or None if `tokenizer` is of any other kind."""
+    if not isinstance(tokenizer, FastTokenizer) or not (rounds := tokenizer._config.get(ROUNDS)):
+        return None
+    if not isinstance(rounds, list) or not all(type(id) is int and 0 < id < len(tokenizer) for id in rounds):
+        raise IonError(f"The {ROUNDS} in the tokenizer_config.json of {tokenizer.name} is damaged.")
+    document = PublishedBPE(tokenizer).document
+    vocabulary = document["model"]["vocab"]
+    document["model"]["vocab"] = {name: id for name, id in vocabulary.items() if id < rounds[0]}
+    # Tokens that were added since, such as a trainer's padding token, get their ids back at the end.
+    added = document["added_tokens"]
+    document["added_tokens"] = [token for token in added if token["id"] < rounds[0]]
+    later = [token for token in added if token["id"] >= rounds[0]]
+    end = min((token["id"] for token in later), default=len(tokenizer))
+    result = reading(tokenizer, orjson.dumps(document))
+    for first, after in zip(rounds, [*rounds[1:], end], strict=True):
+        phrases = [tokenizer.spelled(id).decode() for id in range(first, after)]
+        result = reading(result, Matching(PublishedBPE(result), phrases, first).document())
+    if later:
+        document = PublishedBPE(result).document
+        result = reading(result, orjson.dumps(document | {"added_tokens": added}))
+    return Encoders(tokenizer, result, rounds[0])
+
+
+def unread_parts(tokenizer: BaseTokenizer) -> dict[int, list[int]]:
+    """Each phrase of a write-only tokenizer, with the ids that a prompt has in its place."""
+    if not isinstance(tokenizer, FastTokenizer) or not (rounds := tokenizer._config.get(ROUNDS)):
+        return {}
+    parts = PublishedBPE(tokenizer).parts
+    return {id: parts(tokenizer.spelled(id).decode()) for id in range(rounds[0], len(tokenizer))}

@@ -1,0 +1,116 @@
+"""The trial's model, which has nanochat's shape."""
+
+from pathlib import Path
+
+import orjson
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ion_engine.models.trials.budget import Budget
+
+LOGIT_CAP = 15.0
+NORM_EPSILON = 1e-6
+ROTARY_BASE = 10_000.0
+
+
+def normed(hidden: Tensor) -> Tensor:
+    return functional.rms_norm(hidden, hidden.shape[-1:], eps=NORM_EPSILON)
+
+
+def capped(logits: Tensor) -> Tensor:
+    return LOGIT_CAP * (logits.float() / LOGIT_CAP).tanh_()
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.attend, self.attended = nn.Linear(width, 3 * width, False), nn.Linear(width, width, False)
+        self.up, self.down = nn.Linear(width, 4 * width, False), nn.Linear(4 * width, width, False)
+        for reading, writing in ((self.attend, self.attended), (self.up, self.down)):
+            nn.init.normal_(reading.weight, std=width**-0.5)
+            nn.init.zeros_(writing.weight)
+
+    def forward(self, hidden: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        heads = self.attend(normed(hidden)).unflatten(2, (3 * self.heads, -1)).transpose(1, 2)
+        both, values = heads.split(2 * self.heads, 1)
+        first, second = normed(both).chunk(2, 3)
+        turned = torch.cat([first * cos + second * sin, second * cos - first * sin], 3)
+        queries, keys = turned.to(values.dtype).chunk(2, 1)
+        hidden = hidden + self.attended(_attention(queries, keys, values).transpose(1, 2).flatten(2))
+        active = self.up(normed(hidden)).relu()
+        return hidden + self.down(active * active)
+
+
+def _attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    if queries.device.type != "cpu":
+        return functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+    # On a CPU, that function's backward pass takes longer than all the rest of a small block.
+    length, width = queries.shape[2:]
+    future = torch.full((length, length), -torch.inf, dtype=queries.dtype).triu(1)
+    return (queries * width**-0.5 @ keys.mT + future).softmax(3) @ values
+
+
+class Decoder(nn.Module):
+    run_block = staticmethod(Block.forward)  # which training may replace by its compiled form
+
+    def __init__(self, size: int, budget: Budget) -> None:
+        super().__init__()
+        self.budget, width, heads = budget, budget.width, budget.heads
+        self.blocks = nn.ModuleList(Block(width, heads) for _ in range(budget.depth))
+        self.table, self.head = nn.Embedding(size, width), nn.Linear(width, size, False)
+        nn.init.normal_(self.head.weight, std=0.001)
+        speeds = ROTARY_BASE ** -torch.arange(0, 1, 2 * heads / width)
+        angles = torch.arange(budget.context)[:, None] * speeds
+        self.register_buffer("turns", torch.stack([angles.cos(), angles.sin()]), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.table.weight.device
+
+    def states(self, ids: Tensor) -> Tensor:
+        hidden = normed(self.table(ids))
+        run_block = self.run_block if torch.is_grad_enabled() else Block.forward  # scoring has many shapes
+        for block in self.blocks:
+            hidden = run_block(block, hidden, *self.turns[:, : ids.shape[1]])
+        return normed(hidden)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return capped(self.head(self.states(ids)))
+
+    def save_pretrained(self, folder: Path, separator: int) -> None:
+        """Write it as a stock `NanoChatForCausalLM` of `transformers`."""
+        from safetensors.torch import save
+
+        tensors = {"model.embed_tokens": self.table.weight, "lm_head": self.head.weight}
+        for number, block in enumerate(self.blocks):
+            names = [*(f"self_attn.{each}_proj" for each in "qkvo"), "mlp.fc1", "mlp.fc2"]
+            weights = [
+                *block.attend.weight.chunk(3),
+                block.attended.weight,
+                block.up.weight,
+                block.down.weight,
+            ]
+            tensors |= {
+                f"model.layers.{number}.{name}": each for name, each in zip(names, weights, strict=True)
+            }
+        config = {
+            "architectures": ["NanoChatForCausalLM"],
+            "model_type": "nanochat",
+            "dtype": "float32",
+            "vocab_size": len(self.table.weight),
+            "hidden_size": self.budget.width,
+            "intermediate_size": 4 * self.budget.width,
+            "num_hidden_layers": self.budget.depth,
+            "num_attention_heads": self.budget.heads,
+            "max_position_embeddings": self.budget.context,
+            "rope_parameters": {"rope_type": "default", "rope_theta": ROTARY_BASE},
+            "rms_norm_eps": NORM_EPSILON,
+            "final_logit_softcapping": LOGIT_CAP,
+            "tie_word_embeddings": False,
+            **dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), separator),
+        }
+        stored = {f"{name}.weight": each.detach().cpu().clone() for name, each in tensors.items()}
+        (folder / "model.safetensors").write_bytes(save(stored, {"format": "pt"}))
+        (folder / "config.json").write_bytes(orjson.dumps(config, option=orjson.OPT_INDENT_2))

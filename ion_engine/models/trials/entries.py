@@ -1,0 +1,154 @@
+"""The tokenizers of a trial, and the ids that their models read."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ion_engine.building.pipeline import build
+from ion_engine.families import train
+from ion_engine.families.loading.sources import load
+from ion_engine.families.recipes import family_named
+from ion_engine.families.training import WITHIN_LINES
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.models.trials.passages import Passages
+from ion_engine.models.trials.results import ION
+from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.runtime.events import Event, Job, Notice
+from ion_engine.runtime.files import StrPath
+from ion_engine.runtime.output import UNFINISHED
+from ion_engine.runtime.text import batched, byte_size
+from ion_engine.tokenizer.formats.v2.rule import Rules
+from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
+
+TokenizerSource = StrPath | BaseTokenizer
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A tokenizer that is `ready`, or else a `family` to build, at `size` if that is given."""
+
+    name: str
+    ready: BaseTokenizer | None = None
+    family: str = ION
+    size: int | None = None
+
+    @property
+    def identity(self) -> object:
+        """What tells it from another, when a trial is resumed."""
+        if not self.ready:
+            return self.name
+        return (
+            self.name,
+            type(self.ready).__name__,
+            _rules_of(self.ready),
+            sorted(self.ready.get_vocab().items()),
+        )
+
+    @property
+    def may_know_corpus(self) -> bool:
+        """Whether it may have been built from the trial's corpus. One from the Hub is taken not to be."""
+        if not self.ready:
+            return False
+        return self.name == ION or not self.ready.is_published or os.path.exists(self.ready.name)
+
+    def size_or(self, default: int) -> int:
+        return len(self.ready) if self.ready else self.size or default
+
+    def built(
+        self, passages: Passages, size: int, options: dict[str, Any], ours: BaseTokenizer | None, job: Job
+    ) -> BaseTokenizer:
+        """SuperBPE keeps the limits on lines, sentences and digits of `ours`, which is ion's tokenizer."""
+
+        def relay(event: Event) -> None:
+            if isinstance(event, Notice):
+                job.emit(event)
+
+        texts = passages.for_building(size := self.size_or(size))
+        if self.family == ION:
+            options = options | {"max_vocab": size}
+            return build(texts, **options, progress=relay, cancel=job.cancel)
+        rules = _rules_of(ours)
+        limits = rules if isinstance(rules, Rules) else WITHIN_LINES  # as format 1.0 keeps its tokens
+        return train(self.family, texts, size, limits=limits, cancel=job.cancel)
+
+
+def _rules_of(tokenizer: BaseTokenizer | None) -> object:
+    return tokenizer.vocabulary.rules if isinstance(tokenizer, VocabularyTokenizer) else None
+
+
+def entries(
+    tokenizer: TokenizerSource | None, against: TokenizerSource | Sequence[TokenizerSource], job: Job
+) -> list[Entry]:
+    """ion's comes first."""
+    if tokenizer is not None and not isinstance(tokenizer, BaseTokenizer):
+        tokenizer = load(tokenizer, cancel=job.cancel)
+    if isinstance(against, str):
+        against = [against] if os.path.exists(against) else against.replace(",", " ").split()
+    found = {ION: Entry(ION, tokenizer)}
+    for rival in against if isinstance(against, Sequence) else [against]:
+        entry = _entry(rival, job)
+        if entry.name in found:
+            raise IonError(Setting("against"), f" names {entry.name} twice.")
+        found[entry.name] = entry
+    return list(found.values())
+
+
+def folder_names(compared: Sequence[Entry]) -> list[str]:
+    """A distinct, plain name for each entry's files: `bpe:8192` gets `bpe-8192`."""
+    names: list[str] = []
+    for entry in compared:
+        name = "-".join(re.findall("[a-z0-9]+", entry.name.lower().removesuffix(".json")))[-60:].lstrip("-")
+        while not name or name in (*names, UNFINISHED):
+            name += "_"
+        names.append(name)
+    return names
+
+
+def _entry(rival: TokenizerSource, job: Job) -> Entry:
+    if isinstance(rival, BaseTokenizer):
+        return Entry(f"other {ION}" if rival.name == ION else rival.name, rival)
+    name = os.fspath(rival)
+    word, size = re.fullmatch(r"(.*?)(?::([0-9]{1,7}))?", name, re.DOTALL).groups()  # type: ignore[union-attr]
+    try:
+        family = family_named(word)
+    except IonError as error:
+        # A bare word may be a mistyped family, so it is not looked up on the Hub.
+        if word.replace("-", "").isalnum() and not os.path.exists(name):
+            raise IonError(error, " Or name a file, or a published tokenizer as org/name.") from None
+        name = f"./{name}" if name == ION else name
+        return Entry(name, load(name, cancel=job.cancel))
+    return Entry(f"{family}:{size}" if size else family, family=family, size=int(size) if size else None)
+
+
+class Prepared:
+    """A tokenizer with the passages of a trial. In its ids, each passage follows `separator`."""
+
+    def __init__(self, name: str, folder: str, tokenizer: BaseTokenizer, passages: Passages) -> None:
+        from ion_engine.models.bits_per_byte import start_id
+
+        self.name, self.folder, self.tokenizer, self.size = name, folder, tokenizer, len(tokenizer)
+        self.training_bytes = byte_size(passages.train)
+        self._ids: np.ndarray | None = None
+        self.passages = passages
+        self.test = tokenizer.encode_batch(passages.test)
+        if any(tokenizer.decode(ids) != text for ids, text in zip(self.test, passages.test, strict=True)):
+            raise IonError(
+                f"{name} does not give the text back exactly, so its bits per byte cannot be compared: "
+                "a trial needs lossless tokenizers."
+            )
+        self.bytes_per_token = byte_size(passages.test) / sum(map(len, self.test))
+        self.separator = start_id(tokenizer)
+
+    def training_ids(self, job: Job) -> np.ndarray:
+        if self._ids is None:
+            parts = []
+            for texts in batched(self.passages.train, 2**20):
+                job.check()
+                rows = [np.append(self.separator, ids) for ids in self.tokenizer.encode_batch(texts)]
+                parts.append(np.concatenate(rows, dtype=np.int32))
+            self._ids = np.concatenate(parts)
+        return self._ids

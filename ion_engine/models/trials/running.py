@@ -1,0 +1,195 @@
+"""`trial`: from a corpus to a report."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from math import ceil
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import orjson
+from xxhash import xxh3_64_hexdigest
+
+from ion_engine.building.settings import Settings
+from ion_engine.corpus import Corpus
+from ion_engine.families.loading.sources import load
+from ion_engine.interface.pretrained import CONFIG_FILE, ION_FILE, MODEL_FILE, TOKENIZER_FILE
+from ion_engine.models.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, Budget, check_options, scientific
+from ion_engine.models.trials.entries import Prepared, TokenizerSource, entries, folder_names
+from ion_engine.models.trials.passages import Passages
+from ion_engine.models.trials.planning import Planner
+from ion_engine.models.trials.results import Preparing, Report, Sampled
+from ion_engine.runtime.compiled.kernels import announcing
+from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.runtime.events import CancelCheck, Job, Progress
+from ion_engine.runtime.files import StrPath, atomic_write
+from ion_engine.runtime.folders import cache_dir
+from ion_engine.runtime.inputs import tokenizer_files
+from ion_engine.runtime.output import Result, check_folder, output_folder
+from ion_engine.runtime.text import byte_size
+
+REPORT_FILE = "trial.json"
+MAX_PASSES = 4
+_MODEL_FILES = (MODEL_FILE, "model.safetensors", TOKENIZER_FILE, CONFIG_FILE, ION_FILE)
+_SIZE_TOLERANCE = 1.1
+
+
+def trial(
+    texts: Iterable[str],
+    test: Iterable[str] | None = None,
+    *,
+    tokenizer: TokenizerSource | None = None,
+    against: TokenizerSource | Sequence[TokenizerSource] = ("bpe",),
+    flops: float | None = None,
+    time: float | None = None,
+    seeds: int = DEFAULT_SEEDS,
+    width: int | None = None,
+    depth: int | None = None,
+    rate: float = 1.0,
+    plain: bool = False,
+    half_run: bool = True,
+    device: str | None = None,
+    output: StrPath | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+    cancel: CancelCheck | None = None,
+    **options: Any,
+) -> Report:
+    """Train one small model with each tokenizer, at equal FLOPs, and score all on the same held-out bytes.
+
+    `tokenizer` is ion's. Without it, one is built with `options`, which are those of `build`. `against` names
+    families, which are trained at ion's size or as in "bpe:8192", and files or Hub names. A tokenizer
+    of your own may have been built from `texts`, so it needs `test`.
+
+    The budget is `flops` for each model, or `time` in seconds for the whole trial. It decides the model's
+    `width` and `depth`, unless they are given. `rate` multiplies the learning rates. `plain` leaves out
+    `compose_embeddings`. `output` is a folder in which to keep each tokenizer's first model.
+    `half_run` trains the best rival once more at half the budget, for the report's `worth`. `device` is such
+    as "cpu" or "cuda:1". If a trial is cancelled or killed, the same call resumes it.
+    """
+    started, job = monotonic(), Job(progress, cancel)
+    check_options(flops, time, seeds, width, depth, rate)
+    options = {name: value for name, value in options.items() if value is not None}
+    if options and tokenizer is not None:
+        raise IonError(
+            Setting(next(iter(options))),
+            " is for a build, so it does not go with ",
+            Setting("tokenizer"),
+            ".",
+        )
+    if options.get("take_needed"):
+        raise IonError(
+            "A trial needs a size: give ", Setting("max_vocab"), " in place of ", Setting("take_needed"), "."
+        )
+    Settings.of(**options)
+    if not all(map(find_spec, ["torch"] if output is None else ["torch", "safetensors"])):
+        raise IonError("A trial needs torch: install ion's `train` extra, as in pip install '.[train]'.")
+    compared = entries(tokenizer, against, job)
+    if (ready := any(entry.may_know_corpus for entry in compared)) and test is None:
+        raise IonError(
+            "A tokenizer that is already built may have seen the corpus, which would flatter it. Give ",
+            Setting("test"),
+            " text that it was not built from, or let the trial build it.",
+        )
+    inputs: list[Any] = [each for each in (texts, test) if isinstance(each, Corpus)]
+    inputs += [file for entry in compared if entry.ready for file in tokenizer_files(entry.ready.name)]
+    kept = [f"{folder}/{name}" for folder in folder_names(compared) for name in _MODEL_FILES]
+    files = Result("trial", (REPORT_FILE, *kept))
+    if output is not None:
+        check_folder(output, files, inputs=inputs, force=force)
+
+    from ion_engine.models.loading import device_named
+    from ion_engine.models.trials.experiment import Experiment
+
+    target, half_run = device_named(device), half_run and len(compared) > 1
+    planner = Planner(compared, seeds, options.get("max_vocab"), width, depth, half_run)
+    budget = planner.for_flops(flops or planner.least_flops(DEFAULT_FLOPS))
+    wanted = planner.characters(flops, time, target.type == "cpu")
+    passages = Passages.of(texts, test, wanted, job, built=ready)
+    text_bytes, scored_bytes = byte_size(passages.train), byte_size(passages.test)
+    job.emit(Sampled(text_bytes, scored_bytes))
+
+    asked = (
+        [entry.identity for entry in compared],
+        sorted(options.items()),
+        flops,
+        time,
+        width,
+        depth,
+        rate,
+        plain,
+    )
+    key = xxh3_64_hexdigest(ascii((passages.digest, asked)).encode())
+    folder = cache_dir() / "trials" / key if output is None else output
+    with (
+        output_folder(folder, files, inputs=inputs, force=force, resume=key) as (draft, work),
+        announcing(job),
+    ):
+        if (planned := work / "budget.json").exists():
+            budget = Budget(**orjson.loads(planned.read_bytes()))
+        elif flops is None:
+            if time is not None:
+                budget = planner.for_time(time - (monotonic() - started), target)
+            budget = planner.within(budget, text_bytes)
+            with atomic_write(planned) as file:
+                file.write(orjson.dumps(budget))
+        prepared = _prepared(planner, budget, passages, options, work, job)
+        _check_text(prepared, budget, text_bytes)
+
+        keep = None if output is None else draft
+        experiment = Experiment(budget, seeds, rate, not plain, work, keep, job, target, ceil(planner.runs))
+        results = experiment.results(prepared)
+        report = Report(results, budget, rate, not plain, text_bytes, scored_bytes)
+        if half_run and report.rival:
+            rival = prepared[results.index(report.rival)]
+            report = replace(report, rival_at_half=experiment.at_half_budget(rival))
+        report = replace(report, notes=list(_notes(report)))
+        (draft / REPORT_FILE).write_bytes(orjson.dumps(report.to_dict(), option=orjson.OPT_INDENT_2))
+    if output is None:
+        shutil.rmtree(folder, ignore_errors=True)
+    return report
+
+
+def _prepared(
+    planner: Planner, budget: Budget, passages: Passages, options: dict[str, Any], work: Path, job: Job
+) -> list[Prepared]:
+    prepared: list[Prepared] = []
+    for entry, folder in zip(planner.entries, folder_names(planner.entries), strict=True):
+        job.emit(Preparing(entry.name))
+        if not (saved := work / f"{folder}.tokenizer.json").exists() and not entry.ready:
+            # A small corpus may not fill ion's size, and the families must have what it reached.
+            size = prepared[0].size if prepared else planner.sizes(budget)[0]
+            ours = prepared[0].tokenizer if prepared else None
+            entry.built(passages, size, options, ours, job).save(saved)
+        prepared.append(Prepared(entry.name, folder, entry.ready or load(saved), passages))
+        job.emit(Preparing(entry.name, done=True))
+    return prepared
+
+
+def _check_text(prepared: Sequence[Prepared], budget: Budget, text_bytes: int) -> None:
+    read = max(budget.tokens(each.size) * each.bytes_per_token for each in prepared)
+    if read > MAX_PASSES * text_bytes:
+        raise IonError(
+            f"A budget of {scientific(budget.flops)} FLOPs needs {read / 1e6:,.2f} MB of text to train on, "
+            f"and there is {text_bytes / 1e6:,.2f} MB: bring more, or lower ",
+            Setting("flops"),
+            ".",
+        )
+
+
+def _notes(report: Report) -> Iterable[str]:
+    for result in report.results:
+        if cuts := ", ".join(result.unsafe_cuts):
+            yield f"{result.name}'s models go wrong in a stock server at these cuts: {cuts}."
+        if result.passes > 1:
+            yield f"The text was too short, so {result.name}'s models read it {result.passes:.2f} times."
+        if result.tokens < 5 * result.vocab_size:
+            yield (
+                f"{result.name}'s models read only {result.tokens:,} tokens, too few to learn a "
+                f"vocabulary of {result.vocab_size:,}."
+            )
+    sizes = [result.vocab_size for result in report.results]
+    if max(sizes) > _SIZE_TOLERANCE * min(sizes):
+        yield "The vocabularies differ in size, and a model with a larger one reads fewer tokens."

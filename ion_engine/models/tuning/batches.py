@@ -1,0 +1,75 @@
+"""Which examples each step of tuning gets."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+
+from ion_engine.building.extending.extension import Extension
+from ion_engine.models.bits_per_byte import Row
+from ion_engine.models.loading import Model, context_length
+from ion_engine.models.tuning.examples import encodings, shuffled_rows, units_of
+
+OWN_SHARE = 0.2  # of the tokens are the base's own replies
+SAMPLED_ROWS = 24
+_CPU_SIZES, _GPU_SIZES = (512, 256), (4096, 1024)  # tokens in a step, and at most in an example
+_SORTED_STEPS = 8  # steps whose examples are sorted by length together, so that little padding is needed
+
+
+def length_of(row: Row) -> int:
+    return len(row.given) + len(row.scored)
+
+
+def sample_rows(base: Model, extension: Extension, own_replies: Sequence[str]) -> list[Row]:
+    """A little of the corpus and of the base's replies, in the base's ids."""
+    (encoding, _), length = encodings(extension), context_length(base, _CPU_SIZES[1])
+    chat, rows = bool(extension.base.chat_template), []
+    for texts in filter(None, (extension.training, own_replies)):
+        units = units_of(texts[:: len(texts) // 200 + 1], chat, length // 2)
+        some = islice(shuffled_rows(encoding, units, length, 0), min(len(units), SAMPLED_ROWS))
+        rows += [row for row in some if row.scored]
+    return rows
+
+
+def steps_of(
+    model: Model, extension: Extension, own_replies: Sequence[str], seed: int
+) -> Iterator[tuple[list[Row], float]]:
+    """The rows of each step, and how many times the corpus has been read by its end."""
+    size, length = _CPU_SIZES if model.device.type == "cpu" else _GPU_SIZES
+    length, context = context_length(model, length), context_length(model, 2**20)
+    (_, encoding), chat = encodings(extension), bool(extension.tokenizer.chat_template)
+    units, own_units = (units_of(texts, chat, length // 2) for texts in (extension.training, own_replies))
+    corpus, own = (shuffled_rows(encoding, each, length, seed) for each in (units, own_units))
+    read = own_tokens = tokens = 0
+    while True:
+        rows, limit, start = [], tokens + _SORTED_STEPS * size, read
+        while tokens < limit and read - start < len(units):
+            is_own = bool(own_units) and own_tokens < OWN_SHARE * tokens
+            rows.append(_within(next(own if is_own else corpus), extension, context))
+            tokens += length_of(rows[-1])
+            own_tokens += is_own * length_of(rows[-1])
+            read += not is_own
+        batches = _of_like_lengths([row for row in rows if row.scored], size)
+        for number, batch in enumerate(batches, 1):
+            yield batch, (start + (read - start) * number / len(batches)) / len(units)
+
+
+def _of_like_lengths(rows: list[Row], size: int) -> list[list[Row]]:
+    """Batches of about `size` tokens, in an order that mixes short and long."""
+    rows, total, seen = sorted(rows, key=length_of), sum(map(length_of, rows)), 0
+    count = max(1, round(total / size))
+
+    def number_of(row: Row) -> int:
+        nonlocal seen
+        seen += length_of(row)
+        return (seen - 1) * count // total
+
+    batches = [list(batch) for _, batch in groupby(rows, number_of)]
+    return batches[::2] + batches[1::2]
+
+
+def _within(row: Row, extension: Extension, context: int) -> Row:
+    """As much of `row` as the teacher can read, with each phrase spelled as its parts."""
+    room = context - len(row.given)
+    for at, id in enumerate(row.scored):
+        if (room := room - len(extension.parts.get(id, (id,)))) < 0:
+            return Row(row.given, row.scored[:at])
+    return row

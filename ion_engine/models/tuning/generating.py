@@ -1,0 +1,92 @@
+"""Letting a model continue many prompts at once."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from transformers import GenerationConfig
+
+from ion_engine.building.extending.texts import as_conversation, with_messages
+from ion_engine.corpus import Conversation
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.models.loading import Model, context_length, mixed_precision
+from ion_engine.models.tuning.examples import UNFINISHED
+from ion_engine.runtime.events import Job
+
+TEMPERATURE = 0.7  # as chat models are commonly run
+_CACHE_BYTES = 2**30  # for the keys and values of one batch
+MAX_ROWS = 192
+
+
+class Continuation(NamedTuple):
+    """What a model wrote, without the token `end` at which it stopped. That is None if it was cut off."""
+
+    ids: list[int]
+    end: int | None
+
+    def as_reply_to(self, prompt: str, tokenizer: BaseTokenizer) -> Conversation:
+        """`prompt` is a conversation so far, or what a user says."""
+        reply: dict[str, Any] = {"role": "assistant", "content": tokenizer.decode(self.ids)}
+        reply |= {UNFINISHED: True} if self.end is None else {}
+        asked = as_conversation(prompt)
+        return with_messages(asked, [*asked.messages, reply])
+
+
+def stop_ids(model: Model, tokenizer: BaseTokenizer) -> list[int]:
+    """The model's own end tokens, and every special token, as no text goes on through one."""
+    own = model.generation_config.eos_token_id
+    return sorted({*(own if isinstance(own, list) else [own]), *tokenizer.all_special_ids} - {None})
+
+
+def batch_rows(model: Model, length: int) -> int:
+    """How many sequences of `length` tokens to generate at once."""
+    config = model.config.get_text_config()
+    heads = getattr(config, "num_attention_heads", 1)
+    width = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    per_token = 2 * config.num_hidden_layers * width * model.dtype.itemsize
+    return max(1, min(MAX_ROWS, _CACHE_BYTES // (per_token * length)))
+
+
+def generate(
+    model: Model,
+    tokenizer: BaseTokenizer,
+    prompts: Sequence[Sequence[int]],
+    tokens: int,
+    job: Job,
+    *,
+    seed: int | None = None,
+    temperature: float = TEMPERATURE,
+) -> list[Continuation]:
+    """Up to `tokens` after each prompt: the likeliest, or with a `seed`, sampled."""
+    context = context_length(model, 2**20)
+    tokens = min(tokens, context // 2)
+    prompts = [prompt[tokens - context :] for prompt in prompts]
+    stops, random = stop_ids(model, tokenizer), torch.Generator().manual_seed(seed or 0)
+
+    def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        """On a CPU, the library's own sampling takes half as long as a small model does."""
+        job.check()
+        logits = logits[:, : len(tokenizer)]  # some tables have spare rows
+        if seed is None:
+            return logits
+        sums = (logits / temperature).softmax(-1).cumsum(-1)
+        return (sums >= torch.rand(len(sums), 1, generator=random).to(sums) * sums[:, -1:]).float()
+
+    settings = GenerationConfig(
+        max_new_tokens=tokens, do_sample=False, repetition_penalty=1.0, eos_token_id=stops, pad_token_id=0
+    )
+    written, waiting = {}, sorted(range(len(prompts)), key=lambda at: -len(prompts[at]))
+    while waiting:
+        length = len(prompts[waiting[0]])
+        batch = waiting[: batch_rows(model, length + tokens)]
+        del waiting[: len(batch)]
+        ids = torch.tensor([[-1] * (length - len(prompts[at])) + list(prompts[at]) for at in batch])
+        ids = ids.to(model.device)
+        with mixed_precision(model.device):
+            rows = model.generate(
+                ids.clamp(min=0), settings, logits_processor=[choose], attention_mask=(ids >= 0).long()
+            )
+        for at, row in zip(batch, rows[:, length:].tolist(), strict=True):
+            end = next((place for place, id in enumerate(row) if id in stops), None)
+            written[at] = Continuation(row[:end], None if end is None else row[end])
+    return [written[at] for at in range(len(prompts))]

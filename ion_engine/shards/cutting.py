@@ -1,0 +1,207 @@
+"""Cutting a long document into pieces whose ids, end to end, are the ids of the whole."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice, pairwise
+
+from ion_engine.corpus import Continuation, Conversation, pieces
+from ion_engine.corpus.parts import Group, Part
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.interface.chat import Rendered, Span
+from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.text import to_bytes
+from ion_engine.shards.spelling import Spellings
+from ion_engine.tokenizer.formats.v2 import rule as v2
+from ion_engine.tokenizer.tokenizer import Tokenizer
+
+MAX_UNCUT_CHARACTERS = 2**25
+_LEAST_WINDOW = 256
+_SEARCHED_CHARACTERS = 4096
+_MESSAGE_PIECE = 2**18
+_PLACES_TRIED = 100
+# Not inside a word or a number, where a tokenizer's rules may depend on text that is far away.
+_PLACE = re.compile(rf"(?<=\n)(?=\S)|(?<=\S)(?![0-9{v2.LETTERS}])")
+
+
+class InContext(Continuation):
+    """A later piece of a document that is encoded behind `context`, whose own ids are then dropped.
+
+    Format 1.0 and SentencePiece need that, since they put a space at the start of a text.
+    """
+
+    context: str
+
+
+class Cutter:
+    """A cut is safe if no token matches across it, and the text after it leaves the ids before it alone."""
+
+    def __init__(self, tokenizer: BaseTokenizer, spellings: Spellings, allow_special: bool) -> None:
+        self._tokenizer, self._spellings, self._allow_special = tokenizer, spellings, allow_special
+        self._is_format_2 = isinstance(tokenizer, Tokenizer) and isinstance(
+            tokenizer.vocabulary.rules, v2.Rules
+        )
+
+    def regrouped(self, parts: list[Part]) -> list[Part]:
+        """The same texts. Two ranges of a text file become one part unless they meet at a safe cut."""
+        groups: list[list[Part]] = []
+        for part in parts:
+            if groups and (around := part.around_start(self._window)) and not self._may_start_part(*around):
+                groups[-1].append(part)
+            else:
+                groups.append([part])
+        return list(map(Group.of, groups))
+
+    def _may_start_part(self, left: str, right: str) -> bool:
+        """The worker that reads `right` knows only that a line break comes before it."""
+        if not left.endswith("\n") or not self._is_safe(left, right):
+            return False
+        alone = self._ids("\n" + right)[len(self._ids("\n")) :]
+        return self._is_format_2 or alone == self._ids(left + right)[len(self._ids(left)) :]
+
+    def cut(self, texts: Iterable[str]) -> Iterator[str]:
+        """The same documents. A long one goes on in instances of `Continuation`."""
+        held: str | None = None
+        before = ""  # the end of what has been given of the document that is held
+        length = pieces.PIECE_LENGTH
+        for text in texts:
+            if type(text) is str and len(text) <= length and held and not before:  # the usual case, sooner
+                yield held
+                held = text
+                continue
+            start = 0
+            if held is None or not isinstance(text, Continuation):
+                if held is not None:
+                    yield self._piece(before, held) if before else held
+                before = "\n" if isinstance(text, Continuation) else ""  # ranges of a file meet at lines
+                if len(text) <= length or isinstance(text, Conversation):
+                    held = text
+                    continue
+                held, start = text[:length], length
+            for at in range(start, len(text), length):
+                more = text[at : at + length] if len(text) > length else text  # a slice would copy it
+                done, held = self._advanced(before, held, more)
+                if done:
+                    yield self._piece(before, done)
+                    before = self._tail(before, done)
+        if held is not None:
+            yield self._piece(before, held)
+
+    def cut_rendered(self, rendered: Rendered) -> Iterator[Rendered]:
+        """A long conversation in pieces, which can be encoded one by one."""
+        if len(rendered.text) <= pieces.PIECE_LENGTH:
+            yield rendered
+            return
+        cuts = [0]
+        for start, end, is_marker in rendered.stretches():
+            # ion encodes the text between markers by itself. A published marker may take the space before it.
+            if is_marker and isinstance(self._tokenizer, Tokenizer) and start - cuts[-1] > _MESSAGE_PIECE:
+                cuts.append(start)
+            read = (
+                rendered.text[at : min(at + _MESSAGE_PIECE, end)] for at in range(start, end, _MESSAGE_PIECE)
+            )
+            texts = (Continuation(text) if index else text for index, text in enumerate(read))
+            for piece in self.cut(() if is_marker else texts):
+                if type(piece) is Continuation:
+                    cuts.append(start)
+                start += len(piece)
+        for start, end in pairwise([*cuts, len(rendered.text)]):
+            spans = (_within(each, start, end) for each in rendered[1:])
+            yield Rendered(rendered.text[start:end], *spans)
+
+    def _piece(self, before: str, text: str) -> str:
+        if not before:
+            return text
+        head = text[: self._window]
+        if self._is_format_2 or self._ids(before + head) == self._ids(before) + self._ids(head):
+            return text if isinstance(text, Continuation) else Continuation(text)
+        piece = InContext(text)
+        piece.context = before
+        return piece
+
+    def _advanced(self, before: str, held: str, more: str) -> tuple[str, str]:
+        """`held + more` as the text up to a safe cut, which is empty if there is none, and the rest."""
+        window = self._window
+        if len(more) >= window and self._is_safe(self._tail(before, held), more[:window]):
+            return held, more
+        text = held + more
+        first = max(len(text) - window - _SEARCHED_CHARACTERS, 1)
+        places = (at for at in range(len(text) - window, first - 1, -1) if _PLACE.match(text, at))
+        for at in islice(places, _PLACES_TRIED):
+            if self._is_safe(self._tail(before, text[max(at - window, 0) : at]), text[at : at + window]):
+                return text[:at], text[at:]
+        at = self._end_of_a_match(text) if self._is_format_2 and len(text) > 2 * window else 0
+        if not at and len(text) > MAX_UNCUT_CHARACTERS:
+            raise IonError(
+                f"The text that begins {text[:40]!r} has {MAX_UNCUT_CHARACTERS:,} characters with no place "
+                f"at which {self._tokenizer.name} is sure to start a token. Break it into lines."
+            )
+        return text[:at], text[at:]
+
+    def _is_safe(self, left: str, right: str) -> bool:
+        if not _PLACE.match(left[-1:] + right, 1) or self._spellings.lie_across(left, right):
+            return False
+        ids, both = self._ids(left), self._ids(left + right)
+        if not 0 < len(ids) < len(both) or both[: len(ids)] != ids:
+            return False
+        return not self._matches_across(self._spelled(ids), self._spelled(both[len(ids) :]))
+
+    def _matches_across(self, left: bytes, right: bytes) -> bool:
+        """Whether some token is an end of `left` and a start of `right`. Earlier text could make it win."""
+        tokens = self._sorted_tokens
+        for start in range(max(len(left) - self._longest, 0), len(left)):
+            for end in range(1, len(right) + 1):
+                text = left[start:] + right[:end]
+                following = tokens[min(bisect_left(tokens, text), len(tokens) - 1)]
+                if following == text:
+                    return True
+                if not following.startswith(text):
+                    break
+        return False
+
+    def _end_of_a_match(self, text: str) -> int:
+        """A cut in a text such as `aaaa…`, where a token matches across every place; or else 0.
+
+        Format 2.0 takes the longest match from the left, so a piece may end wherever one of its tokens does.
+        """
+        tokenizer, window = self._tokenizer, self._window
+        ids = self._ids(text)
+        for count in range(len(ids) - 1, max(len(ids) - 5 * window, 0), -1):
+            rest = tokenizer.decode(ids[count:])
+            at = len(text) - len(rest)
+            if len(rest) >= window and text.endswith(rest) and rest[0] != "\ufffd":
+                is_free = not self._spellings.lie_across(text[max(at - window, 0) : at], rest)
+                if is_free and self._ids(text[:at]) == ids[:count]:
+                    return at
+        return 0
+
+    def _tail(self, before: str, text: str) -> str:
+        return (before + text[-self._window :])[-self._window :]
+
+    def _ids(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, allow_special=self._allow_special)
+
+    def _spelled(self, ids: list[int]) -> bytes:
+        if isinstance(self._tokenizer, Tokenizer):
+            return b"".join(map(self._tokenizer.token_bytes, ids))
+        return to_bytes("".join(map(self._tokenizer.id_to_token, ids)))
+
+    @cached_property
+    def _sorted_tokens(self) -> list[bytes]:
+        if isinstance(self._tokenizer, Tokenizer):
+            return sorted(self._tokenizer.vocabulary.pieces)
+        return sorted(map(to_bytes, self._tokenizer.get_vocab()))
+
+    @cached_property
+    def _longest(self) -> int:
+        return max(map(len, [*self._sorted_tokens, *self._tokenizer.special_tokens]))
+
+    @cached_property
+    def _window(self) -> int:
+        """How many characters on each side of a cut are looked at."""
+        return max(_LEAST_WINDOW, 2 * self._longest)
+
+
+def _within(spans: Iterable[Span], start: int, end: int) -> list[Span]:
+    return [(max(a, start) - start, min(b, end) - start) for a, b in spans if a < end and b > start]

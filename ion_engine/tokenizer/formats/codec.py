@@ -1,0 +1,115 @@
+"""All that a tokenizer asks of its format."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ion_engine.interface.base import Step, Token
+from ion_engine.interface.batching import as_list
+from ion_engine.runtime.text import to_text
+from ion_engine.tokenizer.formats.stock import escape
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
+
+# The ways to end a text: each run of ids that stops short of its end, with the ids that reach or pass it.
+Endings = dict[tuple[int, ...], list[int]]
+
+_GBNF_ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), *b'"\\')}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`ids` start the ids of the prompt plus any continuation, and `rest` is the text that they leave."""
+
+    ids: list[int]
+    rest: str
+    _endings: Endings = field(repr=False)  # empty if nothing is left to write
+    _unwritten: bytes = field(repr=False)  # `rest` as tokens spell it, with any implicit spaces
+    _vocabulary: Vocabulary = field(repr=False, compare=False)
+
+    @property
+    def candidates(self) -> list[int]:
+        """The ids that can come next."""
+        return self.allowed([])
+
+    def allowed(self, generated: Iterable[int]) -> list[int]:
+        """The ids that can follow `self.ids` and then `generated`: all of them, once `rest` is written."""
+        path = tuple(as_list(generated))
+        onward = (run[len(path)] for run in self._endings if run[: len(path)] == path != run)
+        return sorted({*self._endings.get(path, ()), *onward} or range(len(self._vocabulary)))
+
+    @property
+    def grammar(self) -> str:
+        """A GBNF grammar for `rest` and then any text."""
+        return f'root ::= "{to_text(self._unwritten).translate(_GBNF_ESCAPES)}" .*'
+
+    @property
+    def token_grammar(self) -> str:
+        """A grammar of ids, which only llama.cpp reads.
+
+        A server picks one token at a time, so it would often take the common ` of` and then have to write
+        ` theory`. So where one token spells all that is left, as ` of the` does, no shorter one is offered.
+        """
+        pieces = self._vocabulary.pieces
+
+        def choices(path: tuple[int, ...], left: int) -> str:
+            last = self._endings.get(path, [])
+            found, shorter = [f"<[{id}]>" for id in last], set(self.allowed(path)).difference(last)
+            if shorter and all(len(pieces[id]) != left for id in last):
+                id = max(shorter, key=lambda id: len(pieces[id]))
+                found.append(f"<[{id}]> ({choices((*path, id), left - len(pieces[id]))})")
+            return " | ".join(found)
+
+        return f"root ::= ({choices((), len(self._unwritten))}) .*" if self._endings else "root ::= .*"
+
+    @property
+    def regex(self) -> str:
+        """A regex for `rest` and then any text."""
+        return escape(to_text(self._unwritten)) + r"[\s\S]*"
+
+
+class Codec(ABC):
+    """A vocabulary's encoders and decoders. Only `compiled_encoder` and `compiled_decoder` load Numba."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]: ...
+
+    @abstractmethod
+    def compiled_encoder(self) -> Any:
+        """An object whose `encode` and `encode_batch` give the same ids."""
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The text of ids among which none is special."""
+        pieces = self.vocabulary.pieces
+        return to_text(b"".join([pieces[id] for id in ids]))
+
+    def compiled_decoder(self) -> Any:
+        from ion_engine.tokenizer.formats.decoding import FastDecoder
+
+        return FastDecoder(self.vocabulary.pieces)
+
+    def stream(self, held: str, more: str, *, last: bool) -> tuple[str, str]:
+        """The text that the characters of more tokens settle, and what to pass as `held` next."""
+        return more, ""
+
+    @abstractmethod
+    def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]: ...
+
+    @abstractmethod
+    def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]: ...
+
+    @abstractmethod
+    def split_prompt(self, text: str) -> Prompt: ...
+
+    @abstractmethod
+    def tokens_without(self, id: int) -> int:
+        """How many tokens the text of `id` would take if it were not a token."""
+
+    @abstractmethod
+    def as_stock(self) -> dict[str, Any]:
+        """The tokenizer.json with which Hugging Face `tokenizers` gives the same ids."""

@@ -1,0 +1,52 @@
+"""Longest match, explained a token at a time."""
+
+from collections.abc import Iterator
+
+from ion_engine.interface.base import Step, Token
+from ion_engine.runtime.text import to_text
+from ion_engine.tokenizer.formats.v1.rule import split_units
+
+_AS_SEEN = "The text as this tokenizer sees it: with its implicit spaces, and without what it drops."
+_REASONS = {
+    "word": "No phrase starts here, but {shown} is a word of the vocabulary: token {id}.",
+    "piece": "No token covers this unit, so it is spelled. The longest piece here is {shown}, token {id}.",
+    "phrase": "The longest phrase that starts here is {shown}: {units} units become token {id}.",
+    "special": "Nothing in the vocabulary can spell {shown}, so it becomes the unknown token {id}.",
+    "whole": "No phrase starts here, and {shown} is in the fallback alphabet: token {id}.",
+}
+
+
+def as_matched(pieces: list[bytes], tokens: list[Token]) -> tuple[str, list[Token]]:
+    """The text that the encoder saw, with its implicit spaces, and the tokens' places in it."""
+    located, end = [], 0
+    for piece, token in zip(pieces, tokens, strict=True):
+        starts = [byte & 0xC0 != 0x80 for byte in piece]  # of characters
+        start, end = end - (not starts[0]), end + sum(starts)
+        located.append(token._replace(start=start, end=end))
+    return to_text(b"".join(pieces)), located
+
+
+def explain(text: str, tokens: list[Token], original: str) -> Iterator[Step]:
+    """Each step's pieces are the tokens so far and then the units still to come."""
+    if text != original:
+        yield Step((text,), None, _AS_SEEN)
+    yield Step(tuple(split_units(text)), None, "Cut the text into units: words, numbers and punctuation.")
+    edges = {0}
+    at = 0
+    for unit in split_units(text):
+        at += len(unit)
+        edges |= {at, at + text.startswith(" ", at), at - len(unit) + unit.startswith(" ")}
+    done: list[str] = []
+    previous_end = 0
+    for token in tokens:
+        covered = text[token.start : token.end]
+        done.append(covered if covered and token.start >= previous_end else token.token)
+        previous_end = token.end
+        reason: str = token.token_class
+        if reason in ("word", "fallback") and not (token.start in edges and token.end in edges):
+            reason = "piece"
+        elif reason == "fallback":
+            reason = "whole"
+        shown = repr(done[-1].strip() or done[-1])
+        explanation = _REASONS[reason].format(shown=shown, id=token.id, units=len(split_units(covered)))
+        yield Step((*done, *split_units(text[token.end :])), len(done) - 1, explanation)

@@ -1,0 +1,108 @@
+"""The caller of format 2.0's kernel."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ion_engine.runtime.compiled.kernels import specialized
+from ion_engine.tokenizer.formats.batch_encoder import TASK_CHARACTERS, BatchEncoder
+from ion_engine.tokenizer.formats.flat import FlatIds
+from ion_engine.tokenizer.formats.transcoding import MAX_CHARACTER_BYTES, SEPARATOR, transcode
+from ion_engine.tokenizer.formats.v2.automaton import compile_automaton
+from ion_engine.tokenizer.formats.v2.kernels import FEWEST_BYTES, Work, encode, encode_short, split
+from ion_engine.tokenizer.formats.v2.rule import Rules
+
+
+class _Workspace:
+    """Room for a usual task."""
+
+    def __init__(self) -> None:
+        self.text, self.ids = np.empty(6 * 10**6, np.uint8), np.empty(2 * 10**6, np.int32)
+        self.work = Work.empty()
+
+
+class _ShortWorkspace(threading.local):
+    def __init__(self) -> None:
+        self.ids = np.empty(FEWEST_BYTES * MAX_CHARACTER_BYTES, np.int32)
+
+
+# A call takes one and puts it back. They outlive a batch's threads, since fresh pages are slow to touch.
+_idle: list[_Workspace] = []
+_short = _ShortWorkspace()
+
+
+def _take_workspace() -> _Workspace:
+    try:
+        return _idle.pop()
+    except IndexError:
+        return _Workspace()
+
+
+class FastEncoder(BatchEncoder):
+    _uncut = 4 * TASK_CHARACTERS  # since joining parts costs a copy of their ids
+
+    def __init__(self, pieces: Sequence[bytes], rules: Rules) -> None:
+        self._automaton = compile_automaton(pieces, rules)
+        self._pieces, self._separator = pieces, pieces.index(bytes([SEPARATOR]))
+        self._cells, self._ids, self._overshoots, self._lengths, _ = self._automaton
+        self._reach = int(self._lengths.max()) + 1  # a match reads no more bytes than this
+        self._encode_short = specialized(
+            encode_short, self._cells, self._ids, self._overshoots, b"", _short.ids
+        )
+        self._encode = specialized(
+            encode, self._automaton, np.empty(1, np.uint8), 0, _short.ids, Work.empty()
+        )
+
+    def encode(self, text: str) -> list[int]:
+        if len(text) >= FEWEST_BYTES:
+            return self.encode_batch([text], 1)[0].tolist()
+        data, ids = text.encode("utf-8", "surrogatepass"), _short.ids  # `to_bytes`, less a call
+        return ids[: self._encode_short(self._cells, self._ids, self._overshoots, data, ids)].tolist()
+
+    def _cut(self, text: str) -> Iterable[str]:
+        return (text[at : at + self._uncut] for at in range(0, len(text), self._uncut))
+
+    def _encode_task(self, texts: list[str]) -> FlatIds:
+        space = _take_workspace()
+        text, edges = transcode(texts, space.text, 1)
+        found = self._encode_bytes(text, int(edges[-1]) + 1, space)
+        ids, ends = np.empty(len(found) - len(texts), np.int32), np.empty(len(texts), np.int64)
+        split(found, self._separator, ids, ends)
+        _idle.append(space)
+        edges[1:] -= edges[:-1] + 1
+        return FlatIds(ids, ends, edges)
+
+    def _encode_bytes(self, text: np.ndarray, size: int, space: _Workspace) -> np.ndarray:
+        """The result lasts until `space` is put back."""
+        ids = space.ids if size <= len(space.ids) else np.empty(size, np.int32)
+        return ids[: self._encode(self._automaton, text, size, ids, space.work)]
+
+    def joined(self, runs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """From the ids of a text's parts, each encoded alone, the ids of the whole."""
+        held = np.empty(0, np.int32)
+        for run in runs:
+            ids = self._across(held, run) if len(held) else run
+            # A match near the end of a part may have stopped only because the part did.
+            unsettled = np.count_nonzero(np.cumsum(self._lengths[ids[: -self._reach - 1 : -1]]) < self._reach)
+            yield ids[: len(ids) - unsettled]
+            held = ids[len(ids) - unsettled :]
+        yield held
+
+    def _across(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Encode `left` and the start of `right` again, until a token ends where one of `right` does."""
+        count = self._reach
+        while True:
+            count *= 4
+            head = right[:count]
+            data = b"".join([self._pieces[id] for id in (*left.tolist(), *head.tolist())])
+            space = _take_workspace()
+            text = np.frombuffer(bytearray(data), np.uint8)
+            ids = self._encode_bytes(text, len(data), space).copy()
+            _idle.append(space)
+            if len(head) < count:
+                return ids
+            old_ends = self._lengths[left].sum() + np.cumsum(self._lengths[head])
+            shared, new, old = np.intersect1d(np.cumsum(self._lengths[ids]), old_ends, True, True)
+            if len(shared) and shared[0] <= len(data) - self._reach:
+                return np.concatenate([ids[: new[0] + 1], right[old[0] + 1 :]])
