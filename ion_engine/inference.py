@@ -36,7 +36,7 @@ class Score(NamedTuple):
     greedy: bool
 
 
-class _Plan(NamedTuple):
+class _Question(NamedTuple):
     """The covers of a context, and of the context with each continuation, after the ids that all share."""
 
     prompt: Prompt
@@ -167,7 +167,9 @@ class TextModel:
         pieces = self._new_text(prompt, cover, following(cover.read), max_tokens, allow_special)
         return _until(pieces, [text for text in ([stop] if isinstance(stop, str) else stop or ()) if text])
 
-    def _plan(self, context: str, continuations: list[str], whole_words: bool, allow_special: bool) -> _Plan:
+    def _plan(
+        self, context: str, continuations: list[str], whole_words: bool, allow_special: bool
+    ) -> _Question:
         given = split_prompt(self._opened, context, allow_special=allow_special)
         texts = [context + more for more in continuations]
         if self._ways:  # the prompt keeps the base's ids, and a phrase may start anywhere after them
@@ -182,7 +184,7 @@ class TextModel:
 
         every = (self._covers(prompt, len(shared), whole_words) for prompt in prompts)
         choices = [self._ways.expanded(covers, predict) if self._ways else (covers, 0.0) for covers in every]
-        return _Plan(given, shared, self._covers(given, len(shared), False), choices)
+        return _Question(given, shared, self._covers(given, len(shared), False), choices)
 
     def _covers(self, prompt: Prompt, shared: int, whole_words: bool) -> Covers:
         """The covers of a text, without their first `shared` ids."""

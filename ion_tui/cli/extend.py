@@ -20,7 +20,7 @@ from ion_tui.display import extension as shown
 from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
-    from ion_engine.models.tuning.report import Report
+    from ion_engine.models.tuning.report import ExtensionReport
 
 LOST_STATUS = 3  # the model was written, but is far worse than its base
 
@@ -202,7 +202,7 @@ def _progress(output: Path | None) -> Iterator[events.Progress]:
         raise
 
 
-def _show(report: "Report") -> None:
+def _show(report: "ExtensionReport") -> None:
     out.print("", shown.answers_table(report), shown.report_table(report), "")
     out.print(shown.verdict(report), soft_wrap=True)
     if report.verdict != "ship":

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ion_engine import events
-from ion_engine.models.tuning.report import AS_GOOD, BITS, LOST, MIN_BYTES, SKILLS, SPEED, Report
+from ion_engine.models.tuning.report import AS_GOOD, BITS, LOST, MIN_BYTES, SKILLS, SPEED, ExtensionReport
 from ion_tui.display.text import visible
 from ion_tui.display.wording import counted
 
@@ -76,11 +76,11 @@ def model_lines(model: "ExtendedModel") -> list[str]:
     return lines
 
 
-def _labels(report: Report) -> dict[str, str]:
+def _labels(report: ExtensionReport) -> dict[str, str]:
     return MEASURES if report.unseen else MEASURES | {"held_out": f"bits per byte on {_MAYBE_SEEN}"}
 
 
-def report_table(report: Report) -> Table:
+def report_table(report: ExtensionReport) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("")
     for name in ("base", "extended", "change", "measured on"):
@@ -102,7 +102,7 @@ def report_table(report: Report) -> Table:
     return table
 
 
-def answers_table(report: Report) -> Table:
+def answers_table(report: ExtensionReport) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold", padding=(0, 1, 1, 1), expand=True)
     for name in ("prompt", "base", "extended"):
         table.add_column(name, ratio=1, overflow="fold")
@@ -113,7 +113,7 @@ def answers_table(report: Report) -> Table:
     return table
 
 
-def verdict(report: Report) -> Text:
+def verdict(report: ExtensionReport) -> Text:
     def listed(limits: dict[str, float]) -> str:
         return "; ".join(_labels(report)[name] for name in report.beyond(limits))
 

@@ -9,7 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from ion_engine.models.trials.budget import scientific
-from ion_engine.models.trials.results import Learning, Preparing, Report, Result, Sampled, Scored
+from ion_engine.models.trials.results import (
+    Learning,
+    Preparing,
+    Sampled,
+    Scored,
+    TokenizerResult,
+    TrialReport,
+)
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event
 from ion_tui.display.charts import line_chart, short
@@ -51,7 +58,7 @@ def step_of(event: Event) -> tuple[str, float | None, str] | None:
     return None
 
 
-def trial_table(report: Report) -> Table:
+def trial_table(report: TrialReport) -> Table:
     ion, table = report.results[0], Table(box=None, pad_edge=False, header_style="bold")
     table.add_column()
     for title in ("bits per\nbyte", "ion vs\nthis", "bytes a\ntoken", "size", "parameters"):
@@ -70,7 +77,9 @@ def trial_table(report: Report) -> Table:
     return table
 
 
-def _by_tokenizer(title: str, report: Report, columns: Sequence[Mapping[str, float]], places: int) -> Table:
+def _by_tokenizer(
+    title: str, report: TrialReport, columns: Sequence[Mapping[str, float]], places: int
+) -> Table:
     table = Table(title, box=None, pad_edge=False, header_style="bold")
     for result in report.results:
         table.add_column(Text(_name(result.name)), justify="right")
@@ -79,7 +88,7 @@ def _by_tokenizer(title: str, report: Report, columns: Sequence[Mapping[str, flo
     return table
 
 
-def trial_tables(report: Report) -> Iterator[RenderableType]:
+def trial_tables(report: TrialReport) -> Iterator[RenderableType]:
     """Each is followed by an empty line."""
     yield from (trial_table(report), Text())
     for title, columns, places in (
@@ -90,18 +99,18 @@ def trial_tables(report: Report) -> Iterator[RenderableType]:
             yield from (_by_tokenizer(title, report, columns, places), Text())
 
 
-def _spread(result: Result) -> str:
+def _spread(result: TokenizerResult) -> str:
     return f" ± {(max(result.by_seed) - min(result.by_seed)) / 2:.3f}" if len(result.by_seed) > 1 else ""
 
 
-def trial_chart(report: Report, *, width: int, height: int = 14) -> Text:
+def trial_chart(report: TrialReport, *, width: int, height: int = 14) -> Text:
     """The first quarter of training is left out, as it would dwarf the differences."""
     curves = {result.name: result.curve[len(result.curve) // 4 :] for result in report.results}
     title = "Bits per byte on the training batches, by FLOPs spent"
     return line_chart(curves, width=min(width, _CHART_WIDTH), height=height, title=title)
 
 
-def verdict(report: Report) -> str:
+def verdict(report: TrialReport) -> str:
     if report.rival is None or report.change is None:
         return "There is no other tokenizer to compare ion with."
     rival = visible(report.rival.name)
@@ -125,7 +134,7 @@ def verdict(report: Report) -> str:
     return f"ion is {report.verdict} than {rival}: it takes {change}, while {chance}."
 
 
-def worth(report: Report) -> Iterator[Text]:
+def worth(report: TrialReport) -> Iterator[Text]:
     """What the difference is worth in training, beside what it saves in generating."""
     if report.rival is None:
         return
@@ -141,7 +150,7 @@ def worth(report: Report) -> Iterator[Text]:
     )
 
 
-def method(report: Report) -> str:
+def method(report: TrialReport) -> str:
     budget, seeds = report.budget, len(report.results[0].by_seed)
     parameters = max(result.parameters for result in report.results)
     return (
@@ -152,7 +161,7 @@ def method(report: Report) -> str:
     ) + f" ± is half the range of {seeds} seeds." * (seeds > 1)
 
 
-def trial_report(report: Report, width: int) -> Iterator[RenderableType]:
+def trial_report(report: TrialReport, width: int) -> Iterator[RenderableType]:
     yield from (*trial_tables(report), trial_chart(report, width=width), Text())
     yield Text(method(report), "dim")
     yield from (Text(visible(note), "yellow") for note in report.notes)

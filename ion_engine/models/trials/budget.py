@@ -19,7 +19,7 @@ _ENOUGH_STEPS = 64
 
 
 @dataclass(frozen=True)
-class Budget:
+class TrialBudget:
     """What every model of a trial has in common. Its heads are 32 wide, or 64 if it is wide enough."""
 
     flops: float
@@ -29,11 +29,11 @@ class Budget:
     batch: int  # rows of `context` tokens
 
     @classmethod
-    def of(cls, flops: float, width: int | None = None, depth: int | None = None) -> "Budget":
+    def of(cls, flops: float, width: int | None = None, depth: int | None = None) -> "TrialBudget":
         """Width 64 and 2 layers at 5e11 FLOPs, and width 512 and 10 layers at 2e16.
 
-        >>> Budget.of(3e12)
-        Budget(flops=3000000000000.0, width=96, depth=3, context=128, batch=8)
+        >>> TrialBudget.of(3e12)
+        TrialBudget(flops=3000000000000.0, width=96, depth=3, context=128, batch=8)
         """
         if width is None:
             width = 64 * (flops / 5e11) ** 0.195
@@ -44,7 +44,7 @@ class Budget:
         tokens = 1024 * 2 ** min(5, max(0, math.floor(0.4 * math.log2(flops / 2e12))))
         return cls(flops, width, depth, context, tokens // context)
 
-    def fitting(self, size: int) -> "Budget":
+    def fitting(self, size: int) -> "TrialBudget":
         """With a batch so small that the largest vocabulary, of `size` tokens, gets enough steps."""
         if self.steps(size) < _ENOUGH_STEPS and self.batch > 1:
             return replace(self, batch=self.batch // 2).fitting(size)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ion_engine.models.trials.budget import Budget
+from ion_engine.models.trials.budget import TrialBudget
 
 LOGIT_CAP = 15.0
 NORM_EPSILON = 1e-6
@@ -55,7 +55,7 @@ def _attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
 class Decoder(nn.Module):
     run_block = staticmethod(Block.forward)  # which training may replace by its compiled form
 
-    def __init__(self, size: int, budget: Budget) -> None:
+    def __init__(self, size: int, budget: TrialBudget) -> None:
         super().__init__()
         self.budget, width, heads = budget, budget.width, budget.heads
         self.blocks = nn.ModuleList(Block(width, heads) for _ in range(budget.depth))

@@ -12,11 +12,11 @@ from typing import TypedDict
 import orjson
 import torch
 
-from ion_engine.models.trials.budget import Budget
+from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.cuts import extra_bits
 from ion_engine.models.trials.entries import Prepared
 from ion_engine.models.trials.learner import Learner
-from ion_engine.models.trials.results import Learning, Result, Scored
+from ion_engine.models.trials.results import Learning, Scored, TokenizerResult
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import atomic_write
@@ -41,7 +41,7 @@ class Experiment:
     `runs` is how many models the whole trial trains.
     """
 
-    budget: Budget
+    budget: TrialBudget
     seeds: int
     rate: float
     composed: bool
@@ -51,7 +51,7 @@ class Experiment:
     device: torch.device
     runs: int
 
-    def results(self, prepared: Sequence[Prepared]) -> list[Result]:
+    def results(self, prepared: Sequence[Prepared]) -> list[TokenizerResult]:
         if self.keep:
             for each in prepared:
                 (self.keep / each.folder).mkdir(exist_ok=True)
@@ -122,11 +122,11 @@ class Experiment:
             curve=curve,
         )
 
-    def _result(self, each: Prepared, runs: Sequence[_Run]) -> Result:
+    def _result(self, each: Prepared, runs: Sequence[_Run]) -> TokenizerResult:
         model, tokens = self.budget.model, self.budget.tokens(each.size)
         flops, scores = tokens * model.flops_per_token(each.size), [run["bits_per_byte"] for run in runs]
         curve = map(fmean, zip(*(run["curve"] for run in runs), strict=True))
-        return Result(
+        return TokenizerResult(
             name=each.name,
             flops=float(flops),
             bits_per_byte=fmean(scores),

@@ -15,7 +15,7 @@ from torch import Tensor
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.bits_per_byte import Row, total_bits
 from ion_engine.models.loading import has_bfloat16, memory_of, mixed_precision
-from ion_engine.models.trials.budget import Budget
+from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.decoder import Decoder
 from ion_engine.models.trials.loss import blockwise_loss, plain_loss, tabulated_loss
 from ion_engine.models.trials.muon import Muon
@@ -38,7 +38,7 @@ class Learner:
     def __init__(
         self,
         size: int,
-        budget: Budget,
+        budget: TrialBudget,
         device: torch.device,
         seed: int,
         rate: float,
@@ -138,7 +138,7 @@ class Learner:
         return total_bits(self.model, rows, job)
 
 
-def rows_at_once(size: int, budget: Budget, memory: float) -> int:
+def rows_at_once(size: int, budget: TrialBudget, memory: float) -> int:
     """The batch, halved until one pass over it takes a quarter of `memory` at most, by estimate."""
     row_bytes = budget.context * (_BYTES_PER_LOGIT * size + _BYTES_PER_STATE * budget.width * budget.depth)
     rows = budget.batch
@@ -159,7 +159,7 @@ def windows_of(ids: list[int], context: int) -> Iterator[Row]:
         at = start + context + 1
 
 
-def flops_per_second(size: int, budget: Budget, device: torch.device, trial_flops: float) -> float:
+def flops_per_second(size: int, budget: TrialBudget, device: torch.device, trial_flops: float) -> float:
     """How fast this machine trains such a model, from a second of steps."""
     learner = Learner(size, budget, device, 0, 1)
     learner.compile_for(trial_flops)

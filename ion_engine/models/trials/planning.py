@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ion_engine.models.trials.budget import DEFAULT_FLOPS, MAX_FLOPS, MIN_FLOPS, MIN_STEPS, Budget, scientific
+from ion_engine.models.trials.budget import (
+    DEFAULT_FLOPS,
+    MAX_FLOPS,
+    MIN_FLOPS,
+    MIN_STEPS,
+    TrialBudget,
+    scientific,
+)
 from ion_engine.models.trials.entries import Entry
 from ion_engine.models.trials.passages import building_characters
 from ion_engine.runtime.errors import IonError, Setting
@@ -30,16 +37,16 @@ class Planner:
         """The whole trial's compute, in budgets."""
         return len(self.entries) * self.seeds + self.half_run / 2
 
-    def sizes(self, budget: Budget) -> list[int]:
+    def sizes(self, budget: TrialBudget) -> list[int]:
         """Each tokenizer's size. A family is trained at ion's."""
         ours = self.entries[0].size_or(self.max_vocab or budget.vocab_size)
         return [entry.size_or(ours) for entry in self.entries]
 
-    def budget(self, flops: float) -> Budget:
-        budget = Budget.of(flops, self.width, self.depth)
+    def budget(self, flops: float) -> TrialBudget:
+        budget = TrialBudget.of(flops, self.width, self.depth)
         return budget.fitting(max(self.sizes(budget)))
 
-    def is_enough(self, budget: Budget) -> bool:
+    def is_enough(self, budget: TrialBudget) -> bool:
         return budget.flops >= MIN_FLOPS and budget.steps(max(self.sizes(budget))) >= MIN_STEPS
 
     def least_flops(self, above: float = MIN_FLOPS) -> float:
@@ -48,7 +55,7 @@ class Planner:
             flops = float(scientific(flops * 1.2))
         return flops
 
-    def for_flops(self, flops: float) -> Budget:
+    def for_flops(self, flops: float) -> TrialBudget:
         if not self.is_enough(budget := self.budget(flops)):
             raise IonError(
                 f"A budget of {scientific(flops)} FLOPs is too small to mean anything for this model with "
@@ -58,7 +65,7 @@ class Planner:
             )
         return budget
 
-    def for_time(self, seconds: float, device: Any) -> Budget:
+    def for_time(self, seconds: float, device: Any) -> TrialBudget:
         """A wider model computes faster, so the speed is measured again at the width that results."""
         from ion_engine.models.trials.learner import flops_per_second
 
@@ -78,7 +85,7 @@ class Planner:
             )
         return budget
 
-    def within(self, budget: Budget, text_bytes: int) -> Budget:
+    def within(self, budget: TrialBudget, text_bytes: int) -> TrialBudget:
         """The same budget, or a lower one if a model might otherwise read some text twice."""
         while self._bytes_read(budget) > text_bytes:
             lower = self.budget(float(scientific(budget.flops / 1.15)))
@@ -87,7 +94,7 @@ class Planner:
             budget = lower
         return budget
 
-    def _bytes_read(self, budget: Budget) -> int:
+    def _bytes_read(self, budget: TrialBudget) -> int:
         return budget.tokens(min(self.sizes(budget))) * _BYTES_PER_TOKEN
 
     def characters(self, flops: float | None, seconds: float | None, on_cpu: bool) -> int:

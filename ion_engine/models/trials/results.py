@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean, variance
 from typing import Any, Literal
 
-from ion_engine.models.trials.budget import Budget
+from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.cuts import AFTER_SENTENCE, LINE_START
 from ion_engine.runtime.events import Event
 
@@ -56,7 +56,7 @@ class Scored(Event):
 
 
 @dataclass(frozen=True)
-class Result:
+class TokenizerResult:
     """One tokenizer's models. `flops` and `tokens` are what each of them was trained on."""
 
     name: str
@@ -80,11 +80,11 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Report:
+class TrialReport:
     """ion's result comes first. `notes` say what a reader must know to trust the comparison."""
 
-    results: Sequence[Result]
-    budget: Budget
+    results: Sequence[TokenizerResult]
+    budget: TrialBudget
     rate: float
     composed: bool
     training_bytes: int
@@ -93,7 +93,7 @@ class Report:
     rival_at_half: float | None = None  # the bits per byte of `rival`'s first seed, with half the budget
 
     @property
-    def rival(self) -> Result | None:
+    def rival(self) -> TokenizerResult | None:
         """The best of the other tokenizers. One that is safe at cuts comes before any that is not."""
         return min(self.results[1:], key=lambda one: (bool(one.unsafe_cuts), one.bits_per_byte), default=None)
 

@@ -16,11 +16,17 @@ from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
 from ion_engine.families.loading.sources import load
 from ion_engine.interface.pretrained import CONFIG_FILE, ION_FILE, MODEL_FILE, TOKENIZER_FILE
-from ion_engine.models.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, Budget, check_options, scientific
+from ion_engine.models.trials.budget import (
+    DEFAULT_FLOPS,
+    DEFAULT_SEEDS,
+    TrialBudget,
+    check_options,
+    scientific,
+)
 from ion_engine.models.trials.entries import Prepared, TokenizerSource, entries, folder_names
 from ion_engine.models.trials.passages import Passages
 from ion_engine.models.trials.planning import Planner
-from ion_engine.models.trials.results import Preparing, Report, Sampled
+from ion_engine.models.trials.results import Preparing, Sampled, TrialReport
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Progress
@@ -56,7 +62,7 @@ def trial(
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
     **options: Any,
-) -> Report:
+) -> TrialReport:
     """Train one small model with each tokenizer, at equal FLOPs, and score all on the same held-out bytes.
 
     `tokenizer` is ion's. Without it, one is built with `options`, which are those of `build`. `against` names
@@ -128,7 +134,7 @@ def trial(
         announcing(job),
     ):
         if (planned := work / "budget.json").exists():
-            budget = Budget(**orjson.loads(planned.read_bytes()))
+            budget = TrialBudget(**orjson.loads(planned.read_bytes()))
         elif flops is None:
             if time is not None:
                 budget = planner.for_time(time - (monotonic() - started), target)
@@ -141,7 +147,7 @@ def trial(
         keep = None if output is None else draft
         experiment = Experiment(budget, seeds, rate, not plain, work, keep, job, target, ceil(planner.runs))
         results = experiment.results(prepared)
-        report = Report(results, budget, rate, not plain, text_bytes, scored_bytes)
+        report = TrialReport(results, budget, rate, not plain, text_bytes, scored_bytes)
         if half_run and report.rival:
             rival = prepared[results.index(report.rival)]
             report = replace(report, rival_at_half=experiment.at_half_budget(rival))
@@ -153,7 +159,7 @@ def trial(
 
 
 def _prepared(
-    planner: Planner, budget: Budget, passages: Passages, options: dict[str, Any], work: Path, job: Job
+    planner: Planner, budget: TrialBudget, passages: Passages, options: dict[str, Any], work: Path, job: Job
 ) -> list[Prepared]:
     prepared: list[Prepared] = []
     for entry, folder in zip(planner.entries, folder_names(planner.entries), strict=True):
@@ -168,7 +174,7 @@ def _prepared(
     return prepared
 
 
-def _check_text(prepared: Sequence[Prepared], budget: Budget, text_bytes: int) -> None:
+def _check_text(prepared: Sequence[Prepared], budget: TrialBudget, text_bytes: int) -> None:
     read = max(budget.tokens(each.size) * each.bytes_per_token for each in prepared)
     if read > MAX_PASSES * text_bytes:
         raise IonError(
@@ -179,7 +185,7 @@ def _check_text(prepared: Sequence[Prepared], budget: Budget, text_bytes: int) -
         )
 
 
-def _notes(report: Report) -> Iterable[str]:
+def _notes(report: TrialReport) -> Iterable[str]:
     for result in report.results:
         if cuts := ", ".join(result.unsafe_cuts):
             yield f"{result.name}'s models go wrong in a stock server at these cuts: {cuts}."

@@ -14,18 +14,18 @@ _TOKENS = _NUMBER + r" *([kmb]?)[ -]*tokens?"
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 
 
-class Budget(NamedTuple):
+class TuningBudget(NamedTuple):
     seconds: float = math.inf
     tokens: float = math.inf
 
     @classmethod
-    def of(cls, value: "Budget | str | float") -> "Budget":
+    def of(cls, value: "TuningBudget | str | float") -> "TuningBudget":
         """A number is seconds.
 
-        >>> Budget.of("1h30m").seconds, Budget.of("2M-tokens").tokens
+        >>> TuningBudget.of("1h30m").seconds, TuningBudget.of("2M-tokens").tokens
         (5400.0, 2000000.0)
         """
-        if isinstance(value, Budget):
+        if isinstance(value, TuningBudget):
             budget = value
         elif not isinstance(value, str):
             budget = cls(seconds=value)
@@ -54,6 +54,6 @@ def parse_seconds(text: str) -> float:
     600.0
     """
     with suppress(IonError):
-        if (seconds := Budget.of(text).seconds) < math.inf:
+        if (seconds := TuningBudget.of(text).seconds) < math.inf:
             return seconds
     raise IonError(f"{text!r:.40} is not a time such as 90s, 20m or 1h30m.")

@@ -21,7 +21,7 @@ from ion_engine.models.tuning.examples import (
 )
 from ion_engine.models.tuning.generating import generate
 from ion_engine.models.tuning.likelihood import bits_over_all_ways
-from ion_engine.models.tuning.report import MIN_BYTES, SPEED, Answer, Measure, Report
+from ion_engine.models.tuning.report import MIN_BYTES, SPEED, Answer, ExtensionReport, Measure
 from ion_engine.runtime.events import Checking, Job
 from ion_engine.runtime.text import byte_size
 
@@ -108,7 +108,9 @@ class _Candidate(NamedTuple):
         return byte_size(map(tokenizer.decode, written)), sum(map(len, written))
 
 
-def compare(base: Model, model: Model, extension: Extension, other: Sequence[str], job: Job) -> Report:
+def compare(
+    base: Model, model: Model, extension: Extension, other: Sequence[str], job: Job
+) -> ExtensionReport:
     """`other` is text of another kind than the corpus. By default it is Python's own reference manual."""
     from pydoc_data.topics import topics
 
@@ -135,7 +137,7 @@ def compare(base: Model, model: Model, extension: Extension, other: Sequence[str
     if min(old_bytes, new_bytes) >= MIN_BYTES:
         measures[SPEED] = Measure(old_bytes / old_tokens, new_bytes / new_tokens, new_bytes)
     job.emit(Checking(SPEED, 1))
-    return Report(measures | skills, answers, extension.unseen)
+    return ExtensionReport(measures | skills, answers, extension.unseen)
 
 
 def _own_replies(base: _Candidate, job: Job) -> list[Text]:

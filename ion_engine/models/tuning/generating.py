@@ -18,7 +18,7 @@ _CACHE_BYTES = 2**30  # for the keys and values of one batch
 MAX_ROWS = 192
 
 
-class Continuation(NamedTuple):
+class Generated(NamedTuple):
     """What a model wrote, without the token `end` at which it stopped. That is None if it was cut off."""
 
     ids: list[int]
@@ -56,7 +56,7 @@ def generate(
     *,
     seed: int | None = None,
     temperature: float = TEMPERATURE,
-) -> list[Continuation]:
+) -> list[Generated]:
     """Up to `tokens` after each prompt: the likeliest, or with a `seed`, sampled."""
     context = context_length(model, 2**20)
     tokens = min(tokens, context // 2)
@@ -88,5 +88,5 @@ def generate(
             )
         for at, row in zip(batch, rows[:, length:].tolist(), strict=True):
             end = next((place for place, id in enumerate(row) if id in stops), None)
-            written[at] = Continuation(row[:end], None if end is None else row[end])
+            written[at] = Generated(row[:end], None if end is None else row[end])
     return [written[at] for at in range(len(prompts))]

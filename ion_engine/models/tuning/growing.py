@@ -16,9 +16,9 @@ from ion_engine.corpus import Conversation
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.loading import Model, load_model
 from ion_engine.models.tuning import batches, checking, embeddings, replies, saving, tuning
-from ion_engine.models.tuning.budget import Budget
+from ion_engine.models.tuning.budget import TuningBudget
 from ion_engine.models.tuning.examples import encodings
-from ion_engine.models.tuning.plan import Extended, ExtendedModel, Plan
+from ion_engine.models.tuning.plan import Extended, ExtendedModel, ModelPlan
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job, Scoring
 from ion_engine.runtime.output import Output, output_folder
@@ -29,7 +29,7 @@ _OWN_SHARE, _ANSWERS_SHARE = batches.OWN_SHARE / 2, (1 - batches.OWN_SHARE) / 2
 
 
 def write_model(
-    plan: Plan,
+    plan: ModelPlan,
     tokenizer: BaseTokenizer,
     sample: Sequence[str],
     identity: object,
@@ -57,7 +57,7 @@ def write_model(
 class _Run:
     """The base is the teacher, and a second copy of it grows into the student."""
 
-    def __init__(self, plan: Plan, tokenizer: BaseTokenizer, job: Job) -> None:
+    def __init__(self, plan: ModelPlan, tokenizer: BaseTokenizer, job: Job) -> None:
         self.plan, self.tokenizer, self.job = plan, tokenizer, job
         self.teacher, self.stored_type = load_model(plan.source, plan.device)
         _check_fit(self.teacher, tokenizer, plan.source)
@@ -128,7 +128,7 @@ class _Run:
         return self._replies(prompts, min(replies.MAX_OWN, useful), _OWN_SHARE, work / "replies.json")
 
     def _replies(self, prompts: replies.Prompts, limit: int, share: float, path: Path) -> list[str]:
-        budget = Budget(*(share * each for each in self.plan.budget or ()))
+        budget = TuningBudget(*(share * each for each in self.plan.budget or ()))
         return replies.write_replies(self.teacher, self.tokenizer, prompts, limit, budget, path, self.job)
 
 

@@ -10,9 +10,9 @@ from ion_engine.building.extending.folder import TOKENIZER, Record, refuse_base
 from ion_engine.building.extending.texts import as_prompts, is_prompt, sampled
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.pretrained import MODEL_FILE
-from ion_engine.models.tuning.budget import Budget
-from ion_engine.models.tuning.plan import DEFAULT_WEIGHTS, Extended, ExtendedModel, Plan
-from ion_engine.models.tuning.report import Report
+from ion_engine.models.tuning.budget import TuningBudget
+from ion_engine.models.tuning.plan import DEFAULT_WEIGHTS, Extended, ExtendedModel, ModelPlan
+from ion_engine.models.tuning.report import ExtensionReport
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Progress
 from ion_engine.runtime.files import StrPath
@@ -62,7 +62,7 @@ def write_extension(
     prompt, which the base answers. `other` is text of another kind, for the report.
     `device` is such as "cpu" or "cuda:1", and by default the GPU if there is one.
     """
-    job, budget = Job(progress, cancel), None if tune is None else Budget.of(tune)
+    job, budget = Job(progress, cancel), None if tune is None else TuningBudget.of(tune)
     has_model = bool(budget or untuned)
     _need_tuning(
         budget, weights=weights, adapt=adapt, resume=resume, other=other is not None, prompts=prompts
@@ -91,7 +91,7 @@ def write_extension(
     if prompts and not tokenizer.chat_template:
         raise IonError(Setting("prompts", True), f" needs a chat model, and {base} has no chat template.")
     options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, resume, force, inputs, device
-    plan = Plan(model_source(base), Path(directory), budget, *options)
+    plan = ModelPlan(model_source(base), Path(directory), budget, *options)
     if resume:
         Record.read(plan.directory)
         model_source(plan.directory)
@@ -124,11 +124,11 @@ def extend_model(
     cancel: CancelCheck | None = None,
 ) -> ExtendedModel:
     """The second half of `write_extension`: write `model`, a folder or a Hub name, to fit `extension`."""
-    budget = Budget.of(tune) if tune else None
+    budget = TuningBudget.of(tune) if tune else None
     _need_tuning(budget, weights=weights, all_weights=all_weights, adapt=adapt)
     refuse_base(directory, extension.base.name)
     options = "all" if all_weights else weights or DEFAULT_WEIGHTS, adapt, keep_tied, False, force
-    plan = Plan(model_source(model), Path(directory), budget, *options, extension.sources, device)
+    plan = ModelPlan(model_source(model), Path(directory), budget, *options, extension.sources, device)
 
     from ion_engine.models.tuning.growing import write_model
 
@@ -148,7 +148,7 @@ def check_extension(
     device: str | None = None,
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
-) -> Report:
+) -> ExtensionReport:
     """Compare the model in `directory` with `base`, by default the one that it was made from.
 
     `texts` are the corpus that it was tuned on, of which the held-out part is scored. Any other
@@ -171,7 +171,7 @@ def check_extension(
     return compare(before, after, extension, others, job)
 
 
-def _need_tuning(budget: Budget | None, **settings: object) -> None:
+def _need_tuning(budget: TuningBudget | None, **settings: object) -> None:
     for name, value in settings.items():
         if value and not budget:
             raise IonError(Setting(name), " is for tuning: add ", Setting("tune", "20m"), ".")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ion_engine.building.extending.extension import Extension
 from ion_engine.building.extending.folder import TUNED_MODEL, UNTUNED_MODEL, refuse_base
-from ion_engine.models.tuning.budget import Budget
-from ion_engine.models.tuning.report import Report
+from ion_engine.models.tuning.budget import TuningBudget
+from ion_engine.models.tuning.report import ExtensionReport
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Tuning
 from ion_engine.runtime.output import Result, check_folder
@@ -28,7 +28,7 @@ class ExtendedModel:
     tuning: Tuning | None
     parameters_before: int
     parameters_after: int
-    report: Report | None
+    report: ExtensionReport | None
 
 
 class Extended(NamedTuple):
@@ -39,12 +39,12 @@ class Extended(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class ModelPlan:
     """What to do with the model at `source`. With no `budget`, it is not tuned."""
 
     source: str
     directory: Path
-    budget: Budget | None
+    budget: TuningBudget | None
     weights: str
     adapt: bool
     keep_tied: bool

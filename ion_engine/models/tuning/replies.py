@@ -14,7 +14,7 @@ from ion_engine.corpus.split import blocks
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.bits_per_byte import Row
 from ion_engine.models.loading import Model
-from ion_engine.models.tuning.budget import Budget
+from ion_engine.models.tuning.budget import TuningBudget
 from ion_engine.models.tuning.examples import Encoding, shortened
 from ion_engine.models.tuning.generating import MAX_ROWS, generate
 from ion_engine.runtime.events import Job, Replying
@@ -69,7 +69,7 @@ def write_replies(
     tokenizer: BaseTokenizer,
     prompts: Prompts,
     limit: int,
-    budget: Budget,
+    budget: TuningBudget,
     path: Path,
     job: Job,
 ) -> list[str]:

@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class ExtensionReport:
     """`measures` has the names in `BITS`, `SKILLS` and `SPEED`, except those that could not be measured.
 
     Unless `unseen`, the corpus has changed, and the model may have learnt from the text of "held_out".

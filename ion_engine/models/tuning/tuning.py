@@ -13,7 +13,7 @@ from ion_engine.building.extending.extension import Extension
 from ion_engine.models.bits_per_byte import Row
 from ion_engine.models.loading import Model, memory_of
 from ion_engine.models.tuning.batches import length_of, steps_of
-from ion_engine.models.tuning.budget import Budget
+from ion_engine.models.tuning.budget import TuningBudget
 from ion_engine.models.tuning.distilling import Distiller
 from ion_engine.models.tuning.embeddings import Head
 from ion_engine.models.tuning.row_descent import RowDescent
@@ -37,7 +37,7 @@ class Recipe:
     `seed` orders the examples.
     """
 
-    budget: Budget
+    budget: TuningBudget
     weights: str
     adapt: bool = False
     seed: int = 0

@@ -16,7 +16,7 @@ from textual.widgets import Input
 
 from ion_engine.models.tuning.job import check_extension, write_extension
 from ion_engine.models.tuning.plan import DEFAULT_WEIGHTS, WEIGHTS, Extended
-from ion_engine.models.tuning.report import Report
+from ion_engine.models.tuning.report import ExtensionReport
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job, LayerProgress, SelectionProgress, Tuning
 from ion_tui.app import preferences
@@ -47,7 +47,7 @@ _FOR_TUNING = ("adapt", "prompts")
 _NO_MODEL = "Only the tokenizer was written. To get a model that can use it, fill in “Tune for”."
 
 
-def _report(report: Report) -> list[RenderableType]:
+def _report(report: ExtensionReport) -> list[RenderableType]:
     return [shown.verdict(report), "", shown.report_table(report), "", shown.answers_table(report)]
 
 
@@ -198,7 +198,7 @@ class ExtendScreen(ModelPage):
     def action_check(self) -> None:
         source, base, folder = self._source, self._typed("base") or None, self._typed("output")
 
-        def work(job: Job, force: bool) -> Report:
+        def work(job: Job, force: bool) -> ExtensionReport:
             texts = source.open(job.progress) if source else None
             return check_extension(folder, base, texts, progress=job.progress, cancel=job.cancel)
 

@@ -16,7 +16,7 @@ from textual.widgets import Input
 import ion_engine
 from ion_engine.building.settings import Settings
 from ion_engine.models.trials.budget import DEFAULT_FLOPS, DEFAULT_SEEDS, scientific
-from ion_engine.models.trials.results import Learning, Report
+from ion_engine.models.trials.results import Learning, TrialReport
 from ion_engine.models.tuning.budget import parse_seconds
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
@@ -122,7 +122,7 @@ class TrialScreen(ModelPage):
         options["against"] = parse_names(self.query_one("#against", Input).value)
         options["output"] = expanduser(self.query_one("#output", Input).value.strip()) or None
 
-        def work(job: Job, force: bool) -> Report:
+        def work(job: Job, force: bool) -> TrialReport:
             texts = source.open(job.progress), test.open(job.progress) if test else None
             return ion_engine.trial(*texts, force=force, progress=job.progress, cancel=job.cancel, **options)
 
@@ -147,7 +147,7 @@ class TrialScreen(ModelPage):
         }
         self.plot("Training bits per byte", "% of training done", curves)
 
-    def _show(self, report: Report) -> None:
+    def _show(self, report: TrialReport) -> None:
         self.curves = {
             result.name: [(100 * flops / result.flops, bits) for flops, bits in result.curve]
             for result in report.results

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from ion_engine import load
 from ion_engine.models.tuning import job
-from ion_engine.models.tuning.budget import Budget
-from ion_engine.models.tuning.report import Answer, Measure, Report
+from ion_engine.models.tuning.budget import TuningBudget
+from ion_engine.models.tuning.report import Answer, ExtensionReport, Measure
 from ion_tui.cli import ion
 from tests.engine.support import styles
 from tests.engine.support.tiny_models import make_quick, with_model
@@ -67,14 +67,14 @@ def test_mistakes_get_one_line_before_any_work(arguments, installed, message, tm
 @pytest.mark.parametrize(
     ("text", "budget"),
     [
-        ("20 Min", Budget(1200)),
-        ("1.5 hours", Budget(5400)),
-        ("1.5k tokens", Budget(tokens=1500)),
-        ("40,000-tokens", Budget(tokens=40_000)),
+        ("20 Min", TuningBudget(1200)),
+        ("1.5 hours", TuningBudget(5400)),
+        ("1.5k tokens", TuningBudget(tokens=1500)),
+        ("40,000-tokens", TuningBudget(tokens=40_000)),
     ],
 )
 def test_budgets(text, budget):
-    assert Budget.of(text) == budget
+    assert TuningBudget.of(text) == budget
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_budgets(text, budget):
 )
 def test_the_verdict_decides_the_status(bits, copying, status, verdict, monkeypatch):
     measures = {"other": Measure(1.0, bits, 5000), "copying": Measure(0.8, copying, 40)}
-    report = Report(measures, [Answer("Say [/bold]", "\x1b[2J", "[red]")])
+    report = ExtensionReport(measures, [Answer("Say [/bold]", "\x1b[2J", "[red]")])
     monkeypatch.setattr(job, "check_extension", lambda *_, **__: report)
     result = CliRunner().invoke(ion, ["extend", "--check", "out"])
     assert result.exit_code == status and verdict in result.stdout

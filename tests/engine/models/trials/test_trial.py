@@ -12,12 +12,12 @@ import pytest
 import ion_engine
 from ion_engine import Cancelled, IonError
 from ion_engine.corpus import Corpus, Mix
-from ion_engine.models.trials.budget import Budget
+from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.cuts import extra_bits
 from ion_engine.models.trials.entries import Entry, folder_names
 from ion_engine.models.trials.passages import Passages
 from ion_engine.models.trials.planning import Planner
-from ion_engine.models.trials.results import Learning, Report, Result, Scored
+from ion_engine.models.trials.results import Learning, Scored, TokenizerResult, TrialReport
 from ion_engine.runtime.events import Job
 from tests.engine.support.tiny_models import pretend_gpu
 from tests.support import make_prose
@@ -193,10 +193,10 @@ def test_folders_are_plain_and_distinct():
 
 def report_of(*scores):
     results = [
-        Result(f"n{at}", 1, sum(each) / len(each), each, {}, {}, 4, 1, 1, 1, 1, 1, "", [])
+        TokenizerResult(f"n{at}", 1, sum(each) / len(each), each, {}, {}, 4, 1, 1, 1, 1, 1, "", [])
         for at, each in enumerate(scores)
     ]
-    return Report(results, Budget.of(1e12), 1, True, 1, 1)
+    return TrialReport(results, TrialBudget.of(1e12), 1, True, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -289,13 +289,13 @@ def test_a_batch_in_parts_has_the_gradients_of_the_whole():
 
     rows, found = torch.randint(300, (8, 129), generator=torch.Generator().manual_seed(0)), []
     for at_once in (8, 2):
-        learner = Learner(300, Budget.of(1e12), torch.device("cpu"), 0, 1)
+        learner = Learner(300, TrialBudget.of(1e12), torch.device("cpu"), 0, 1)
         learner.rows_at_once = at_once
         learner.step(rows, 10)
         found.append((learner.losses, learner.optimizers[0].state[learner.model.head.weight]["exp_avg"]))
     (losses, whole), (summed, parts) = found
     assert summed == pytest.approx(losses, rel=1e-4) and (whole - parts).norm() < 0.01 * whole.norm()
-    large = Budget.of(7e16, 896, 12)
+    large = TrialBudget.of(7e16, 896, 12)
     assert [rows_at_once(32_768, large, memory) for memory in (1e6, 16e9, 160e9)] == [1, 4, large.batch]
 
 
