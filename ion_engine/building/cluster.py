@@ -12,7 +12,7 @@ from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
 from ion_engine.corpus.parts import Part, check_sendable
 from ion_engine.runtime.dask_client import connect
-from ion_engine.runtime.events import CancelCheck, Event, Job, Progress, Reading
+from ion_engine.runtime.events import Event, Job, Reading
 from ion_engine.runtime.executors import POLL_SECONDS, thread_count
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
@@ -24,13 +24,7 @@ _SELECTING = -1
 
 
 def build_on_cluster(
-    corpus: Corpus,
-    settings: Settings,
-    address: str,
-    *,
-    threads: int | None = None,
-    progress: Progress | None = None,
-    cancel: CancelCheck | None = None,
+    corpus: Corpus, settings: Settings, address: str, job: Job, threads: int | None = None
 ) -> Tokenizer:
     """The tokenizer that one machine builds from `corpus`, with the same kinds of events."""
     parts = list(enumerate(corpus.parts()))
@@ -42,7 +36,7 @@ def build_on_cluster(
     with connect(address, thread_count(threads)) as client:
         from distributed import Event as Flag
 
-        merger = _EventMerger(Job(progress, cancel))
+        merger = _EventMerger(job)
         client.subscribe_topic(run, merger.inbox.put)
         scans = min(len(parts), _SCANS_PER_THREAD * max(sum(client.nthreads().values()), 1))
         samples = [client.submit(_scan, parts[i::scans], settings, run, i, pure=False) for i in range(scans)]
@@ -126,5 +120,5 @@ def _scan(parts: list[tuple[int, Part]], settings: Settings, run: str, task: int
 def _select(sample: Sample, settings: Settings, threads: int | None, run: str) -> tuple[bytes, list[Event]]:
     task = _TaskJob(run, _SELECTING)
     counted = count_sample(sample, settings, threads=threads, job=task.job)
-    tokenizer = counted.select(last=True, progress=task.job.progress, cancel=task.job.cancel)
+    tokenizer = counted.select(task.job, last=True)
     return tokenizer.to_bytes(), task.events

@@ -147,7 +147,7 @@ def _adapt(
     kept = old.without(vacated)
     counted = count_sample(sample, settings, kept=kept, job=job)
     cap = room and len(kept) + room
-    grown = counted.select(cap, last=True, progress=job.progress, cancel=job.cancel).vocabulary
+    grown = counted.select(job, cap, last=True).vocabulary
     if not reassign:
         return Tokenizer(grown)
     # The least used tokens competed with the new ones. Any that was selected again keeps its id. New tokens

@@ -42,8 +42,8 @@ def build(
     1
     """
     settings = Settings.of(classic=classic, max_vocab=max_vocab, **options)
-    counted = count(texts, settings, threads=threads, progress=progress, cancel=cancel)
-    return counted.select(last=True, progress=progress, cancel=cancel)
+    job = Job(progress, cancel)
+    return count(texts, settings, job, threads).select(job, last=True)
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,12 @@ class CountedCorpus:
     unsampled: list[bytes]  # the units of the text outside the sample, if every word is needed
     threads: int
 
-    def select(
-        self,
-        max_vocab: int | None = None,
-        *,
-        last: bool = False,
-        progress: Progress | None = None,
-        cancel: CancelCheck | None = None,
-    ) -> Tokenizer:
+    def select(self, job: Job, max_vocab: int | None = None, *, last: bool = False) -> Tokenizer:
         """What `build` gives with these settings or, if there is one, with this cap instead.
 
         No selection may follow the `last`, which frees the corpus as it goes and so needs less memory.
         """
-        settings, job = self.settings, Job(progress, cancel)
+        settings = self.settings
         if max_vocab is not None:
             settings = replace(settings, max_vocab=max_vocab, take_needed=False)
         if settings.take_needed:
@@ -109,16 +102,9 @@ class CountedCorpus:
         return replace(vocabulary, classes=classes, take_needed=True)
 
 
-def count(
-    texts: Iterable[str],
-    settings: Settings,
-    *,
-    threads: int | None = None,
-    progress: Progress | None = None,
-    cancel: CancelCheck | None = None,
-) -> CountedCorpus:
+def count(texts: Iterable[str], settings: Settings, job: Job, threads: int | None = None) -> CountedCorpus:
     """Read `texts` once and find the candidates, from which any number of tokenizers can be selected."""
-    job, threads, settings = Job(progress, cancel), thread_count(threads), settings.for_corpus(texts)
+    threads, settings = thread_count(threads), settings.for_corpus(texts)
     return count_sample(read_sample(texts, settings, job), settings, threads=threads, job=job)
 
 

@@ -161,11 +161,11 @@ def survey(texts: Iterable[str], settings: Settings, sizes: Sequence[int], job: 
     settings = replace(settings, take_needed=False, max_vocab=sizes[-1]).for_corpus(texts)
     excerpt = Excerpt.of(read_sample(texts, settings, job), SURVEYED_BYTES, texts)
     train, held_out = hold_out(excerpt.texts)
-    counted = count(train, settings, progress=job.progress, cancel=job.cancel)
+    counted = count(train, settings, job)
     found: list[Surveyed] = []
     for size in sizes:
         job.emit(Training("ion", size))
-        tokenizer = counted.select(size, cancel=job.cancel)
+        tokenizer = counted.select(Job(cancel=job.cancel), size)
         if found and tokenizer.vocab_size <= found[-1].size:
             break
         measured = measure(tokenizer, held_out, cancel=job.cancel)

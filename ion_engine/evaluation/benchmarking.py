@@ -239,14 +239,16 @@ def _ion_builds(
     job.emit(Training(ION, sizes[0]))
     # Loading and compiling the kernels is no part of a build's time, as a baseline's start-up is not.
     quietly: dict[str, Any] = {"progress": compiling, "cancel": job.cancel}
-    count(_WARM_UP_TEXTS, replace(settings, max_vocab=settings.min_vocab + 8), **quietly).select(**quietly)
+    count(_WARM_UP_TEXTS, replace(settings, max_vocab=settings.min_vocab + 8), Job(**quietly)).select(
+        Job(**quietly)
+    )
     started = time.perf_counter()
-    counted = count(train, settings, progress=job.progress, cancel=job.cancel)
+    counted = count(train, settings, job)
     counting = time.perf_counter() - started
     for size in sizes:
         if size != sizes[0]:
             job.emit(Training(ION, size))
         started = time.perf_counter()
         cap = None if settings.take_needed else size
-        tokenizer = counted.select(cap, progress=job.progress, cancel=job.cancel)
+        tokenizer = counted.select(job, cap)
         yield tokenizer, counting + time.perf_counter() - started, cap or tokenizer.vocab_size

@@ -85,7 +85,7 @@ class Explorer:
         counted = count_sample(sample, settings, job=job)
         excerpt = Excerpt.of(sample, EXCERPT_CHARACTERS, texts)
         del sample
-        explorer = cls(counted.select(progress=job.progress, cancel=job.cancel))
+        explorer = cls(counted.select(job))
         explorer.excerpt, explorer.settings, explorer._counted = excerpt, settings, counted
         explorer.prepared = False
         explorer.size = explorer.size if settings.take_needed else settings.max_vocab
@@ -136,7 +136,7 @@ class Explorer:
                 if self._counted is None:
                     self._latest = size, self.estimate(size)
                 else:
-                    self._latest = size, self._counted.select(size, cancel=job.cancel)
+                    self._latest = size, self._counted.select(Job(cancel=job.cancel), size)
             return self._latest[1]
 
     def prepare(self, job: Job) -> None:
@@ -152,8 +152,8 @@ class Explorer:
             return
         with suppress(IonError):  # too little text to split: estimates go without their figure
             train, held_out = hold_out(self.excerpt.texts)
-            counted = count(train, replace(self.settings, take_needed=False), cancel=job.cancel)
-            large = self._large = counted.select(self.largest, cancel=job.cancel)
+            counted = count(train, replace(self.settings, take_needed=False), Job(cancel=job.cancel))
+            large = self._large = counted.select(Job(cancel=job.cancel), self.largest)
             for size in _sizes_around(self.size, large.vocabulary.fixed, large.vocab_size):
                 rate = measure(large.truncated(size), held_out, cancel=job.cancel).tokens_per_word
                 self._measured = sorted([*self._measured, (size, rate)])

@@ -58,6 +58,7 @@ def command(
         check_unnamed(output, "tokenizer")
     from ion_engine.building.cluster import build_on_cluster
     from ion_engine.building.pipeline import count
+    from ion_engine.runtime.events import Job
 
     counts: list[Counted] = []
     with sole_writer(output), reporting() as report:
@@ -68,10 +69,10 @@ def command(
             report(event)
 
         if cluster:
-            tokenizer = build_on_cluster(corpus, settings, cluster, threads=threads, progress=progress)
+            tokenizer = build_on_cluster(corpus, settings, cluster, Job(progress), threads)
         else:
-            found = count(corpus, settings, threads=threads, progress=progress)
-            tokenizer = found.select(last=True, progress=progress)
+            found = count(corpus, settings, Job(progress), threads)
+            tokenizer = found.select(Job(progress), last=True)
         tokenizer.save(output)
 
     classes = Counter(tokenizer.vocabulary.classes)

@@ -48,9 +48,9 @@ def test_the_cap_is_met_exactly(prose, cap):
 def test_vocabularies_around_sixteen_bits():
     words = map("".join, itertools.product(string.ascii_lowercase, repeat=4))
     text = " ".join(itertools.islice(words, 66_000))
-    candidates = count([text], Settings(selection="classic"))
+    candidates = count([text], Settings(selection="classic"), Job())
     for cap in (65_535, 65_536, 65_537):
-        tokenizer = Tokenizer.from_bytes(candidates.select(cap).to_bytes())
+        tokenizer = Tokenizer.from_bytes(candidates.select(Job(), cap).to_bytes())
         ids = tokenizer.encode_batch([text])[0]
         assert (tokenizer.vocab_size, ids.max()) == (cap, cap - 1)
         assert tokenizer.decode(ids) == text
@@ -72,18 +72,18 @@ def test_the_same_file_across_threads_and_hash_seeds(prose):
 
 
 def test_selecting_again_gives_what_a_build_would(tokenizer, prose):
-    candidates = count(prose, Settings(max_vocab=500))
-    assert candidates.select().vocab_size == 500
-    assert candidates.select(800).to_bytes() == tokenizer.to_bytes()
+    candidates = count(prose, Settings(max_vocab=500), Job())
+    assert candidates.select(Job()).vocab_size == 500
+    assert candidates.select(Job(), 800).to_bytes() == tokenizer.to_bytes()
 
 
 def test_a_capped_build_matches_bytes_and_one_that_cannot_avoid_cut_words_does_not(tokenizer, prose):
-    everything = count(prose, Settings(take_needed=True))
-    assert (tokenizer.vocabulary.rules.match, everything.select().vocabulary.rules.match) == (
+    everything = count(prose, Settings(take_needed=True), Job())
+    assert (tokenizer.vocabulary.rules.match, everything.select(Job()).vocabulary.rules.match) == (
         "bytes",
         "words",
     )
-    assert everything.select(800).to_bytes() == tokenizer.to_bytes()
+    assert everything.select(Job(), 800).to_bytes() == tokenizer.to_bytes()
     assert Settings(selection="classic").rules.match == Settings(match="words").rules.match == "words"
     assert Settings(match="words", implicit_space=True).format_1
 
@@ -166,8 +166,8 @@ def test_a_sample_is_bounded_even_and_the_same_however_it_is_merged():
     sample, merged = scanned(parts, settings, small(settings)), scanned(parts, settings)
     assert sample.kept_bytes <= 700_000 < sample.total_bytes / 2
     assert len({block.position[0] for block in sample.blocks}) >= 3
-    tokenizer = count_sample(sample, settings, job=Job()).select()
-    assert tokenizer.to_bytes() == count_sample(merged, settings, job=Job()).select().to_bytes()
+    tokenizer = count_sample(sample, settings, job=Job()).select(Job())
+    assert tokenizer.to_bytes() == count_sample(merged, settings, job=Job()).select(Job()).to_bytes()
     assert "fallback" not in classes_in(
         tokenizer, ["".join(part[::7] + part[-1:]) for part in parts[:1]] + [p[-1] for p in parts]
     )

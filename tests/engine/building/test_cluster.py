@@ -13,7 +13,7 @@ from ion_engine.building.cluster import build_on_cluster
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import parts
 from ion_engine.runtime import dask_client, executors
-from ion_engine.runtime.events import Counted, SelectionProgress
+from ion_engine.runtime.events import Counted, Job, SelectionProgress
 from ion_engine.shards.writing import write_shards
 from tests.engine.shards.folders import contents
 from tests.engine.support.conversations import chatting, turns
@@ -58,7 +58,7 @@ def fatal_corpus(corpus, tmp_path):
 def test_a_build_survives_a_killed_worker_and_is_identical(address, corpus, fatal_corpus):
     here, there = [], []
     expected = build(corpus, max_vocab=600, progress=here.append)
-    built = build_on_cluster(fatal_corpus, Settings(max_vocab=600), address, progress=there.append)
+    built = build_on_cluster(fatal_corpus, Settings(max_vocab=600), address, Job(there.append))
     assert built.to_bytes() == expected.to_bytes()
     for kind in (Counted, SelectionProgress):
         found = [[event for event in events if isinstance(event, kind)] for events in (here, there)]
@@ -90,7 +90,7 @@ def test_a_workers_error_reaches_the_user(address, corpus, tmp_path):
     with open(tmp_path / "b.jsonl", "a") as file:
         file.write("{oops\n")
     with pytest.raises(IonError, match=r"b\.jsonl, line 21: this is not valid JSON"):
-        build_on_cluster(corpus, Settings(), address)
+        build_on_cluster(corpus, Settings(), address, Job())
 
 
 @pytest.mark.parametrize("listening", [False, True])
