@@ -27,7 +27,7 @@ def occurrences(data: bytes) -> tuple[np.ndarray, np.ndarray]:
     """The candidates of 2, 3, ... bytes that start at byte `i` are `tokens[edges[i] : edges[i + 1]]`."""
     symbols = np.frombuffer(data, np.uint8).astype(np.int32) << 1
     symbols[-1] |= 1
-    builder = TrieBuilder(symbols, len(symbols), np.empty(0, np.int64), MIN_COUNT, LONGEST, 2**30)
+    builder = TrieBuilder(symbols, MIN_COUNT, LONGEST, 2**30)
     with ThreadPoolExecutor(1) as pool:
         list(builder.levels(pool, lambda: None))
     trie, nodes = builder.trie(), builder.node_at

@@ -11,16 +11,15 @@ from ion_engine.building.discovery.result import Discovered, Stream
 from ion_engine.building.discovery.trie import MAX_SYMBOLS
 from ion_engine.building.interning import Interned, Interner, intern_blocks
 from ion_engine.building.privacy import MAX_LOOSE_BYTES, Places
-from ion_engine.building.sampling import Continued, Sample, interner_for, working_memory
+from ion_engine.building.sampling import Continued, Sample, working_memory
 from ion_engine.building.selection.candidate_trie import occurrences
 from ion_engine.building.selection.candidates import Candidates, Layout
 from ion_engine.building.selection.pieces import MEMORY_PER_BYTE, find_pieces
 from ion_engine.building.settings import Settings
+from ion_engine.building.units import units_of_marked
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Counted, Job
 from ion_engine.runtime.memory import release_freed_memory
-from ion_engine.runtime.text import to_bytes, to_text
-from ion_engine.tokenizer.formats.v1.rule import split_units
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 # Bytes of memory. The units may take half of what a build has, and each of the two tries a fifth.
@@ -37,7 +36,7 @@ def find_candidates(
     `sample` is left without its blocks.
     """
     memory = working_memory(settings)
-    while (interned := _intern(sample, interner := interner_for(settings), settings, threads, job)) is None:
+    while (interned := _intern(sample, interner := Interner(), settings, threads, job)) is None:
         sample.budget = sample.kept_bytes * 2 // 3
         sample.shrink()
     symbols, ends, private, spans, words = interned
@@ -47,8 +46,8 @@ def find_candidates(
 
     # Format 2.0 is selected over bytes, where the kept tokens need no place in these tries.
     pairs = list(zip(kept.pieces, kept.classes, strict=True)) if settings.format_1 else []
-    phrases = [split_units(to_text(piece)) for piece, kind in pairs if kind == "phrase"]
-    numbers = iter(interner.add_units([to_bytes(unit) for units in phrases for unit in units]).tolist())
+    phrases = [units_of_marked(piece) for piece, kind in pairs if kind == "phrase"]
+    numbers = iter(interner.add_units([unit for units in phrases for unit in units]).tolist())
     kept_phrases = [[next(numbers) for _ in units] for units in phrases]
     kept_pieces = [piece for piece, kind in pairs if kind in ("word", "fallback")]
 
@@ -137,4 +136,6 @@ def _intern(
         needed = units * _PER_UNIT[settings.discovery] + distinct * _PER_DISTINCT_UNIT
         return needed <= working_memory(settings) // 2 and units < MAX_SYMBOLS // 2
 
-    return intern_blocks([block.texts for block in sample.in_order()], interner, fits, threads)
+    return intern_blocks(
+        [block.texts for block in sample.in_order()], interner, settings.rules, fits, threads
+    )

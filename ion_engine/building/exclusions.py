@@ -61,6 +61,9 @@ class Exclusion:
         pattern = longest_of(Choice(text, _word_check(text)) for text in folded) if folded else "(?!)"
         self._pattern = re.compile(pattern.replace(" ", " +"), re.IGNORECASE)
 
+    def occurs_in(self, text: str) -> bool:
+        return len(self.around(text)) > 1
+
     def around(self, text: str) -> list[str]:
         """The parts of `text` between the strings. There is just one if it holds none."""
         spans = (match.span() for match in self._pattern.finditer(_other_space.sub(" ", text)))

@@ -11,23 +11,21 @@ from numba import int64, uint64
 
 from ion_engine.building.privacy import isolate, overlapping, private_spans
 from ion_engine.building.strings import Strings
-from ion_engine.building.units import split_texts as split_unmarked
+from ion_engine.building.units import Split, split
 from ion_engine.runtime.compiled.kernels import helper, kernel
-from ion_engine.runtime.compiled.packing import KEY_BYTES, PADDING, key_of, mix, padded
+from ion_engine.runtime.compiled.packing import KEY_BYTES, PADDING, key_of, mix
 from ion_engine.runtime.text import batched
-from ion_engine.tokenizer.formats.v1.unit_kernels import NEWLINE, marked_size
-from ion_engine.tokenizer.formats.v1.unit_kernels import split_texts as split_marked
+from ion_engine.tokenizer.formats.rules import Rules
 
 _TASK_BYTES = 2**22
 _MAX_THREADS = 8  # each holds a task's units and symbols
-_IS_STOP = np.isin(np.arange(256), list(b".?!:"))
 
 
 class Arrays(NamedTuple):
     """Unit `i` is `blob[offsets[i] : offsets[i + 1]]`. `slots` is an open-addressed index, -1 if free."""
 
     slots: np.ndarray
-    keys: np.ndarray  # rows of (low, high, symbol); exact for a short unit, a hash for a long one
+    keys: np.ndarray  # rows of (low, high); exact for a short unit, a hash for a long one
     offsets: np.ndarray
     blob: np.ndarray
     used: np.ndarray  # one element
@@ -44,8 +42,8 @@ def _same(table: Arrays, unit: int, text: np.ndarray, at: int, end: int) -> bool
 
 
 @helper
-def _symbol(table: Arrays, text: np.ndarray, at: int, end: int) -> int:
-    """`unit << 1 | holds a line break`, entering the unit if it is new."""
+def _number(table: Arrays, text: np.ndarray, at: int, end: int) -> int:
+    """The number of the unit `text[at:end]`, which is entered if it is new."""
     low, high = key_of(text, at, min(end - at, KEY_BYTES))
     if end - at > KEY_BYTES:
         for link in range(at + KEY_BYTES, end, KEY_BYTES):
@@ -58,23 +56,21 @@ def _symbol(table: Arrays, text: np.ndarray, at: int, end: int) -> int:
         unit = uint64(table.slots[slot])
         found = table.keys[unit, 0] == low and table.keys[unit, 1] == high
         if found and (end - at <= KEY_BYTES or _same(table, table.slots[slot], text, at, end)):
-            return int64(table.keys[unit, 2])
+            return int64(unit)
         slot = (slot + uint64(1)) & uint64(len(table.slots) - 1)
     new = table.slots[slot] = table.used[0]
     table.used[0] += 1
-    symbol = new << 1
     for index in range(end - at):
         table.blob[table.offsets[new] + index] = text[at + index]
-        symbol |= text[at + index] == NEWLINE
     table.offsets[new + 1] = table.offsets[new] + end - at
-    table.keys[new, 0], table.keys[new, 1], table.keys[new, 2] = low, high, uint64(symbol)
-    return symbol
+    table.keys[new, 0], table.keys[new, 1] = low, high
+    return new
 
 
 @kernel
-def _intern(table: Arrays, text: np.ndarray, edges: np.ndarray, symbols: np.ndarray) -> None:
+def _intern(table: Arrays, text: np.ndarray, edges: np.ndarray, numbers: np.ndarray) -> None:
     for index in range(len(edges) - 1):
-        symbols[index] = _symbol(table, text, edges[index], edges[index + 1])
+        numbers[index] = _number(table, text, edges[index], edges[index + 1])
 
 
 @kernel
@@ -83,63 +79,26 @@ def _renumber(units: np.ndarray, symbols: np.ndarray, result: np.ndarray) -> Non
         result[at] = units[uint64(symbols[at] >> 1)] << 1 | symbols[at] & 1
 
 
-class Split(NamedTuple):
-    """Text `i` ends before symbol `ends[i]`. Symbol `i` is `text[edges[i] : edges[i + 1]]`."""
-
-    symbols: np.ndarray
-    ends: np.ndarray
-    text: np.ndarray
-    edges: np.ndarray
-
-
 class Interner:
     """Turns text into *symbols*: `unit << 1`, plus 1 where a phrase cannot continue past the unit."""
 
-    def __init__(
-        self, implicit_space: bool, split_lines: bool = False, split_sentences: bool = False
-    ) -> None:
-        self.implicit_space = implicit_space
-        self.split_lines, self.split_sentences = split_lines, split_sentences
+    def __init__(self) -> None:
         self._table = _empty(2**12, 2**16)
 
     def __len__(self) -> int:
         return int(self._table.used[0])
 
-    def blank(self) -> "Interner":
-        """One that splits text in the same way, and has no units yet."""
-        return Interner(self.implicit_space, self.split_lines, self.split_sentences)
-
-    def add(self, texts: Sequence[bytes]) -> np.ndarray:
-        """The symbols of these unmarked, non-empty texts."""
-        return self.split(texts).symbols
-
-    def split(self, texts: Sequence[bytes]) -> Split:
-        ends = np.array(list(accumulate(map(len, texts))), np.int64)
-        if self.implicit_space:
-            size = marked_size(int(ends[-1]) + len(texts))
-            text, edges = np.empty(size, np.uint8), np.empty(size, np.int64)
-            edges = edges[: split_marked(padded(texts), ends, text, edges) + 1]
-            symbols = self._enter(text, edges)
-        else:
-            text, edges = padded(texts).copy(), np.empty(ends[-1] + 1, np.int64)
-            cuts = np.union1d(ends, _line_starts(text[: ends[-1]])) if self.split_lines else ends
-            own = np.searchsorted(cuts, ends)
-            edges = edges[: split_unmarked(text, cuts, edges) + 1]
-            symbols, ends = self._enter(text, edges) & ~1, cuts[own]  # a line break alone ends no phrase
-            symbols[cuts - 1] |= 1
-            if self.split_sentences:
-                symbols |= _ends_sentence(text, edges[1:])
-        symbols[ends - 1] |= 1
-        return Split(symbols, ends, text, edges)
+    def symbols(self, split: Split) -> np.ndarray:
+        return self._enter(split.text, split.edges) << 1 | split.ends_phrase
 
     def add_units(self, units: Sequence[bytes] | Strings) -> np.ndarray:
         """The numbers of these byte strings, each taken as one unit."""
         units = units if isinstance(units, Strings) else Strings.of(units)
-        return self._enter(units.blob, units.edges) >> 1
+        return self._enter(units.blob, units.edges)
 
     def absorb(self, other: "Interner") -> np.ndarray:
         """Enter the units of `other`, in its order, and return their numbers here."""
-        return self._enter(other._table.blob, other._packed()[1]) >> 1
+        return self._enter(other._table.blob, other._packed()[1])
 
     def units(self) -> list[bytes]:
         offsets = self._table.offsets[: len(self) + 1].tolist()
@@ -151,21 +110,21 @@ class Interner:
         offsets = self._table.offsets[: len(self) + 1]
         return self._table.blob[: offsets[-1]], offsets
 
-    def __getstate__(self) -> tuple[bool, bool, bool, list[bytes]]:
-        return self.implicit_space, self.split_lines, self.split_sentences, self.units()
+    def __getstate__(self) -> tuple[list[bytes]]:
+        return (self.units(),)  # an empty list alone would keep pickle from calling `__setstate__`
 
-    def __setstate__(self, state: tuple[bool, bool, bool, list[bytes]]) -> None:
-        self.implicit_space, self.split_lines, self.split_sentences, units = state
+    def __setstate__(self, state: tuple[list[bytes]]) -> None:
+        [units] = state
         self._table = _empty(2**12, 2**16)
         self.add_units(units)
 
     def _enter(self, text: np.ndarray, edges: np.ndarray) -> np.ndarray:
-        symbols = np.empty(len(edges) - 1, np.int32)
-        for first in range(0, len(symbols), 2**15):
+        numbers = np.empty(len(edges) - 1, np.int32)
+        for first in range(0, len(numbers), 2**15):
             batch = edges[first : first + 2**15 + 1]
             self._reserve(len(batch), int(batch[-1] - batch[0]))
-            _intern(self._table, text, batch, symbols[first:])
-        return symbols
+            _intern(self._table, text, batch, numbers[first:])
+        return numbers
 
     def _reserve(self, units: int, size: int) -> None:
         blob, offsets = self._packed()
@@ -174,20 +133,6 @@ class Interner:
             old = self._table
             self._table = _empty(max(1 << units.bit_length(), len(old.keys)), max(2 * size, len(old.blob)))
             _intern(self._table, old.blob, offsets, np.empty(len(offsets), np.int32))
-
-
-def _line_starts(text: np.ndarray) -> np.ndarray:
-    is_break = (text == ord("\n")) | (text == ord("\r"))
-    return np.flatnonzero(is_break[:-1] > is_break[1:]) + 1
-
-
-def _ends_sentence(text: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Whether each unit ends a sentence or comes before a number.
-
-    This only spares discovery most of the phrases that the rule forbids. `Rules.fault` finds the others.
-    """
-    before_number = text[2:].take(ends - 1) - np.uint8(ord("0")) < 10
-    return (text.take(ends) == ord(" ")) & (_IS_STOP.take(text.take(ends - 1)) | before_number)
 
 
 class Interned(NamedTuple):
@@ -201,7 +146,11 @@ class Interned(NamedTuple):
 
 
 def intern_blocks(
-    blocks: Sequence[Sequence[bytes]], interner: Interner, fits: Callable[[int, int], bool], threads: int
+    blocks: Sequence[Sequence[bytes]],
+    interner: Interner,
+    rules: Rules,
+    fits: Callable[[int, int], bool],
+    threads: int,
 ) -> Interned | None:
     """What `interner` makes of the blocks of texts; None once `fits(units, distinct units)` is false.
 
@@ -209,18 +158,16 @@ def intern_blocks(
     """
 
     def run(task: list[Sequence[bytes]]) -> tuple[Interner, list[Interned]]:
-        own = interner.blank()
-        return own, [_intern_block(own, texts) for texts in task]
+        own = Interner()
+        return own, [_intern_block(own, texts, rules) for texts in task]
 
-    # Room for a unit at each byte, marks included. Only the pages that are written take memory.
-    size = sum(len(texts) + sum(map(len, texts)) for texts in blocks) * (1 + interner.implicit_space)
-    symbols, filled, words = np.empty(size, np.int32), 0, 0
+    sizes = [len(texts) + sum(map(len, texts)) for texts in blocks]
+    offsets = accumulate(sizes, initial=0)
+    # Room for a unit at each byte, and for format 1.0's marks. Only the pages that are written take memory.
+    symbols, filled, words = np.empty(2 * sum(sizes), np.int32), 0, 0
     ends, private, spans = [], [], []
-    offsets = accumulate((len(texts) + sum(map(len, texts)) for texts in blocks), initial=0)
-    tasks, threads = (
-        batched(blocks, _TASK_BYTES, lambda texts: sum(map(len, texts))),
-        min(threads, _MAX_THREADS),
-    )
+    tasks = batched(blocks, _TASK_BYTES, lambda texts: sum(map(len, texts)))
+    threads = min(threads, _MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         running = deque(pool.submit(run, task) for task in islice(tasks, threads))
         while running:
@@ -240,8 +187,9 @@ def intern_blocks(
     )
 
 
-def _intern_block(interner: Interner, texts: Sequence[bytes]) -> Interned:
-    symbols, ends, text, edges = interner.split(texts)
+def _intern_block(interner: Interner, texts: Sequence[bytes], rules: Rules) -> Interned:
+    text, edges, ends, _ = units = split(texts, rules)
+    symbols = interner.symbols(units)
     joined, private = b"\n".join(texts), np.empty(0, np.int64)
     if len(spans := private_spans(joined)):
         # The spans are positions in `joined`, but `text` has no line breaks between its texts, and in
@@ -264,7 +212,7 @@ def count_words(texts: Sequence[bytes]) -> int:
 def _empty(units: int, size: int) -> Arrays:
     return Arrays(
         np.full(2 * units, -1, np.int32),
-        np.empty((units, 3), np.uint64),
+        np.empty((units, 2), np.uint64),
         np.zeros(units + 1, np.int64),
         np.empty(size, np.uint8),
         np.zeros(1, np.int64),

@@ -86,7 +86,7 @@ def iterate(
         implicit_space=vocabulary.rules.VERSION == "1.0",
         **vars(vocabulary.rules),
     ).for_corpus(texts)
-    if holding := [id for id, piece in enumerate(vocabulary.pieces) if settings.excludes(piece)]:
+    if holding := [id for id, piece in enumerate(vocabulary.pieces) if settings.policy.excludes(piece)]:
         found = f"Token {holding[0]}" + f" and {len(holding) - 1:,} more" * (len(holding) > 1)
         job.emit(
             Notice(f"{found}: an excluded string is in the vocabulary already. Only a new build drops it.")
@@ -101,11 +101,8 @@ def iterate(
     except IonError:
         trial, test, held_out = adapted, sampled, False
     else:
-        quiet = Job(cancel=cancel)
-        trial, held_out = (
-            _adapt(tokenizer, scan(train, 0, settings, quiet), settings, room, replace, quiet),
-            True,
-        )
+        quiet, held_out = Job(cancel=cancel), True
+        trial = _adapt(tokenizer, scan(train, 0, settings, quiet), settings, room, replace, quiet)
     with announcing(job):
         before, after = (sum(map(len, each.encode_batch(test))) for each in (tokenizer, trial))
     names = zip(vocabulary.names, adapted.vocabulary.names, strict=False)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +17,7 @@ from ion_engine.corpus import Corpus
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Job, Progress, Reading
-from ion_engine.runtime.executors import thread_count
+from ion_engine.runtime.executors import Pool, thread_count
 from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
@@ -79,20 +78,20 @@ class CountedCorpus:
             wanted = budget
             while True:
                 entries = candidates.entries(select_classic(candidates, wanted))
-                distinct = {entry[0]: entry for entry in entries if settings.allows(entry[0])}
+                distinct = {entry[0]: entry for entry in entries if settings.policy.allows(entry[0])}
                 if len(distinct) >= budget or len(entries) < wanted:
                     return list(distinct.values())[:budget]
                 wanted *= 4
-        with ThreadPoolExecutor(self.threads) as pool:
+        with Pool(self.threads) as pool:
             if settings.format_1:
-                units = UnitShortlist(candidates, budget, settings, pool, self.threads)
+                units = UnitShortlist(candidates, budget, settings, pool)
                 return candidates.entries(units.candidates[savings.select(units, budget, job)])
-            return select_over_bytes(candidates, kept, settings, budget, pool, self.threads, job, last=last)
+            return select_over_bytes(candidates, kept, settings, budget, pool, job, last=last)
 
     def _with_everything(self) -> Vocabulary:
         known = {piece: id for id, piece in enumerate(self.kept.pieces)}
-        entries = select_all(self.candidates, self.unsampled, self.settings.format_1)
-        new = [entry for entry in entries if entry[0] not in known and self.settings.allows(entry[0])]
+        entries = select_all(self.candidates, self.unsampled, self.settings)
+        new = [entry for entry in entries if entry[0] not in known and self.settings.policy.allows(entry[0])]
         vocabulary = self.kept.with_entries(enumerate(new, len(self.kept)))
         # A byte that is a whole unit, as "," is, becomes a word, so that the corpus needs no fallback.
         classes = list(vocabulary.classes)
@@ -122,7 +121,7 @@ def read_sample(texts: Iterable[str], settings: Settings, job: Job) -> Sample:
 
 
 def _starting_vocabulary(settings: Settings) -> Vocabulary:
-    vocabulary = Vocabulary.of(settings.specials, settings.alphabet, settings.rules)
+    vocabulary = Vocabulary.of(settings.specials, settings.policy.alphabet, settings.rules)
     return replace(vocabulary, chat_template=settings.chat_template)
 
 

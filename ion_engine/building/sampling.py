@@ -17,11 +17,13 @@ from typing import NamedTuple
 from ion_engine.building.chat_header import ROLES
 from ion_engine.building.interning import Interner
 from ion_engine.building.settings import Settings
+from ion_engine.building.units import split
 from ion_engine.corpus import Continuation, Conversation
 from ion_engine.interface.conversations import ChatRenderer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job, Reading
 from ion_engine.runtime.text import any_of, cut_at_lines, to_bytes, to_text
+from ion_engine.tokenizer.formats.rules import Rules
 
 BLOCK_CHARACTERS = 2**16
 MAX_UNBROKEN = 2**24  # characters with no line break or word gap; a longer stretch is cut for the build
@@ -57,6 +59,7 @@ class Sample:
     """The blocks kept so far. For `take_needed`, `words` collects the units of the dropped blocks too."""
 
     budget: int
+    rules: Rules
     words: Interner | None
     documents: int = 0
     total_bytes: int = 0
@@ -69,7 +72,7 @@ class Sample:
     @classmethod
     def empty(cls, settings: Settings) -> "Sample":
         budget = min(working_memory(settings) // _MEMORY_PER_BYTE, _MAX_BYTES)
-        return cls(budget, interner_for(settings) if settings.take_needed else None)
+        return cls(budget, settings.rules, Interner() if settings.take_needed else None)
 
     def copy(self) -> "Sample":
         return replace(self, words=copy.copy(self.words), blocks=list(self.blocks))
@@ -94,11 +97,7 @@ class Sample:
             self.kept_bytes -= block.size
             self.cutoff = min(self.cutoff, -block.negative_key)
             if self.words is not None:
-                self.words.add(block.texts)
-
-
-def interner_for(settings: Settings) -> Interner:
-    return Interner(settings.format_1, settings.split_lines, settings.split_sentences)
+                self.words.symbols(split(block.texts, self.rules))
 
 
 def working_memory(settings: Settings) -> int:
@@ -125,8 +124,8 @@ def scan(
 
 def merge(*samples: Sample) -> Sample:
     """The sample that one scan of all these parts would keep. The arguments are left as they are."""
-    words = samples[0].words
-    merged = Sample(samples[0].budget, None if words is None else words.blank())
+    first = samples[0]
+    merged = Sample(first.budget, first.rules, None if first.words is None else Interner())
     merged.cutoff = min(sample.cutoff for sample in samples)
     for sample in samples:
         merged.documents += sample.documents
@@ -156,8 +155,8 @@ def _gather(texts: Iterable[str], settings: Settings) -> Iterator[tuple[list[byt
             text = renderer.text(text)
         # A special token gets its own id, so nothing is learnt from its spelling or across it.
         stretches = split_at_specials(text)[::2] if any(each in text for each in initials) else [text]
-        if settings.excluded:
-            stretches = [part for each in stretches for part in settings.exclusion.around(each)]
+        if exclusion := settings.policy.exclusion:
+            stretches = [part for each in stretches for part in exclusion.around(each)]
         for part in chain.from_iterable(_cut(stretch, settings.format_1) for stretch in stretches):
             part, run, dropped = _shortened(part, run)
             left_out += dropped

@@ -2,7 +2,6 @@
 
 import math
 import os
-import string
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -10,17 +9,15 @@ from importlib.util import find_spec
 from numbers import Integral
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from ion_engine.building.chat_header import Header
-from ion_engine.building.exclusions import Exclusion, read_excluded
+from ion_engine.building.exclusions import read_excluded
+from ion_engine.building.policy import TokenPolicy
 from ion_engine.interface import chat
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.tokenizer.formats.names import RESERVED, check_special
 from ion_engine.tokenizer.formats.rules import Rules
 from ion_engine.tokenizer.formats.v1 import rule as v1
 from ion_engine.tokenizer.formats.v2 import rule as v2
-from ion_engine.tokenizer.formats.vocabulary import Entry
 
 MAX_LAYERS = 6
 MAX_RESERVED = 10_000
@@ -43,7 +40,7 @@ SHORTEST = {"split_lines": False, "split_sentences": False}
 _FORMAT_1 = ("implicit_space", "lowercase", "whitespace", "fallback")
 _FORMAT_2 = ("chat", "match", "digits", "effort")
 _FIT_ANY_BUILD = [("effort", 1), ("match", "words")]
-_RANGES = {
+RANGES = {
     "effort": (1, MAX_EFFORT),
     "reserve": (0, MAX_RESERVED),
     "phrase_threshold": (-1, 1),
@@ -119,7 +116,7 @@ class Settings:
             )
 
     def _check_ranges(self) -> None:
-        for name, (low, high) in _RANGES.items():
+        for name, (low, high) in RANGES.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise IonError(Setting(name), f" must be from {low:,} to {high:,}, not {value}.")
         if self.phrase_weight is not None and not 0 < self.phrase_weight <= 1:
@@ -193,51 +190,13 @@ class Settings:
         return tuple(dict.fromkeys([*DEFAULT_SPECIALS, *self.special_tokens, *markers, *reserved]))
 
     @cached_property
-    def header(self) -> Header | None:
-        if self.chat_template is None or not isinstance(self.rules, v2.Rules):
-            return None
-        return Header.of(self.chat_template, self.specials, self.rules)
-
-    @property
-    def alphabet(self) -> list[Entry]:
-        """The ordinary tokens that a vocabulary starts with, and never drops."""
-        header = self.header
-        phrases: list[Entry] = (
-            [(header.text, "phrase")] if header and header.is_token and header.text[1:] else []
-        )
-        return phrases + [(piece, "fallback") for piece in self.rules.alphabet]
+    def policy(self) -> TokenPolicy:
+        return TokenPolicy(self.rules, self.specials, self.chat_template, self.excluded)
 
     @property
     def files(self) -> list[str]:
         """Those that the settings name, which no output may replace."""
         return [name for name in (self.chat, self.exclude) if isinstance(name, str)]
-
-    @cached_property
-    def exclusion(self) -> Exclusion:
-        return Exclusion(self.excluded)
-
-    @cached_property
-    def _spelled_specials(self) -> set[bytes]:
-        return set(map(to_bytes, self.specials))
-
-    def excludes(self, piece: bytes) -> bool:
-        return bool(self.excluded) and len(self.exclusion.around(self.rules.shown(to_text(piece)))) > 1
-
-    @property
-    def harmless_bytes(self) -> set[int]:
-        """Format 2.0 allows any short piece that has only these bytes and does not end in a space."""
-        if self.excluded:
-            return set()
-        return set(f"{string.ascii_letters} ,".encode()) - set(self.header.text[-1:] if self.header else ())
-
-    def allows(self, piece: bytes) -> bool:
-        """Whether a build may make this a token."""
-        if self.excludes(piece):
-            return False
-        if self.format_1:  # `<EOS>` in lower case spells `<eos>`, and other libraries would confuse the two
-            return piece not in self._spelled_specials
-        valid = len(piece) <= self.rules.MAX_TOKEN_BYTES and not self.rules.fault(piece, "word")
-        return valid and not (self.header and self.header.is_crossed_by(piece))
 
     @cached_property
     def rules(self) -> Rules:
@@ -256,4 +215,4 @@ class Settings:
 
     @property
     def min_vocab(self) -> int:
-        return len(self.specials) + len(self.alphabet)
+        return len(self.specials) + len(self.policy.alphabet)

@@ -1,25 +1,36 @@
-"""Cutting text into the units from which a build of format 2.0 proposes its candidates.
+"""Cutting text into the units from which a build proposes its candidates.
 
-A unit is a run of letters, of punctuation or of white space, up to three digits, or one other character,
-such as an ideograph. All but white space take one leading space. Unlike format 1.0's, these are no part of
-the format, and may change.
+In format 2.0, a unit is a run of letters, of punctuation or of white space, up to three digits, or one other
+character, such as an ideograph. All but white space take one leading space. Unlike format 1.0's, these are no
+part of the format, and may change.
 """
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
 from ion_engine.runtime.compiled.intrinsics import WINDOW, bytes_between, lowest_bit
 from ion_engine.runtime.compiled.kernels import helper, kernel
-from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES
+from ion_engine.runtime.compiled.packing import padded
+from ion_engine.runtime.text import to_bytes, to_text
+from ion_engine.tokenizer.formats.rules import Rules
+from ion_engine.tokenizer.formats.v1 import rule as v1
+from ion_engine.tokenizer.formats.v1 import unit_kernels
+from ion_engine.tokenizer.formats.v2 import rule as v2
 
 LETTER, PUNCTUATION, WHITE = 1, 2, 4
 CONTINUATION = 7  # a later byte of a character, which continues a run of any kind
 KINDS = np.full(256, PUNCTUATION, np.uint8)
-KINDS[list(LETTER_BYTES)] = LETTER
+KINDS[list(v2.LETTER_BYTES)] = LETTER
 KINDS[[*range(9, 14), 32]] = WHITE
 KINDS[48:58], KINDS[0xE3:], KINDS[0x80:0xC0] = 0, 0, CONTINUATION
 _LONGEST_RUN = 120  # bytes; the unit then ends with its character
 _ONE = np.uint64(1)
+_IS_STOP = np.isin(np.arange(256), list(b".?!:"))
 
 
 @helper
@@ -84,3 +95,64 @@ def split_texts(text: np.ndarray, ends: np.ndarray, edges: np.ndarray) -> int:
             at = edges[count]
         ends[number] = count
     return count
+
+
+class Split(NamedTuple):
+    """Unit `i` is `text[edges[i] : edges[i + 1]]`. Text `i` ends before unit `ends[i]`."""
+
+    text: np.ndarray
+    edges: np.ndarray
+    ends: np.ndarray
+    ends_phrase: np.ndarray  # for each unit, whether no phrase may go on past it
+
+
+def split(texts: Sequence[bytes], rules: Rules) -> Split:
+    """The units of these non-empty texts, in either format."""
+    ends = np.array(list(accumulate(map(len, texts))), np.int64)
+    if not isinstance(rules, v2.Rules):
+        return _split_marked(texts, ends)
+    text, edges = padded(texts).copy(), np.empty(ends[-1] + 1, np.int64)
+    cuts = np.union1d(ends, _line_starts(text[: ends[-1]])) if rules.split_lines else ends
+    text_ends = np.searchsorted(cuts, ends)
+    edges = edges[: split_texts(text, cuts, edges) + 1]
+    ends_phrase = _ends_sentence(text, edges[1:]) if rules.split_sentences else np.zeros(cuts[-1], np.bool_)
+    ends_phrase[cuts - 1] = True
+    return Split(text, edges, cuts[text_ends], ends_phrase)
+
+
+def _line_starts(text: np.ndarray) -> np.ndarray:
+    is_break = (text == ord("\n")) | (text == ord("\r"))
+    return np.flatnonzero(is_break[:-1] > is_break[1:]) + 1
+
+
+def _ends_sentence(text: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Whether each unit ends a sentence or comes before a number.
+
+    This only spares discovery most of the phrases that the rule forbids. `Rules.fault` finds the others.
+    """
+    before_number = text[2:].take(ends - 1) - np.uint8(ord("0")) < 10
+    return (text.take(ends) == ord(" ")) & (_IS_STOP.take(text.take(ends - 1)) | before_number)
+
+
+def _split_marked(texts: Sequence[bytes], ends: np.ndarray) -> Split:
+    """Format 1.0 marks its text with more spaces, and ends a phrase at a unit that holds a line break."""
+    size = unit_kernels.marked_size(int(ends[-1]) + len(texts))
+    text, edges = np.empty(size, np.uint8), np.empty(size, np.int64)
+    edges = edges[: unit_kernels.split_texts(padded(texts), ends, text, edges) + 1]
+    ends_phrase = np.zeros(len(edges) - 1, np.bool_)
+    ends_phrase[np.searchsorted(edges, np.flatnonzero(text[: edges[-1]] == ord("\n")), "right") - 1] = True
+    ends_phrase[ends - 1] = True
+    return Split(text, edges, ends, ends_phrase)
+
+
+def units_of_marked(phrase: bytes) -> list[bytes]:
+    """The units of one of format 1.0's phrases."""
+    return list(map(to_bytes, v1.split_units(to_text(phrase))))
+
+
+def starts_with_letter(unit: bytes, rules: Rules) -> bool:
+    return (
+        unit[0] in v2.LETTER_BYTES
+        if isinstance(rules, v2.Rules)
+        else bool(re.match(v1.LETTER, to_text(unit)))
+    )

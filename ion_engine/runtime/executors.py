@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -42,3 +43,11 @@ def thread_count(threads: int | None) -> int:
     if threads < 1:
         raise IonError(f"The number of threads must be at least 1, not {threads}.")
     return threads
+
+
+class Pool(ThreadPoolExecutor):
+    """A pool that tells its size, for work that is split into one share for each thread."""
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self.threads = threads

@@ -24,11 +24,11 @@ def discover(
     symbols, forced = stream.with_lines(keep)
     builder = TrieBuilder(
         symbols,
-        len(stream.symbols),
-        forced,
         settings.min_phrase_freq,
         2**settings.max_phrase_layers,
         max_nodes + len(stream.units),
+        forced,
+        len(stream.symbols),
         locates=settings.format_1 or settings.repeats > 1 or bool(keep),
         places=stream.places,
     )
@@ -79,7 +79,9 @@ def _grow(builder: TrieBuilder, stream: Stream, settings: Settings, pool: Execut
                     top = nodes[np.argpartition(-trie.frequency[nodes], CONSIDERED)[:CONSIDERED]]
                 scored = scores(trie, top, builder.text_size).tolist()
                 best = best_phrases(
-                    stream, zip(trie.runs(top), trie.frequency[top].tolist(), scored, strict=True)
+                    stream,
+                    settings.rules,
+                    zip(trie.runs(top), trie.frequency[top].tolist(), scored, strict=True),
                 )
                 fraction, seconds = (depth - done) / (longest - done), time.perf_counter() - started
                 job.emit(LayerProgress(layer, layers, fraction, examined, seconds, len(nodes), best))

@@ -16,8 +16,8 @@ from ion_engine.runtime.compiled.packing import padded
 from ion_engine.runtime.events import Phrase
 from ion_engine.runtime.memory import release_freed_memory
 from ion_engine.runtime.text import to_text
+from ion_engine.tokenizer.formats.rules import Rules
 from ion_engine.tokenizer.formats.transcoding import SEPARATOR
-from ion_engine.tokenizer.formats.v1.rule import unmark
 
 SHOWN = 12
 CONSIDERED = 2_000  # the most frequent phrases of a layer, among which the shown ones are picked
@@ -77,7 +77,9 @@ class Discovered(NamedTuple):
     kept: np.ndarray  # the nodes of the phrases that the caller asked to keep
 
 
-def best_phrases(stream: Stream, found: Iterable[tuple[Sequence[int], int, float]]) -> tuple[Phrase, ...]:
+def best_phrases(
+    stream: Stream, rules: Rules, found: Iterable[tuple[Sequence[int], int, float]]
+) -> tuple[Phrase, ...]:
     """The phrases to show from these (run, frequency, score).
 
     Those made only of whole words come first. Within each group, a high frequency and score come first.
@@ -92,4 +94,4 @@ def best_phrases(stream: Stream, found: Iterable[tuple[Sequence[int], int, float
         real = not attached and len(words) > 1 and all(map(str.isalpha, words))
         return not real, -phrase.frequency * max(phrase.score, 0.01) ** 3
 
-    return tuple(best._replace(text=unmark(best.text)) for best in sorted(phrases, key=rank)[:SHOWN])
+    return tuple(best._replace(text=rules.shown(best.text)) for best in sorted(phrases, key=rank)[:SHOWN])

@@ -11,7 +11,7 @@ import numpy as np
 from ion_engine.building.discovery.result import Discovered, Stream, best_phrases
 from ion_engine.building.discovery.trie import MAX_SYMBOLS, TrieBuilder
 from ion_engine.building.settings import Settings
-from ion_engine.runtime.events import Job, LayerProgress
+from ion_engine.runtime.events import Job, LayerProgress, Phrase
 
 # gensim sees each unit as its number, so no delimiter can occur in one. Each layer needs its own.
 _DELIMITERS = "abcdef"
@@ -32,10 +32,8 @@ def discover(
     found = find_phrases(stream, settings, job)
     symbols, forced = stream.with_lines([*keep, *found])
     limits = MAX_SYMBOLS + 1, 2**settings.max_phrase_layers, max_nodes
-    builder = TrieBuilder(symbols, len(stream.symbols), forced, *limits, places=stream.places)
-    for _ in builder.levels(pool, job.check):
-        pass
-    trie, nodes = builder.trie(), builder.node_at[forced]
+    builder = TrieBuilder(symbols, *limits, forced, len(stream.symbols), places=stream.places)
+    trie, nodes = builder.grown(pool, job.check), builder.node_at[forced]
     eligible = np.zeros(len(trie.parent), np.bool_)
     eligible[nodes[len(keep) :]] = True
     eligible &= builder.widespread()
@@ -69,11 +67,10 @@ def find_phrases(stream: Stream, settings: Settings, job: Job) -> Found:
             if (run := tuple(map(int, _number.findall(key)))) not in found:
                 new.setdefault(run, (model.vocab[key], score))
         found |= new
-        reporter.found = len(new)
-        reporter.best = best_phrases(stream, ((run, *facts) for run, facts in new.items()))
         if layer < settings.max_phrase_layers:
             lines = [frozen[line] for line in reporter.counting(lines)]
-        reporter.report(1.0)
+        best = best_phrases(stream, settings.rules, ((run, *facts) for run, facts in new.items()))
+        reporter.report(1.0, len(new), best)
     return found
 
 
@@ -83,9 +80,7 @@ class _LayerReporter:
     def __init__(self, layer: int, layers: int, lines: list[list[str]], job: Job) -> None:
         self.layer, self.layers, self.job = layer, layers, job
         self.total = sum(map(len, lines)) * (2 if layer < layers else 1)
-        self.units = self.found = 0
-        self.best: tuple = ()
-        self.started = time.perf_counter()
+        self.units, self.started = 0, time.perf_counter()
         self.report(0.0)
 
     def counting(self, lines: list[list[str]]) -> Iterator[list[str]]:
@@ -95,8 +90,6 @@ class _LayerReporter:
             if self.units % _REPORT_UNITS < len(line):
                 self.report(self.units / (self.total + 1))
 
-    def report(self, fraction: float) -> None:
+    def report(self, fraction: float, found: int = 0, best: tuple[Phrase, ...] = ()) -> None:
         seconds = time.perf_counter() - self.started
-        self.job.emit(
-            LayerProgress(self.layer, self.layers, fraction, self.units, seconds, self.found, self.best)
-        )
+        self.job.emit(LayerProgress(self.layer, self.layers, fraction, self.units, seconds, found, best))

@@ -16,6 +16,7 @@ from ion_engine.runtime.memory import release_freed_memory
 MAX_SYMBOLS = 2**30
 _TASK_OCCURRENCES = 2**17
 _SLICE = 2**20
+NO_POSITIONS = np.empty(0, np.int64)
 BYTES = Strings.of([bytes([byte]) for byte in range(256)])
 
 
@@ -64,15 +65,16 @@ class TrieBuilder:
     def __init__(
         self,
         symbols: np.ndarray,
-        text_size: int,
-        forced: np.ndarray,
         minimum: int,
         max_depth: int,
         max_nodes: int,
+        forced: np.ndarray = NO_POSITIONS,
+        text_size: int | None = None,
         locates: bool = True,
         places: Places | None = None,
     ) -> None:
-        self.symbols, self.text_size, self.forced, self.places = symbols, text_size, forced, places
+        self.symbols, self.forced, self.places = symbols, forced, places
+        self.text_size = len(symbols) if text_size is None else text_size
         self.minimum, self.max_depth, self.max_nodes = minimum, max_depth, max_nodes
         self.alphabet = (int(symbols.max()) >> 1) + 1
         self.node_at = np.zeros(len(symbols) * locates, np.int32)
@@ -108,6 +110,12 @@ class TrieBuilder:
             for start, (children, widespread) in zip(starts, results, strict=True):
                 check()
                 tasks += self._add(children, widespread, depth + 1, start)
+
+    def grown(self, pool: Executor, check: Callable[[], None]) -> Trie:
+        """The trie with all its levels."""
+        for _ in self.levels(pool, check):
+            pass
+        return self.trie()
 
     def trie(self) -> Trie:
         return Trie(*(column[: self._size] for column in self._columns[:4]))

@@ -3,7 +3,6 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import chain, count
 
 import numpy as np
@@ -21,6 +20,7 @@ from ion_engine.building.selection.over_units import MIN_SHORTLIST, PHRASES_PER_
 from ion_engine.corpus import Continuation
 from ion_engine.interface import byte_level
 from ion_engine.runtime.events import Job
+from ion_engine.runtime.executors import Pool
 
 MIN_FREQUENCY = 3
 MAX_WORDS = 16
@@ -46,13 +46,11 @@ def choose_phrases(
         return []
     barred = np.array([_is_barred(word, keep_digits) for word in words])
     isolate(symbols, np.flatnonzero(barred[symbols >> 1]))
-    with ThreadPoolExecutor(threads) as pool:
+    with Pool(threads) as pool:
         limits = MIN_FREQUENCY, MAX_WORDS, _MAX_NODES + len(words)
-        builder = TrieBuilder(
-            symbols, len(symbols), np.empty(0, np.int64), *limits, places=Places.of(document_ends)
-        )
-        list(builder.levels(pool, job.check))
-        shortlist = _Shortlist(base, words, barred, allowed, builder, budget, pool, threads)
+        builder = TrieBuilder(symbols, *limits, places=Places.of(document_ends))
+        builder.grown(pool, job.check)
+        shortlist = _Shortlist(base, words, barred, allowed, builder, budget, pool)
         if not shortlist.texts:
             return []
         shortlist.words = sum(len(text.split()) for text in texts)
@@ -116,10 +114,9 @@ class _Shortlist:
         allowed: Callable[[str], bool],
         builder: TrieBuilder,
         budget: int,
-        pool: Executor,
-        threads: int,
+        pool: Pool,
     ) -> None:
-        self.pool, self.threads = pool, threads
+        self.pool = pool
         trie, size = builder.trie(), len(builder.node_at)
         cost = np.clip([base.cost(word) for word in words], 1, MAX_LENGTH)[trie.symbol]
         for depth in range(2, MAX_WORDS + 1):
@@ -143,21 +140,15 @@ class _Shortlist:
         edges = np.append(np.arange(0, size, SEGMENT), size)
         self.trie = CandidateTrie.of(trie.parent, trie.depth, builder.node_at, edges, self.candidates)
         self.fixed = ~np.isin(self.candidates, list(self.texts))
-        self.first_score = score[self.candidates]
+        self.first_score, self.units = score[self.candidates], size
         self._word_cost = cost[: len(words)]
         self._held_out_weight = 1 - COUNT_DISCOUNT / trie.frequency[self.candidates]
-
-    def stride(self, units: float) -> int:
-        return max(1, round(self.trie.node_at.size / units))
 
     def gains(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
         roots = len(self._word_cost)
         cost = np.ones(len(chosen), np.int64)
         cost[:roots] = np.where((chosen & ~self.fixed)[:roots], 1, self._word_cost)
-        sizes = np.diff(self.trie.edges)
-        segments = np.arange(turn % every, len(sizes), every)
-        table = self.trie.match_table(chosen, cost)
-        tokens, sums = self.trie.gains(table, segments, np.ones_like(sizes), self.pool, self.threads)
+        tokens, sums = self.trie.sampled_gains(chosen, cost, every, turn, self.pool)
         sums[:roots] *= self._word_cost - 1  # a word's sum is how often no phrase covers it
         sums[roots:] *= np.where(chosen[roots:], -1, 1)
-        return sums * every * self._held_out_weight, tokens.sum() / sizes[segments].sum() * sizes.sum()
+        return sums * every * self._held_out_weight, tokens

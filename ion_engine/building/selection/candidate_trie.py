@@ -1,6 +1,5 @@
 """A trie over a text, cut down to the shortlisted candidates."""
 
-from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,7 @@ from ion_engine.building.selection.kernels import (
     sum_gains,
 )
 from ion_engine.runtime.compiled.bit_arrays import BitArray, gather
+from ion_engine.runtime.executors import Pool
 
 MAX_SHARDS = 8  # each needs its own sums, and past this adding them up costs more than it saves
 
@@ -72,13 +72,7 @@ class CandidateTrie:
         return match_table
 
     def gains(
-        self,
-        match_table: MatchTable,
-        segments: np.ndarray,
-        weights: np.ndarray,
-        pool: Executor,
-        threads: int,
-        tally: int = 0,
+        self, match_table: MatchTable, segments: np.ndarray, weights: np.ndarray, pool: Pool, tally: int = 0
     ) -> tuple[np.ndarray, np.ndarray]:
         """The tokens of each segment, and the sums of `sum_gains`. Whole numbers add up in any order."""
         tokens = np.zeros(len(self.edges) - 1, np.int64)
@@ -88,9 +82,18 @@ class CandidateTrie:
             sum_gains(match_table, self.node_at, self.edges, shard, weights, tally, work, tokens, sums)
             return sums
 
-        first, *others = np.array_split(segments, min(threads, MAX_SHARDS, 1 + len(segments) // 64))
+        first, *others = np.array_split(segments, min(pool.threads, MAX_SHARDS, 1 + len(segments) // 64))
         pending = [pool.submit(run, shard) for shard in others]
         sums = run(first)
         for future in pending:
             sums += future.result()
         return tokens, sums
+
+    def sampled_gains(
+        self, chosen: np.ndarray, cost: np.ndarray, every: int, turn: int, pool: Pool, tally: int = 0
+    ) -> tuple[float, np.ndarray]:
+        """An estimate of the whole text's tokens, and the sums over one segment in `every`."""
+        sizes = np.diff(self.edges)
+        segments = np.arange(turn % every, len(sizes), every)
+        tokens, sums = self.gains(self.match_table(chosen, cost), segments, np.ones_like(sizes), pool, tally)
+        return tokens.sum() / sizes[segments].sum() * sizes.sum(), sums

@@ -7,13 +7,13 @@ those of one source's style are.
 """
 
 from collections.abc import Callable
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
 from ion_engine.building.selection.candidate_trie import MAX_SHARDS
 from ion_engine.building.selection.candidates import Layout
+from ion_engine.runtime.executors import Pool
 
 COUNT_DISCOUNT = 1.5
 MIN_HELD_OUT_WEIGHT = 0.05
@@ -36,9 +36,7 @@ def held_out_weight(frequency: np.ndarray) -> np.ndarray:
     return np.maximum(1 - COUNT_DISCOUNT / frequency, MIN_HELD_OUT_WEIGHT)
 
 
-def frequency_and_dispersion(
-    count: Count, size: int, pool: Executor, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
+def frequency_and_dispersion(count: Count, size: int, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
     """Of each candidate, in a text of `size` positions.
 
     Dispersion is the chance that two of a candidate's occurrences are in different stretches.
@@ -55,7 +53,7 @@ def frequency_and_dispersion(
             squares += np.square(counts, out=counts)
         return total, squares
 
-    shards = np.array_split(np.arange(STRETCHES), min(threads, MAX_SHARDS))
+    shards = np.array_split(np.arange(STRETCHES), min(pool.threads, MAX_SHARDS))
     total, squares = np.sum(list(pool.map(add_up, shards)), axis=0)
     total = np.maximum(total, 1)
     return total, np.maximum(1 - squares / total / total, MIN_DISPERSION)

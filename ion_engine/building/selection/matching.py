@@ -76,6 +76,15 @@ def _step(automaton: _Automaton, text: np.ndarray, walk: int) -> int:
     return (walk & ~_LOW) + choose(taken, child - 2**32, int64(automaton.failure[slot]))
 
 
+@helper
+def _has_room(walks: np.ndarray, stops: np.ndarray) -> bool:
+    """Whether every lane can take a whole round of steps."""
+    has_room = True
+    for lane in range(_LANES):
+        has_room &= (walks[lane] >> 32) - _ROUND >= stops[lane]
+    return has_room
+
+
 @kernel
 def _match(automaton: _Automaton, text: np.ndarray, matches: np.ndarray, lanes: np.ndarray) -> None:
     """Fill `matches`. No candidate is longer than `MAX_LENGTH`, so a lane starts that far on in `text`."""
@@ -88,16 +97,13 @@ def _match(automaton: _Automaton, text: np.ndarray, matches: np.ndarray, lanes: 
         if walk >> 32 < last:
             matches[walk >> 32] = walk & _LOW
         walks[lane] = walk
-    room = True
-    while room:
-        for lane in range(_LANES):
-            room &= (walks[lane] >> 32) - _ROUND >= stops[lane]
+    while _has_room(walks, stops):
         # Look-ups and writes are in separate loops for speed: see `discovery.sorting._scatter`.
-        for index in range(_ROUND * _LANES * room):
+        for index in range(_ROUND * _LANES):
             walks[index + _LANES] = _step(automaton, text, walks[index])
-        for index in range(_ROUND * _LANES * room):
+        for index in range(_ROUND * _LANES):
             matches[uint64((walks[index] >> 32) - 1)] = walks[index + _LANES] & _LOW
-        for lane in range(_LANES * room):
+        for lane in range(_LANES):
             walks[lane] = walks[_ROUND * _LANES + lane]
     for lane in range(_LANES):
         walk = walks[lane]

@@ -1,22 +1,19 @@
 """The selections that need no search: the classic recipe's, and taking everything."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from ion_engine.building.selection.candidates import Candidates, highest
 from ion_engine.building.selection.pieces import MIN_SHARERS
-from ion_engine.runtime.text import to_text
-from ion_engine.tokenizer.formats.v1.rule import LETTER
+from ion_engine.building.settings import Settings
+from ion_engine.building.units import starts_with_letter
 from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES
 from ion_engine.tokenizer.formats.vocabulary import Entry
 
 LENGTH_BONUS = 1.125  # for each unit past the second
 UNITS_PER_SHARER = 5_000  # with every word taken, a fragment must be in one of so many distinct units
 RETURNS_FLOOR = 1e-4  # a phrase must score this share of the best one
-
-_attached_word = re.compile(LETTER)
 
 
 def select_classic(candidates: Candidates, budget: int) -> np.ndarray:
@@ -40,7 +37,7 @@ def select_classic(candidates: Candidates, budget: int) -> np.ndarray:
     return taken[np.argsort(-scores[taken], kind="stable")]
 
 
-def select_all(candidates: Candidates, unsampled: Iterable[bytes], format_1: bool) -> list[Entry]:
+def select_all(candidates: Candidates, unsampled: Iterable[bytes], settings: Settings) -> list[Entry]:
     """Every unit and every phrase, by frequency. A word seen only attached gets its spaced form too."""
     trie = candidates.phrases.trie
     nodes = np.flatnonzero(candidates.phrases.eligible | (trie.depth == 1))
@@ -49,17 +46,16 @@ def select_all(candidates: Candidates, unsampled: Iterable[bytes], format_1: boo
     for run in trie.runs(nodes):
         text = candidates.stream.text_of(run)
         # In format 2.0 the phrase `. `, from a double space, would take the space of any word after a stop.
-        if format_1 or len(run) == 1 or candidates.stream.units[run[-1]] != b" ":
+        if settings.format_1 or len(run) == 1 or candidates.stream.units[run[-1]] != b" ":
             entries[text] = text, "phrase" if len(run) > 1 else "word"
 
-    def attached(unit: bytes) -> bool:
-        return bool(_attached_word.match(to_text(unit))) if format_1 else unit[0] in LETTER_BYTES
-
     rest = sorted(set(unsampled) - entries.keys())
-    spaced = [b" " + unit for unit in [*candidates.stream.units, *rest] if attached(unit)]
+    spaced = [
+        b" " + unit for unit in [*candidates.stream.units, *rest] if starts_with_letter(unit, settings.rules)
+    ]
     for unit in rest + spaced:
         entries.setdefault(unit, (unit, "word"))
-    for entry in [] if format_1 else _remainders(candidates):
+    for entry in [] if settings.format_1 else _remainders(candidates):
         entries.setdefault(entry[0], entry)
     return list(entries.values())
 

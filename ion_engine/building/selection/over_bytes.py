@@ -16,6 +16,7 @@ from ion_engine.building.settings import Settings
 from ion_engine.building.strings import Strings
 from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, gather
 from ion_engine.runtime.events import Job
+from ion_engine.runtime.executors import Pool
 from ion_engine.runtime.memory import release_freed_memory
 from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
@@ -39,8 +40,7 @@ def select_over_bytes(
     kept: Vocabulary,
     settings: Settings,
     budget: int,
-    pool: Executor,
-    threads: int,
+    pool: Pool,
     job: Job,
     *,
     last: bool,
@@ -57,7 +57,7 @@ def select_over_bytes(
 
     def draft(proposed: Proposals, number: int) -> Proposals:
         part = candidates.thinned(max(size * DRAFT_BYTES_PER_TOKEN, MIN_DRAFT_BYTES), number)
-        shortlist = ByteShortlist(fixed, proposed, part, settings, pool, threads, job)
+        shortlist = ByteShortlist(fixed, proposed, part, settings, pool, job)
         chosen, values = savings.search(shortlist, budget, job, DRAFT_ROUNDS, number * DRAFT_ROUNDS, total)
         winners = shortlist.proposed.take(np.flatnonzero(chosen)).scored(1)
         losers = shortlist.proposed.take(highest(values, ~chosen, budget)).scored(0)
@@ -67,7 +67,7 @@ def select_over_bytes(
 
     for number in range(drafts):
         proposed = draft(proposed, number)
-    shortlist = ByteShortlist(fixed, proposed, candidates, settings, pool, threads, job, erases=last)
+    shortlist = ByteShortlist(fixed, proposed, candidates, settings, pool, job, erases=last)
     if last:
         del candidates.text
     release_freed_memory()
@@ -84,13 +84,12 @@ class ByteShortlist:
         proposed: Proposals,
         candidates: Candidates,
         settings: Settings,
-        pool: Executor,
-        threads: int,
+        pool: Pool,
         job: Job,
         *,
         erases: bool = False,
     ) -> None:
-        self.pool, self.threads, self.words = pool, threads, candidates.words
+        self.pool, self.words = pool, candidates.words
         proposed = fixed + proposed
         firsts = proposed.firsts()
         firsts = firsts[np.argsort(proposed.strings.lengths[firsts], kind="stable")]  # parents come first
@@ -106,7 +105,8 @@ class ByteShortlist:
             return occurrences(self._trie.parent, self._trie.node_at, edges, weights)[~cuts]
 
         size = self._trie.node_at.size
-        frequency, dispersion = frequency_and_dispersion(count, size, pool, threads)
+        self.units = size / _BYTES_PER_UNIT
+        frequency, dispersion = frequency_and_dispersion(count, size, pool)
         evidence = evidence_of(count, frequency, candidates.layout, size)
         self._unrepeated = evidence / frequency
         self._weight = dispersion * np.where(self.proposed.classes == PHRASE, settings.weight_of_phrases, 1)
@@ -115,21 +115,15 @@ class ByteShortlist:
         self._tie_break = first_weight * np.sqrt(frequency) / 100
         self.first_score = first_weight * self.proposed.scores
 
-    def stride(self, units: float) -> int:
-        return max(1, round(self._trie.node_at.size / _BYTES_PER_UNIT / units))
-
     def gains(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
-        sizes = np.diff(self._trie.edges)
-        segments = np.arange(turn % every, len(sizes), every)
-        table = self._trie.match_table(chosen[self._candidate], self._cost)
-        weights, tally = np.ones_like(sizes), 1 << _TALLY_BITS
-        tokens, sums = self._trie.gains(table, segments, weights, self.pool, self.threads, tally)
+        nodes, tally = chosen[self._candidate], 1 << _TALLY_BITS
+        tokens, sums = self._trie.sampled_gains(nodes, self._cost, every, turn, self.pool, tally)
         # A candidate is discounted by how often it makes a difference, which may be far less than it occurs.
         uses = sums + tally // 2 >> _TALLY_BITS
         gains = np.bincount(self._candidate, sums - uses * tally) * np.where(chosen, -every, every)
         evidence = np.bincount(self._candidate, uses) * every * self._unrepeated
         gains *= held_out_weight(np.maximum(evidence, 1)) * self._weight
-        return gains + self._tie_break, tokens.sum() / sizes[segments].sum() * sizes.sum()
+        return gains + self._tie_break, tokens
 
     def encode(self, chosen: np.ndarray) -> tuple[Strings, np.ndarray]:
         """The strings of the nodes, and the text as the `chosen` candidates encode it."""

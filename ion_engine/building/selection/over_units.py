@@ -1,7 +1,5 @@
 """Format 1.0's shortlist: phrases are matched over units, and pieces over the bytes of a unit."""
 
-from concurrent.futures import Executor
-
 import numpy as np
 
 from ion_engine.building.selection.candidate_trie import CandidateTrie, occurrences
@@ -9,6 +7,7 @@ from ion_engine.building.selection.candidates import Candidates, highest
 from ion_engine.building.selection.discount import evidence_of, frequency_and_dispersion, held_out_weight
 from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT
 from ion_engine.building.settings import Settings
+from ion_engine.runtime.executors import Pool
 
 PHRASES_PER_TOKEN = 10
 PIECES_PER_TOKEN = 10
@@ -21,15 +20,16 @@ _WHOLE = 256  # weights are fixed-point numbers, so that sums do not depend on t
 class UnitShortlist:
     """Phrases first, then pieces."""
 
-    def __init__(
-        self, candidates: Candidates, budget: int, settings: Settings, pool: Executor, threads: int
-    ) -> None:
-        self.pool, self.threads, self.words = pool, threads, candidates.words
+    def __init__(self, candidates: Candidates, budget: int, settings: Settings, pool: Pool) -> None:
+        self.pool, self.words = pool, candidates.words
         phrases, pieces = candidates.phrases, candidates.pieces
-        trie, size = phrases.trie, len(phrases.node_at)
+        trie = phrases.trie
+        self.units = size = len(phrases.node_at)
 
         def allowed(numbers: np.ndarray) -> np.ndarray:
-            return np.array([settings.allows(piece) for piece, _ in candidates.entries(numbers)], np.bool_)
+            return np.array(
+                [settings.policy.allows(piece) for piece, _ in candidates.entries(numbers)], np.bool_
+            )
 
         fixed_phrases = trie.depth == 1
         fixed_phrases[phrases.kept[trie.depth[phrases.kept] <= MAX_LENGTH]] = True
@@ -56,7 +56,7 @@ class UnitShortlist:
         self._cost = np.ones(len(self.phrases), np.int64)
         self._cost[roots] = np.minimum([len(unit) for unit in candidates.stream.units], MAX_LENGTH)
 
-        frequency, dispersion = frequency_and_dispersion(self._count, size, pool, threads)
+        frequency, dispersion = frequency_and_dispersion(self._count, size, pool)
         split = len(self.phrases)
         dispersion = dispersion[:split]
         # Dispersion reduces how many times a word counts in the text, and so lowers the gains of the word and
@@ -72,29 +72,18 @@ class UnitShortlist:
         self.first_score = self._held_out_weight * np.concatenate([phrase_score, piece_score])
         self._held_out_weight[split:] /= _WHOLE
 
-    def stride(self, units: float) -> int:
-        return max(1, round(self.phrases.node_at.size / units))
-
     def gains(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
         split = len(self.phrases)
         spelling = self.pieces.match_table(chosen[split:], np.ones(len(self.pieces), np.int64))
         units = np.arange(len(self._spelled))
-        tokens, _ = self.pieces.gains(spelling, units, np.zeros_like(units), self.pool, self.threads)
-        self._cost[self._spelled] = np.minimum(tokens, MAX_LENGTH)
+        unit_tokens, _ = self.pieces.gains(spelling, units, np.zeros_like(units), self.pool)
+        self._cost[self._spelled] = np.minimum(unit_tokens, MAX_LENGTH)
 
-        sizes = np.diff(self.phrases.edges)
-        segments = np.arange(turn % every, len(sizes), every)
-        match_table = self.phrases.match_table(chosen[:split], self._cost)
-        tokens, phrase_sums = self.phrases.gains(
-            match_table, segments, np.ones_like(sizes), self.pool, self.threads
-        )
-
+        tokens, phrase_sums = self.phrases.sampled_gains(chosen[:split], self._cost, every, turn, self.pool)
         alone = phrase_sums[self._spelled] * self._unit_weights  # how often no phrase covers each unit
-        _, piece_sums = self.pieces.gains(spelling, np.flatnonzero(alone), alone, self.pool, self.threads)
+        _, piece_sums = self.pieces.gains(spelling, np.flatnonzero(alone), alone, self.pool)
         sums = np.concatenate([phrase_sums, piece_sums]) * np.where(chosen, -every, every)
-        return sums * self._held_out_weight + self._tie_break, tokens.sum() / sizes[
-            segments
-        ].sum() * sizes.sum()
+        return sums * self._held_out_weight + self._tie_break, tokens
 
     def _count(self, edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
         phrases, pieces = self.phrases, self.pieces

@@ -53,15 +53,13 @@ def find_pieces(
     characters = settings.fallback == "characters"
     builder = TrieBuilder(
         symbols,
-        int(edges[len(taken)]),
-        edges[:-1],
         MIN_SHARERS,
         1 if characters else MAX_FRAGMENT,
         MAX_FRAGMENT * len(symbols),
+        forced=edges[:-1],
+        text_size=int(edges[len(taken)]),
     )
-    for _ in builder.levels(pool, job.check):
-        pass
-    trie = builder.trie()
+    trie = builder.grown(pool, job.check)
     words, kept = np.split(builder.node_at[edges[:-1]], [len(taken)])
     edges = edges[: len(taken) + 1]
     whole = np.zeros(len(trie.parent), np.int64)

@@ -52,17 +52,17 @@ class Proposals:
 
     def firsts(self) -> np.ndarray:
         """The index of the first occurrence of each distinct string."""
-        numbers = Interner(False).add_units(self.strings)
+        numbers = Interner().add_units(self.strings)
         return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
 
     def allowed(self, settings: Settings) -> "Proposals":
         """Asking `settings` about each string would be slow, so plain words and phrases skip that."""
         strings = self.strings
         allowed = strings.lengths <= MAX_LENGTH
-        is_harmless = np.isin(np.arange(256), list(settings.harmless_bytes))
+        is_harmless = np.isin(np.arange(256), list(settings.policy.harmless_bytes))
         ends_in_space = strings.blob[strings.edges[1:] - 1] == ord(" ")
         to_check = np.flatnonzero(allowed & ((strings.count(~is_harmless) > 0) | ends_in_space))
-        allowed[to_check] = list(map(settings.allows, strings.take(to_check).tolist()))
+        allowed[to_check] = list(map(settings.policy.allows, strings.take(to_check).tolist()))
         return self.take(np.flatnonzero(allowed))
 
     def entries(self) -> list[Entry]:
@@ -116,7 +116,7 @@ def joined(
     )
     places = Places.of(document_ends, settings.min_phrase_freq)
     limits = settings.min_phrase_freq, max(JOINS_PER_TOKEN), len(symbols)
-    builder = TrieBuilder(symbols, len(symbols), np.empty(0, np.int64), *limits, locates=False, places=places)
+    builder = TrieBuilder(symbols, *limits, locates=False, places=places)
     list(islice(builder.levels(pool, job.check), max(JOINS_PER_TOKEN)))
 
     runs = builder.trie()
@@ -132,7 +132,7 @@ def joined(
     unit_ends = found.edges[1:].copy()
     split_texts(found.blob, unit_ends, np.empty(found.edges[-1] + 1, np.int64))
     units = np.diff(unit_ends, prepend=0)
-    numbers = Interner(False).add_units(candidates.units + found)[len(candidates.units) :]
+    numbers = Interner().add_units(candidates.units + found)[len(candidates.units) :]
     classes = np.where(units > 1, PHRASE, np.where(numbers < len(candidates.units), WORD, FALLBACK))
     short = np.flatnonzero(units <= 2**settings.max_phrase_layers)
     # A token of one byte may be part of a character, and then the run is not allowed.

@@ -26,8 +26,9 @@ class Shortlist(Protocol):
     first_score: np.ndarray
     words: int  # in the text
 
-    def stride(self, units: float) -> int:
-        """To measure about `units` of the text, take one segment in this many."""
+    @property
+    def units(self) -> float:
+        """The text's size."""
 
     def gains(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
         """The tokens that each candidate saves, or would save, on unseen text; and the tokens of this text.
@@ -54,7 +55,7 @@ def search(
     values = None
     for turn in range(first, rounds):
         left = 1 - turn / rounds
-        every = shortlist.stride(LAST_UNITS + (FIRST_UNITS - LAST_UNITS) * left) if turn < rounds - 2 else 1
+        every = _stride(shortlist, LAST_UNITS + (FIRST_UNITS - LAST_UNITS) * left) if turn < rounds - 2 else 1
         fresh, tokens = shortlist.gains(chosen, every, turn)
         values = fresh if values is None or every == 1 else SMOOTHING * values + (1 - SMOOTHING) * fresh
         job.emit(SelectionProgress(done + turn + 1, total, float(tokens) / max(shortlist.words, 1)))
@@ -81,8 +82,13 @@ def rank(shortlist: Shortlist, chosen: np.ndarray, values: np.ndarray, job: Job)
         if not staying:
             return np.concatenate(ranked[::-1])
         chosen[order[staying:]] = False
-        fresh, _ = shortlist.gains(chosen, shortlist.stride(RANKING_UNITS), len(ranked))
+        fresh, _ = shortlist.gains(chosen, _stride(shortlist, RANKING_UNITS), len(ranked))
         values = np.maximum(fresh, (values + fresh) / 2)
+
+
+def _stride(shortlist: Shortlist, units: float) -> int:
+    """To measure about `units` of the text, take one segment in this many."""
+    return max(1, round(shortlist.units / units))
 
 
 def _descending(values: np.ndarray, indices: np.ndarray) -> np.ndarray:

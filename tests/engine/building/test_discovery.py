@@ -11,7 +11,9 @@ from ion_engine.building.discovery.result import Stream
 from ion_engine.building.discovery.trie import TrieBuilder
 from ion_engine.building.interning import Interner
 from ion_engine.building.settings import Settings
+from ion_engine.building.units import split
 from ion_engine.runtime.events import Job, LayerProgress, Notice
+from ion_engine.tokenizer.formats.v1.rule import Rules
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +24,8 @@ def pool():
 
 @pytest.fixture(scope="module")
 def stream(prose):
-    interner = Interner(implicit_space=True)
-    return Stream(interner.add([text.encode() for text in prose]), interner.units())
+    interner = Interner()
+    return Stream(interner.symbols(split([text.encode() for text in prose], Rules())), interner.units())
 
 
 def symbols_of(lines):
@@ -39,7 +41,7 @@ def runs_of(trie, nodes):
 )
 def test_the_trie_matches_brute_force(pool, lines, minimum):
     symbols = symbols_of(lines)
-    builder = TrieBuilder(symbols, len(symbols), np.empty(0, np.int64), minimum, 4, 10**6)
+    builder = TrieBuilder(symbols, minimum, 4, 10**6)
     list(builder.levels(pool, lambda: None))
     trie = builder.trie()
 
@@ -62,7 +64,7 @@ def test_raising_the_minimum_leaves_the_trie_of_a_fresh_start(pool, lines, added
     forced = np.array([0, text_size][: 2 * added], np.int64)
 
     def grown(minimum, max_nodes, locates=True):
-        builder = TrieBuilder(symbols, text_size, forced, minimum, 4, max_nodes, locates)
+        builder = TrieBuilder(symbols, minimum, 4, max_nodes, forced, text_size, locates)
         list(builder.levels(pool, lambda: None))
         return builder.minimum, [column.tolist() for column in builder.trie()], builder.node_at.tolist()
 

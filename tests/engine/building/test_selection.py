@@ -15,6 +15,7 @@ from ion_engine.building.selection.matching import match_everywhere
 from ion_engine.building.strings import Strings
 from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, BitArray, gather
 from ion_engine.runtime.events import Job
+from ion_engine.runtime.executors import Pool
 from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES, Rules
 from tests.engine.support.byte_tokens import cut_from, dense_texts
 
@@ -64,7 +65,7 @@ def test_gains_match_brute_force(text, extra, weight):
 
     field = trie_of(text)
     match_table = field.match_table(np.isin(np.arange(5), list(chosen)), COST)
-    counted, sums = field.gains(match_table, np.array([0]), np.array([weight]), None, 1)
+    counted, sums = field.gains(match_table, np.array([0]), np.array([weight]), Pool(1))
     assert counted.tolist() == [tokens(text)]
     assert sums.tolist() == [weight * value for value in expected]
 

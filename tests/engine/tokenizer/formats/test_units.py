@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from ion_engine.building import interning
 from ion_engine.building.discovery.result import Stream
 from ion_engine.building.interning import Interner, count_words, intern_blocks
+from ion_engine.building.units import split
 from ion_engine.runtime.text import cut_at_lines, to_bytes
 from ion_engine.tokenizer.formats.v1.rule import Rules, mark, split_units, unmark
+from ion_engine.tokenizer.formats.v2 import rule as v2
 from tests.support import texts
 
 
@@ -43,8 +45,8 @@ def test_a_run_of_units_splits_alike_on_its_own(text):
 
 @given(texts.filter(bool), texts.filter(bool))
 def test_the_kernels_split_as_the_rule_does(first, second):
-    interner = Interner(implicit_space=True)
-    symbols = interner.add([to_bytes(first), to_bytes(second)])
+    interner = Interner()
+    symbols = interner.symbols(split([to_bytes(first), to_bytes(second)], Rules()))
     distinct = interner.units()
     expected = [to_bytes(unit) for text in (first, second) for unit in split_units(mark(text))]
     assert [distinct[symbol >> 1] for symbol in symbols] == expected
@@ -55,8 +57,8 @@ def test_the_kernels_class_every_first_byte_as_the_rule_does():
     text = "".join(
         f"a{chr(point)}(b{chr(point)}1 " for point in [*range(0x800), *range(0x800, 0x110000, 0x3FF)]
     )
-    interner = Interner(implicit_space=True)
-    symbols = interner.add([to_bytes(text)])
+    interner = Interner()
+    symbols = interner.symbols(split([to_bytes(text)], Rules()))
     distinct = interner.units()
     assert [distinct[symbol >> 1] for symbol in symbols] == list(map(to_bytes, split_units(mark(text))))
 
@@ -75,8 +77,8 @@ RUNS = "".join(f"{lead}{run * n}." for n in range(18, 126) for run in "a7= \nÃ©â
 
 
 def units_2(*texts):
-    interner = Interner(implicit_space=False)
-    symbols, distinct = interner.add(texts), interner.units()
+    interner = Interner()
+    symbols, distinct = interner.symbols(split(texts, v2.Rules())), interner.units()
     return [distinct[symbol >> 1] for symbol in symbols]
 
 
@@ -88,15 +90,15 @@ def test_format_2_splits_as_its_twin_does(first, second):
 
 @given(st.lists(texts.filter(bool).map(to_bytes), min_size=1, max_size=3))
 def test_format_2_s_symbols_spell_their_texts(given_texts):
-    interner, edges = Interner(False), np.cumsum([0, *(len(text) + 1 for text in given_texts)])
-    stream = Stream(interner.add(given_texts), interner.units())
+    interner, edges = Interner(), np.cumsum([0, *(len(text) + 1 for text in given_texts)])
+    stream = Stream(interner.symbols(split(given_texts, v2.Rules())), interner.units())
     assert stream.spelled(edges).tobytes() == b"\xff".join([*given_texts, b""])
 
 
 def test_numbers_survive_growth_and_pickling():
     units = [b"%d" % number * (number % 9 + 1) + b"." for number in range(10, 90_000)]
     units = list(dict.fromkeys(units))
-    interner = Interner(implicit_space=True)
+    interner = Interner()
     assert interner.add_units(units).tolist() == list(range(len(units)))
     assert (
         pickle.loads(pickle.dumps(interner)).add_units(units[::-1]).tolist() == list(range(len(units)))[::-1]
@@ -110,12 +112,13 @@ def test_numbers_survive_growth_and_pickling():
     )
 )
 def test_threads_number_the_units_as_one_pass_does(implicit_space, blocks):
-    alone, interner = Interner(implicit_space), Interner(implicit_space)
-    expected = [symbol >> 1 for block in blocks for symbol in alone.add(block).tolist()]
+    alone, interner = Interner(), Interner()
+    rules = Rules() if implicit_space else v2.Rules()
+    expected = [symbol >> 1 for block in blocks for symbol in alone.symbols(split(block, rules)).tolist()]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(interning, "_TASK_BYTES", 10)
-        interned = intern_blocks(blocks, interner, lambda *_: True, 3)
-        assert intern_blocks(blocks, interner.blank(), lambda units, _: units < len(expected), 3) is None
+        interned = intern_blocks(blocks, interner, rules, lambda *_: True, 3)
+        assert intern_blocks(blocks, Interner(), rules, lambda units, _: units < len(expected), 3) is None
     assert (interner.units(), (interned.symbols >> 1).tolist()) == (alone.units(), expected)
     assert interned.words == sum(len(text.split()) for block in blocks for text in block)
 
