@@ -7,12 +7,12 @@ the model's shape as it is typed.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from ion_engine.building.settings import Settings
-from ion_engine.evaluation.sizes import Excerpt
+from ion_engine.evaluation.sizes import Excerpt, sweep
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Event, Job
 from ion_engine.runtime.text import batched, byte_size
@@ -153,22 +153,18 @@ def sizes_to_try(settings: Settings, own: int | None) -> list[int]:
 
 def survey(texts: Iterable[str], settings: Settings, sizes: Sequence[int], job: Job) -> list[Surveyed]:
     """Build each size on nine tenths of an even sample, until one is not filled. `job` hears of each."""
-    from ion_engine.building.pipeline import count, read_sample
+    from ion_engine.building.pipeline import read_sample
     from ion_engine.corpus.split import hold_out
-    from ion_engine.evaluation import measure
-    from ion_engine.families import Training
+    from ion_engine.evaluation.measuring import measure_texts
 
     settings = replace(settings, take_needed=False, max_vocab=sizes[-1]).for_corpus(texts)
     excerpt = Excerpt.of(read_sample(texts, settings, job), SURVEYED_BYTES, texts)
     train, held_out = hold_out(excerpt.texts)
-    counted = count(train, settings, job)
     found: list[Surveyed] = []
-    for size in sizes:
-        job.emit(Training("ion", size))
-        tokenizer = counted.select(Job(cancel=job.cancel), size)
+    for tokenizer, size, _ in sweep(train, settings, sizes, job):
         if found and tokenizer.vocab_size <= found[-1].size:
             break
-        measured = measure(tokenizer, held_out, cancel=job.cancel)
+        measured = measure_texts(tokenizer, held_out, job.silent)
         found.append(
             Surveyed(
                 tokenizer.vocab_size,
@@ -194,8 +190,7 @@ def _uses_per_byte(tokenizer: BaseTokenizer, excerpt: Excerpt, job: Job) -> np.n
     counts = np.zeros(tokenizer.vocab_size, np.int64)
     # A model learns little from seeing the same use of a token again, so a mix's repeats count once.
     texts = list(dict.fromkeys(excerpt.texts)) if excerpt.has_repeats else excerpt.texts
-    for batch in batched(texts, 2**20):
-        job.check()
+    for batch in job.checked(batched(texts, 2**20)):
         counts += np.bincount(np.concatenate(tokenizer.encode_batch(batch)), minlength=len(counts))
     assert isinstance(tokenizer, VocabularyTokenizer)
     return counts[tokenizer.vocabulary.fixed :] / byte_size(texts)
@@ -254,9 +249,7 @@ def _choose(
     surveyed: Sequence[Surveyed], model: Model, training_bytes: int
 ) -> tuple[list[Estimate], int, str]:
     """The estimates for a model of this very shape, the size that suits it, and why."""
-    estimates: list[Estimate] = []
-    for one in surveyed:
-        estimates.append(_estimate(one, model, training_bytes, estimates[-1].rare_tokens if estimates else 0))
+    estimates = list(_estimates(surveyed, model, training_bytes))
     sensible = [one for one in estimates if one.size >= LEAST_SIZE] or estimates[-1:]
     least = min(one.flops_per_byte for one in sensible)
     cheap = next(one for one in sensible if one.flops_per_byte <= least * (1 + COMPUTE_TOLERANCE))
@@ -278,19 +271,21 @@ def _choose(
     return estimates, chosen.size, why
 
 
-def _estimate(surveyed: Surveyed, model: Model, training_bytes: int, rare_before: int) -> Estimate:
-    # Each size is built on its own, and by chance one may get a few tokens that longer ones hide. But more
-    # tokens for the same text cannot truly mean fewer rare ones.
-    rare = max(_count_rare(surveyed.uses_per_byte, training_bytes), rare_before)
-    embeddings = model.embedding_parameters(surveyed.size)
-    return Estimate(
-        surveyed.size,
-        surveyed.bytes_per_token,
-        model.parameters(surveyed.size),
-        embeddings,
-        embeddings / model.parameters(surveyed.size),
-        round(model.context * surveyed.words_per_token),
-        model.flops_per_token(surveyed.size) / surveyed.bytes_per_token,
-        rare,
-        rare / max(len(surveyed.uses_per_byte), 1),
-    )
+def _estimates(surveyed: Sequence[Surveyed], model: Model, training_bytes: int) -> Iterator[Estimate]:
+    rare = 0
+    for one in surveyed:
+        # Each size is built on its own, and by chance one may get a few tokens that longer ones hide. But
+        # more tokens for the same text cannot truly mean fewer rare ones.
+        rare = max(rare, _count_rare(one.uses_per_byte, training_bytes))
+        parameters, embeddings = model.parameters(one.size), model.embedding_parameters(one.size)
+        yield Estimate(
+            one.size,
+            one.bytes_per_token,
+            parameters,
+            embeddings,
+            embeddings / parameters,
+            round(model.context * one.words_per_token),
+            model.flops_per_token(one.size) / one.bytes_per_token,
+            rare,
+            rare / max(len(one.uses_per_byte), 1),
+        )

@@ -4,8 +4,7 @@ import csv
 import io
 import math
 import os
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -15,17 +14,18 @@ import orjson
 
 from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out, unseen
-from ion_engine.evaluation.results import FORMAT_VERSION, Result, result_of, same_size, sources_of
+from ion_engine.evaluation.results import FORMAT_VERSION, TokenizerResult, result_of, same_size, sources_of
+from ion_engine.evaluation.sizes import ION, sweep
 from ion_engine.families.loading.sources import load
 from ion_engine.families.recipes import family_named
-from ion_engine.families.training import WITHIN_LINES, Training, train_timed
+from ion_engine.families.training import WITHIN_LINES, train_timed
 from ion_engine.interface.base import BaseTokenizer
+from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.events import CancelCheck, Compiling, Event, Job, Notice, Progress
+from ion_engine.runtime.events import CancelCheck, Event, Job, Notice, Progress
 from ion_engine.runtime.files import StrPath, atomic_write, check_writable
 from ion_engine.tokenizer.formats.v2.rule import Rules
 
-ION = "ion"
 DEFAULT_BASELINES = ("bpe",)
 
 _WARM_UP_TEXTS = [f"As soon as we can, we walk {miles} miles out of the town.\n" for miles in range(200)]
@@ -35,7 +35,7 @@ _WARM_UP_TEXTS = [f"As soon as we can, we walk {miles} miles out of the town.\n"
 class Measured(Event):
     """Result number `done` of `total` has arrived."""
 
-    result: Result
+    result: TokenizerResult
     done: int
     total: int
 
@@ -46,17 +46,17 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class BenchmarkReport:
     """All of a benchmark's results, or those so far."""
 
-    results: Sequence[Result]
+    results: Sequence[TokenizerResult]
     settings: Settings | None = None
 
-    def by_size(self) -> dict[int, list[Result]]:
+    def by_size(self) -> dict[int, list[TokenizerResult]]:
         sizes = sorted({result.requested_size for result in self.results})
         return {size: [result for result in self.results if result.requested_size == size] for size in sizes}
 
-    def baseline(self, size: int) -> Result | None:
+    def baseline(self, size: int) -> TokenizerResult | None:
         """What changes at `size` are relative to: the first of the baselines."""
         return next((result for result in self.by_size()[size] if result.name != ION), None)
 
@@ -74,10 +74,7 @@ class Report:
         document = {
             "version": FORMAT_VERSION,
             "settings": self.settings and asdict(self.settings) | {"excluded": len(self.settings.excluded)},
-            "results": [
-                row | result.sources_to_dict()
-                for row, result in zip(self.rows(), chain(*self.by_size().values()), strict=True)
-            ],
+            "results": self.rows(),
             "verdicts": {str(size): [line for line, _ in self.verdicts(size)] for size in self.by_size()},
         }
         return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
@@ -85,7 +82,8 @@ class Report:
     def to_csv(self) -> bytes:
         rows = self.rows()
         text = io.StringIO()
-        writer = csv.DictWriter(text, rows[0] if rows else (), lineterminator="\n")
+        columns = [name for row in rows[:1] for name in row if name != "sources"]
+        writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
         return text.getvalue().encode()
@@ -94,11 +92,9 @@ class Report:
     def check_path(path: StrPath) -> None:
         """Raise now, before the benchmark runs, if `save(path)` could not work."""
         if Path(path).suffix.lower() not in (".json", ".csv"):
-            raise IonError(f"Cannot tell the format of {os.fspath(path)}: end its name in .json or .csv.")
+            raise IonError(f"Cannot tell the format of {path}: end its name in .json or .csv.")
         if _holds_a_tokenizer(path):
-            raise IonError(
-                f"{os.fspath(path)} is a tokenizer, which the results would replace: name another file."
-            )
+            raise IonError(f"{path} is a tokenizer, which the results would replace: name another file.")
         check_writable(path)
 
     def save(self, path: StrPath) -> None:
@@ -115,7 +111,7 @@ def _holds_a_tokenizer(path: StrPath) -> bool:
         return False
 
 
-def _verdict(ion: Result, other: Result) -> Verdict:
+def _verdict(ion: TokenizerResult, other: TokenizerResult) -> Verdict:
     change = ion.token_change(other)
     if change > 0:
         sentence = f"ion loses to {other.name}: {change:.1%} more tokens."
@@ -146,7 +142,7 @@ def benchmark(
     settings: Settings | None = None,
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
-) -> Report:
+) -> BenchmarkReport:
     """Train ion and the families `against` at each size, and measure them on `test`.
 
     A name in `against` that is no family is a saved or published tokenizer, which is measured as it is.
@@ -169,13 +165,14 @@ def benchmark(
     train, held_out = _divide(texts, test, job)
     # Format 1.0 has no rules to choose, and keeps its tokens within lines.
     limits = settings.rules if isinstance(settings.rules, Rules) else WITHIN_LINES
-    results: list[Result] = []
+    results: list[TokenizerResult] = []
 
-    def record(result: Result) -> None:
+    def record(result: TokenizerResult) -> None:
         results.append(result)
         job.emit(Measured(result, len(results), len(wanted) * (1 + len(baselines))))
 
-    for built, seconds, size in _ion_builds(train, wanted, settings, job):
+    _warm_up(settings, job)
+    for built, size, seconds in sweep(train, settings, wanted, job):
         record(result_of(built, held_out, size, job, seconds))
     measured = {name: result_of(ready, held_out, 0, job) for name, ready in baselines.items() if ready}
     for size in [result.requested_size for result in results]:
@@ -185,7 +182,7 @@ def benchmark(
             else:
                 trained, seconds = train_timed(name, train, size, job, limits)
                 record(result_of(trained, held_out, size, job, seconds))
-    return Report(results, settings)
+    return BenchmarkReport(results, settings)
 
 
 def _baseline(name: str, job: Job) -> tuple[str, BaseTokenizer | None]:
@@ -204,11 +201,7 @@ def _divide(
     """The training text, and the test text of each source."""
 
     def read(corpus: Iterable[str]) -> dict[str, list[str]]:
-        return {name: list(map(checked, part)) for name, part in sources_of(corpus).items()}
-
-    def checked(text: str) -> str:
-        job.check()
-        return text
+        return {name: list(job.checked(part)) for name, part in sources_of(corpus).items()}
 
     train, held_out = read(texts), {} if test is None else read(test)
     if test is None:
@@ -226,29 +219,8 @@ def _divide(
     return training, new
 
 
-def _ion_builds(
-    train: list[str], sizes: list[int], settings: Settings, job: Job
-) -> Iterator[tuple[BaseTokenizer, float, int]]:
-    """A tokenizer for each size from one count of the corpus, whose time is part of each build's."""
-    from ion_engine.building.pipeline import count
-
-    def compiling(event: Event) -> None:
-        if isinstance(event, Compiling):
-            job.emit(event)
-
-    job.emit(Training(ION, sizes[0]))
-    # Loading and compiling the kernels is no part of a build's time, as a baseline's start-up is not.
-    quietly: dict[str, Any] = {"progress": compiling, "cancel": job.cancel}
-    count(_WARM_UP_TEXTS, replace(settings, max_vocab=settings.min_vocab + 8), Job(**quietly)).select(
-        Job(**quietly)
-    )
-    started = time.perf_counter()
-    counted = count(train, settings, job)
-    counting = time.perf_counter() - started
-    for size in sizes:
-        if size != sizes[0]:
-            job.emit(Training(ION, size))
-        started = time.perf_counter()
-        cap = None if settings.take_needed else size
-        tokenizer = counted.select(job, cap)
-        yield tokenizer, counting + time.perf_counter() - started, cap or tokenizer.vocab_size
+def _warm_up(settings: Settings, job: Job) -> None:
+    """Loading and compiling the kernels is no part of a build's time, as a baseline's start-up is not."""
+    size = settings.min_vocab + 8
+    with announcing(job):
+        next(sweep(_WARM_UP_TEXTS, replace(settings, max_vocab=size), [size], job.silent))

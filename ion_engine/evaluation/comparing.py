@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any
 
 from ion_engine.evaluation.describing import Stats, stats
-from ion_engine.evaluation.inventory import classes_of, phrase_text, spellings
-from ion_engine.evaluation.results import FORMAT_VERSION, Result, result_of, sources_of
+from ion_engine.evaluation.inventory import Inventory
+from ion_engine.evaluation.results import FORMAT_VERSION, TokenizerResult, result_of, sources_of
 from ion_engine.evaluation.splits import Passage, Tally, tally, winning_passages
 from ion_engine.interface.base import BaseTokenizer, Token
 from ion_engine.runtime.errors import IonError
@@ -35,7 +35,7 @@ class Entry:
 
     stats: Stats
     unique: Overlap
-    result: Result | None
+    result: TokenizerResult | None
     split: list[Token] | None
     tally: Tally | None
     wins: list[Passage]
@@ -54,7 +54,7 @@ class Comparison:
             {key: value for key, value in entry.stats.to_dict().items() if key != "version"}
             | {
                 "unique": asdict(entry.unique),
-                "corpus": entry.result and entry.result.to_dict(first) | entry.result.sources_to_dict(),
+                "corpus": entry.result and entry.result.to_dict(first),
                 "wins": [
                     {"text": passage.text, "tallies": [one._asdict() for one in passage.tallies]}
                     for passage in entry.wins
@@ -85,32 +85,31 @@ def compare(
         raise IonError("Give at least two tokenizers to compare.")
     job = Job(progress, cancel)
     sources = None if texts is None else sources_of(texts)
-    vocabularies = [_ordinary_tokens(tokenizer) for tokenizer in tokenizers]
-    holders = Counter(token for vocabulary in vocabularies for token in vocabulary)
+    inventories = list(map(Inventory, tokenizers))
+    holders = Counter(spelled for each in inventories for spelled in set(each.ordinary.values()) if spelled)
+    not_phrases = {
+        spelled
+        for each in inventories
+        for id, spelled in each.ordinary.items()
+        if each.classes[id] != "phrase"
+    }
 
-    def held_by(count: int, owner: BaseTokenizer, vocabulary: dict[bytes, bool]) -> Overlap:
-        tokens = [token for token in vocabulary if holders[token] == count]
-        phrases = [token for token in tokens if all(other.get(token, True) for other in vocabularies)]
-        return Overlap(
-            len(tokens), len(phrases), [phrase_text(owner, phrase) for phrase in phrases[:_EXAMPLES]]
-        )
+    def held_by(count: int, owner: Inventory) -> Overlap:
+        """The tokens of `owner` that `count` of the tokenizers have."""
+        ids = {spelled: id for id, spelled in owner.ordinary.items() if holders[spelled] == count}
+        phrases = [id for spelled, id in ids.items() if spelled not in not_phrases]
+        return Overlap(len(ids), len(phrases), list(map(owner.text, phrases[:_EXAMPLES])))
 
     wins = winning_passages(tokenizers, chain(*sources.values()) if sources and top else (), top, job)
     entries = [
         Entry(
             stats(tokenizer),
-            held_by(1, tokenizer, vocabulary),
+            held_by(1, inventory),
             None if sources is None else result_of(tokenizer, sources, tokenizers[0].vocab_size, job),
             None if text is None else tokenizer.tokens(text),
             None if text is None else tally(tokenizer, text, tokenizer.encode(text)),
             won,
         )
-        for tokenizer, vocabulary, won in zip(tokenizers, vocabularies, wins, strict=True)
+        for tokenizer, inventory, won in zip(tokenizers, inventories, wins, strict=True)
     ]
-    return Comparison(entries, held_by(len(tokenizers), tokenizers[0], vocabularies[0]))
-
-
-def _ordinary_tokens(tokenizer: BaseTokenizer) -> dict[bytes, bool]:
-    """The text of each token that is not special, and whether it is a phrase."""
-    pairs = zip(spellings(tokenizer), classes_of(tokenizer), strict=True)
-    return {spelled: kind == "phrase" for spelled, kind in pairs if spelled and kind != "special"}
+    return Comparison(entries, held_by(len(tokenizers), inventories[0]))

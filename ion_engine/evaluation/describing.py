@@ -1,18 +1,73 @@
-"""One tokenizer described: its vocabulary and, given a corpus, how it does there."""
+"""One tokenizer described: its vocabulary and, given a corpus, what each token does there."""
 
 import heapq
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ion_engine.evaluation.inventory import classes_of, inventory, phrase_text, spellings
-from ion_engine.evaluation.measuring import Measurement
-from ion_engine.evaluation.results import FORMAT_VERSION, is_lossy
-from ion_engine.evaluation.savings import usage
+from ion_engine.evaluation.inventory import Inventory
+from ion_engine.evaluation.measuring import Measurement, measure_texts
+from ion_engine.evaluation.results import FORMAT_VERSION
 from ion_engine.interface.base import BaseTokenizer, TokenClass
-from ion_engine.runtime.events import CancelCheck, Progress
+from ion_engine.runtime.events import CancelCheck, Job, Progress
+from ion_engine.tokenizer.tokenizer import Tokenizer
+
+
+class Catalogue(Inventory):
+    """A vocabulary to search and sort. `measure` adds what each token does on a corpus.
+
+    `saved[id]` is a token's uses times the further tokens that its text would take without it. It is an
+    estimate: without the token, its neighbours might split differently too.
+    """
+
+    def __init__(self, tokenizer: BaseTokenizer) -> None:
+        super().__init__(tokenizer)
+        self.tokenizer = tokenizer
+        self.names = list(map(tokenizer.id_to_token, range(tokenizer.vocab_size)))
+        self.measurement: Measurement | None = None
+        self.uses = self.saved = [0] * tokenizer.vocab_size
+
+    def measure(self, texts: Iterable[str], job: Job) -> None:
+        measurement = measure_texts(self.tokenizer, texts, job)
+        uses, known = measurement.counts.tolist(), set(self.ordinary.values())
+        saved = [0] * len(uses)
+        for id, spelled in job.checked(self.ordinary.items()):
+            if not uses[id]:
+                continue
+            if isinstance(self.tokenizer, Tokenizer):
+                parts = self.tokenizer.codec.tokens_without(id)
+            else:
+                parts = _count_parts(spelled, known)
+            saved[id] = uses[id] * max(parts - 1, 0)
+        self.uses, self.saved, self.measurement = uses, saved, measurement
+
+    def find(self, query: str = "", token_class: str | None = None, order: str = "id") -> list[int]:
+        """The ids of the tokens that hold `query` in any letter case. `#12` puts id 12 first.
+
+        `order` is "id" or, greatest first, "tokens saved", "uses" or "length".
+        """
+        query = query.casefold()
+        wanted = int(query[1:]) if re.fullmatch(r"#\d{1,10}", query) else None
+        matches = [
+            id
+            for id, name in enumerate(self.names)
+            if (query in name.casefold() or id == wanted) and token_class in (None, self.classes[id])
+        ]
+        orders = {"tokens saved": self.saved, "uses": self.uses, "length": list(map(len, self.names))}
+        if order != "id":
+            matches.sort(key=orders[order].__getitem__, reverse=True)
+        return sorted(matches, key=lambda id: id != wanted)
+
+
+def _count_parts(token: bytes, known: set[bytes]) -> int:
+    """How many other tokens spell `token`, taking the longest from the left."""
+    parts, rest = 0, token
+    while rest:
+        lengths = range(min(len(rest), len(token) - 1), 1, -1)
+        rest = rest[next((length for length in lengths if rest[:length] in known), 1) :]
+        parts += 1
+    return parts
 
 
 class Saving(NamedTuple):
@@ -40,8 +95,8 @@ class Stats:
     phrase_lengths: dict[int, int]
     longest: tuple[LongToken, ...]
     lossy: bool
-    measurement: Measurement | None = None
-    top_phrases: tuple[Saving, ...] = ()
+    measurement: Measurement | None
+    top_phrases: tuple[Saving, ...]
 
     def to_dict(self) -> dict[str, Any]:
         corpus = self.measurement and self.measurement.to_dict() | {
@@ -69,24 +124,24 @@ def stats(
     cancel: CancelCheck | None = None,
 ) -> Stats:
     """Describe `tokenizer` and its `top` longest tokens. With `texts`, also its use and best phrases."""
-    held, spelled, classes = inventory(tokenizer), spellings(tokenizer), classes_of(tokenizer)
-    # By letters and digits, or rows of dashes and spaces would fill the list.
-    lengths = {
-        id: sum(map(str.isalnum, piece.decode(errors="ignore")))
-        for id, piece in enumerate(spelled)
-        if classes[id] != "special"
-    }
-    longest = tuple(
-        LongToken(id, phrase_text(tokenizer, spelled[id]))
-        for id in heapq.nlargest(top, lengths, key=lengths.__getitem__)
+    catalogue = Catalogue(tokenizer)
+    if texts is not None:
+        catalogue.measure(texts, Job(progress, cancel))
+    measurement, uses, saved = catalogue.measurement, catalogue.uses, catalogue.saved
+
+    def length(id: int) -> int:
+        """In letters and digits, or rows of dashes and spaces would fill the list."""
+        return sum(map(str.isalnum, catalogue.spellings[id].decode(errors="ignore")))
+
+    longest = heapq.nlargest(top, catalogue.ordinary, key=length)
+    best = catalogue.find(token_class="phrase", order="tokens saved")[:top]
+    return Stats(
+        tokenizer.name,
+        tokenizer.vocab_size,
+        catalogue.class_sizes(),
+        catalogue.phrase_lengths(),
+        tuple(LongToken(id, catalogue.text(id)) for id in longest),
+        catalogue.lossy_by_design or (measurement is not None and measurement.round_trip_rate < 1),
+        measurement,
+        tuple(Saving(id, catalogue.text(id), uses[id], saved[id]) for id in best if saved[id]),
     )
-    described = (tokenizer.name, tokenizer.vocab_size, held.classes, held.phrase_lengths, longest)
-    if texts is None:
-        return Stats(*described, is_lossy(tokenizer))
-    used = usage(tokenizer, texts, progress=progress, cancel=cancel)
-    saved = np.where(np.array(classes) == "phrase", used.saved, 0)
-    best = [id for id in np.argsort(-saved, kind="stable")[:top].tolist() if saved[id]]
-    phrases = tuple(
-        Saving(id, phrase_text(tokenizer, spelled[id]), int(used.counts[id]), int(saved[id])) for id in best
-    )
-    return Stats(*described, is_lossy(tokenizer, used.measurement), used.measurement, phrases)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 from ion_engine.families import BPETokenizer, FastTokenizer
 from ion_engine.families.spelling import readable
@@ -15,40 +14,40 @@ CLASSES: tuple[TokenClass, ...] = ("phrase", "word", "fallback", "special")
 _WORD = re.compile(r"\w+(?:['’]\w+)*")
 
 
-def classes_of(tokenizer: BaseTokenizer) -> list[TokenClass]:
-    if isinstance(tokenizer, VocabularyTokenizer):
-        return tokenizer.vocabulary.classes
-    return [tokenizer.token_class(id) for id in range(tokenizer.vocab_size)]
-
-
-def spellings(tokenizer: BaseTokenizer) -> list[bytes]:
-    """By id, the text that a token stands for, with a space before a word and without its family's marks."""
-    if isinstance(tokenizer, VocabularyTokenizer):
-        return tokenizer.vocabulary.pieces
-    if isinstance(tokenizer, FastTokenizer | BPETokenizer):
-        return [tokenizer.spelled(id) for id in range(tokenizer.vocab_size)]
-    return [tokenizer.id_to_token(id).encode() for id in range(tokenizer.vocab_size)]
-
-
-@dataclass(frozen=True)
 class Inventory:
-    """How many tokens each class has, and how many phrases have each number of words."""
+    """Each token's class and spelling, by id.
 
-    classes: dict[TokenClass, int]
-    phrase_lengths: dict[int, int]
+    A spelling is the text that a token stands for, with a space before a word and without its family's
+    marks: `Ġthe`, `▁the` and ion's `the` are all b" the". `ordinary` has those of all but special tokens.
+    """
 
+    def __init__(self, tokenizer: BaseTokenizer) -> None:
+        ids = range(tokenizer.vocab_size)
+        if isinstance(tokenizer, VocabularyTokenizer):
+            own = tokenizer.vocabulary
+            self.classes, self.spellings, self._rules = own.classes, own.pieces, own.rules
+            self.lossy_by_design = not tokenizer.lossless
+        else:
+            self.classes, self._rules = list(map(tokenizer.token_class, ids)), Rules()
+            self.lossy_by_design = False
+            if isinstance(tokenizer, FastTokenizer | BPETokenizer):
+                self.spellings = list(map(tokenizer.spelled, ids))
+            else:
+                self.spellings = [tokenizer.id_to_token(id).encode() for id in ids]
+        self.ordinary = {id: self.spellings[id] for id in ids if self.classes[id] != "special"}
 
-def inventory(tokenizer: BaseTokenizer) -> Inventory:
-    classes = classes_of(tokenizer)
-    lengths = Counter(
-        len(_WORD.findall(spelled.decode(errors="replace")))
-        for spelled, kind in zip(spellings(tokenizer), classes, strict=True)
-        if kind == "phrase"
-    )
-    return Inventory({kind: classes.count(kind) for kind in CLASSES}, dict(sorted(lengths.items())))
+    def text(self, id: int) -> str:
+        """A token as it would stand in a text."""
+        return self._rules.shown(readable(self.spellings[id]))
 
+    def class_sizes(self) -> dict[TokenClass, int]:
+        return {kind: self.classes.count(kind) for kind in CLASSES}
 
-def phrase_text(tokenizer: BaseTokenizer, spelled: bytes) -> str:
-    """A token as it would stand in a text."""
-    rules = tokenizer.vocabulary.rules if isinstance(tokenizer, VocabularyTokenizer) else Rules()
-    return rules.shown(readable(spelled))
+    def phrase_lengths(self) -> dict[int, int]:
+        """How many phrases have each number of words."""
+        lengths = Counter(
+            len(_WORD.findall(spelled.decode(errors="replace")))
+            for id, spelled in self.ordinary.items()
+            if self.classes[id] == "phrase"
+        )
+        return dict(sorted(lengths.items()))

@@ -1,16 +1,18 @@
 """What a tokenizer makes of a corpus."""
 
 import math
+import operator
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ion_engine.evaluation.inventory import CLASSES, classes_of, phrase_text, spellings
+from ion_engine.evaluation.inventory import CLASSES, Inventory
 from ion_engine.evaluation.splits import unknown_id
 from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.runtime.compiled.kernels import announcing
@@ -22,8 +24,9 @@ from ion_engine.tokenizer.tokenizer import WARM_UP
 # Characters between two looks at the cancel check.
 _BATCH = 2**18
 _SPEED_SAMPLE = 2**20
-_word_ends = re.compile(r"\S\s").findall
-_line_starts = re.compile(r"\n[^\r\n]").findall
+_RATE_SAMPLE = 2**21
+_WORD_END = re.compile(r"\S\s")
+_LINE_START = re.compile(r"\n[^\r\n]")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Boundaries(NamedTuple):
     total: int
     inside: int
 
-    def plus(self, other: "Boundaries") -> "Boundaries":
+    def __add__(self, other: Any) -> "Boundaries":
         return Boundaries(self.total + other.total, self.inside + other.inside)
 
 
@@ -55,7 +58,7 @@ class Measurement:
     bytes: int
     words: int
     tokens: int
-    class_tokens: dict[TokenClass, int]
+    class_tokens: Counter[TokenClass]
     unknown_tokens: int
     exact_documents: int
     counts: np.ndarray = field(repr=False, compare=False)
@@ -68,15 +71,15 @@ class Measurement:
 
     @property
     def words_per_token(self) -> float:
-        return self._per_token(self.words)
+        return self.words / max(self.tokens, 1)
 
     @property
     def bytes_per_token(self) -> float:
-        return self._per_token(self.bytes)
+        return self.bytes / max(self.tokens, 1)
 
     @property
     def class_shares(self) -> dict[TokenClass, float]:
-        return {kind: self._per_token(tokens) for kind, tokens in self.class_tokens.items()}
+        return {kind: self.class_tokens[kind] / max(self.tokens, 1) for kind in CLASSES}
 
     @property
     def fallback_share(self) -> float:
@@ -84,7 +87,7 @@ class Measurement:
 
     @property
     def unknown_share(self) -> float:
-        return self._per_token(self.unknown_tokens)
+        return self.unknown_tokens / max(self.tokens, 1)
 
     @property
     def word_ends_inside(self) -> float:
@@ -101,33 +104,16 @@ class Measurement:
         return self.exact_documents / self.documents
 
     @property
-    def used_tokens(self) -> int:
-        return int(np.count_nonzero(self.counts))
-
-    @property
     def unused_tokens(self) -> int:
-        return len(self.counts) - self.used_tokens
+        return int((self.counts == 0).sum())
 
     @property
     def vocabulary_used(self) -> float:
-        return self.used_tokens / len(self.counts)
+        return float((self.counts > 0).mean())
 
     def __add__(self, other: "Measurement") -> "Measurement":
-        return Measurement(
-            self.documents + other.documents,
-            self.bytes + other.bytes,
-            self.words + other.words,
-            self.tokens + other.tokens,
-            {kind: tokens + other.class_tokens[kind] for kind, tokens in self.class_tokens.items()},
-            self.unknown_tokens + other.unknown_tokens,
-            self.exact_documents + other.exact_documents,
-            self.counts + other.counts,
-            self.word_ends.plus(other.word_ends),
-            self.line_starts.plus(other.line_starts),
-        )
-
-    def _per_token(self, amount: int) -> float:
-        return amount / self.tokens if self.tokens else 0.0
+        """The measurement of both texts together: every field is a total."""
+        return Measurement(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _REPORTED}
@@ -148,37 +134,54 @@ def measure(
     cancel: CancelCheck | None = None,
 ) -> Measurement:
     """Encode and decode `texts`, as a stream."""
+    return measure_texts(tokenizer, texts, Job(progress, cancel))
+
+
+def measure_texts(tokenizer: BaseTokenizer, texts: Iterable[str], job: Job) -> Measurement:
     if isinstance(texts, str):
         raise IonError("texts takes a list of documents, not one string.")
-    job = Job(progress, cancel)
     counts = np.zeros(tokenizer.vocab_size, np.int64)
-    documents = size = words = exact = unended = lines = 0
+    documents = size = words = exact = last_words = lines = 0
     for batch in batched(filter(None, texts), _BATCH):
         with announcing(job):
             rows = tokenizer.encode_batch(batch)
         counts += np.bincount(np.concatenate(rows), minlength=len(counts))
-        exact += sum(tokenizer.decode(ids) == text for ids, text in zip(rows, batch, strict=True))
         documents += len(batch)
         size += byte_size(batch)
-        words += sum(len(text.split()) for text in batch)
-        unended += sum(not text[-1].isspace() for text in batch)
-        lines += sum(len(_line_starts(text)) for text in batch)
+        for text, ids in zip(batch, rows, strict=True):
+            exact += tokenizer.decode(ids) == text
+            words += len(text.split())
+            last_words += not text[-1].isspace()
+            lines += len(_LINE_START.findall(text))
         job.emit(Measuring(tokenizer.name, size))
     if not words:
         raise IonError("The corpus is empty: there are no words to measure on.")
-    classes = np.array(classes_of(tokenizer))
-    by_class = {kind: int(counts[classes == kind].sum()) for kind in CLASSES}
-    unknown = 0 if (id := unknown_id(tokenizer)) is None else int(counts[id])
-    used, spelled = np.flatnonzero(counts), spellings(tokenizer)
-    tokens = [phrase_text(tokenizer, spelled[id]) for id in used.tolist()]
-
-    def boundaries(total: int, find: Callable[[str], list[str]]) -> Boundaries:
-        return Boundaries(total, int(counts[used] @ np.array([len(find(each)) for each in tokens], np.int64)))
-
-    ends, starts = boundaries(words - unended, _word_ends), boundaries(lines, _line_starts)
+    inventory, by_class = Inventory(tokenizer), Counter(dict.fromkeys(CLASSES, 0))
+    word_ends_inside = line_starts_inside = 0
+    used: dict[Any, int] = {id: uses for id, uses in enumerate(counts.tolist()) if uses}
+    for id, uses in used.items():
+        token = inventory.text(id)
+        by_class[inventory.classes[id]] += uses
+        word_ends_inside += uses * len(_WORD_END.findall(token))
+        line_starts_inside += uses * len(_LINE_START.findall(token))
     return Measurement(
-        documents, size, words, int(counts.sum()), by_class, unknown, exact, counts, ends, starts
+        documents,
+        size,
+        words,
+        by_class.total(),
+        by_class,
+        used.get(unknown_id(tokenizer), 0),
+        exact,
+        counts,
+        Boundaries(words - last_words, word_ends_inside),
+        Boundaries(lines, line_starts_inside),
     )
+
+
+def bytes_per_token(tokenizer: BaseTokenizer, texts: Iterable[str]) -> float:
+    """A quick figure, from the first two million characters."""
+    start = beginning(texts, _RATE_SAMPLE)
+    return byte_size(start) / max(sum(map(len, tokenizer.encode_batch(start))), 1)
 
 
 def encode_speed(tokenizer: BaseTokenizer, texts: Iterable[str], job: Job) -> float:
@@ -190,8 +193,7 @@ def encode_speed(tokenizer: BaseTokenizer, texts: Iterable[str], job: Job) -> fl
     with announcing(job):
         for _ in range(4):
             started = time.perf_counter()
-            for batch in batches:
-                job.check()
+            for batch in job.checked(batches):
                 tokenizer.encode_batch(batch, threads=1)
             seconds.append(time.perf_counter() - started)
     return sum(map(byte_size, batches)) / statistics.median(seconds[1:]) / 1e6

@@ -8,12 +8,11 @@ from itertools import chain
 from typing import Any
 
 from ion_engine.corpus import Mix
-from ion_engine.evaluation.inventory import inventory
-from ion_engine.evaluation.measuring import Measurement, encode_speed, measure
+from ion_engine.evaluation.inventory import Inventory
+from ion_engine.evaluation.measuring import Measurement, encode_speed, measure_texts
 from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
-from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
 
 FORMAT_VERSION = 1
 # Vocabularies this close count as the same size.
@@ -37,14 +36,8 @@ def sources_of(texts: Iterable[str]) -> Sources:
     return {name: list(part) if isinstance(part, Iterator) else part for name, part in sources.items()}
 
 
-def is_lossy(tokenizer: BaseTokenizer, measurement: Measurement | None = None) -> bool:
-    """Whether `tokenizer` is known to lose text: by its own rules, or as measured."""
-    by_design = isinstance(tokenizer, VocabularyTokenizer) and not tokenizer.lossless
-    return by_design or (measurement is not None and measurement.round_trip_rate < 1)
-
-
 @dataclass(frozen=True)
-class Result:
+class TokenizerResult:
     """`requested_size` is what the tokenizer is held against: the size asked for, or the first one's.
 
     `by_source` divides `measurement`, if the text had several sources.
@@ -70,18 +63,18 @@ class Result:
         """Why this result cannot simply be ranked among others."""
         return ["lossy"] * self.lossy + ["other size"] * self.other_size
 
-    def token_change(self, baseline: "Result") -> float:
+    def token_change(self, baseline: "TokenizerResult") -> float:
         """-0.25 if this takes a quarter fewer tokens than `baseline`."""
         return self.measurement.tokens / max(baseline.measurement.tokens, 1) - 1
 
-    def attention_change(self, baseline: "Result") -> float:
+    def attention_change(self, baseline: "TokenizerResult") -> float:
         """An estimate for the same text in one context, where attention grows as the square of the length."""
         return (1 + self.token_change(baseline)) ** 2 - 1
 
-    def to_dict(self, baseline: "Result | None") -> dict[str, Any]:
-        """A flat row."""
+    def to_dict(self, baseline: "TokenizerResult | None") -> dict[str, Any]:
+        """A flat row, but for its `sources`."""
         own = ("name", "requested_size", "vocab_size", "lossy", "other_size")
-        return {
+        row = {
             **{name: getattr(self, name) for name in own},
             **self.measurement.to_dict(),
             "build_seconds": self.build_seconds,
@@ -90,30 +83,25 @@ class Result:
             "token_change": baseline and self.token_change(baseline),
             "estimated_attention_change": baseline and self.attention_change(baseline),
         }
-
-    def sources_to_dict(self) -> dict[str, Any]:
-        sources = {name: part.to_dict() for name, part in self.by_source.items()}
-        return {"sources": sources} if sources else {}
+        if self.by_source:
+            row["sources"] = {name: part.to_dict() for name, part in self.by_source.items()}
+        return row
 
 
 def result_of(
     tokenizer: BaseTokenizer, sources: Sources, size: int, job: Job, build_seconds: float | None = None
-) -> Result:
-    by_source = {
-        name: measure(tokenizer, texts, progress=job.progress, cancel=job.cancel)
-        for name, texts in sources.items()
-    }
-    measurement = reduce(operator.add, by_source.values())
-    held = inventory(tokenizer)
-    return Result(
-        name=tokenizer.name,
-        requested_size=size,
-        vocab_size=tokenizer.vocab_size,
-        lossy=is_lossy(tokenizer, measurement),
-        classes=held.classes,
-        phrase_lengths=held.phrase_lengths,
-        measurement=measurement,
-        encode_mb_per_second=encode_speed(tokenizer, chain(*sources.values()), job),
-        build_seconds=build_seconds,
-        by_source=by_source if len(by_source) > 1 else {},
+) -> TokenizerResult:
+    by_source = {name: measure_texts(tokenizer, texts, job) for name, texts in sources.items()}
+    measurement, inventory = reduce(operator.add, by_source.values()), Inventory(tokenizer)
+    return TokenizerResult(
+        tokenizer.name,
+        size,
+        tokenizer.vocab_size,
+        inventory.lossy_by_design or measurement.round_trip_rate < 1,
+        inventory.class_sizes(),
+        inventory.phrase_lengths(),
+        measurement,
+        encode_speed(tokenizer, chain(*sources.values()), job),
+        build_seconds,
+        by_source if len(by_source) > 1 else {},
     )

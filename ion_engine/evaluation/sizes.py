@@ -1,17 +1,23 @@
-"""Trying one build at many sizes, and beside other tokenizers, without reading its corpus again."""
+"""Trying one build at many sizes, and beside other tokenizers, without reading its corpus again.
+
+The app imports this as it starts, so whatever needs Numba is imported where it is used.
+"""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
-from ion_engine.runtime.text import byte_size
+from ion_engine.runtime.text import beginning, byte_size
 
 if TYPE_CHECKING:
     from ion_engine.building.pipeline import CountedCorpus
@@ -21,7 +27,33 @@ if TYPE_CHECKING:
 
 LARGEST_ESTIMATE = 200_000
 EXCERPT_CHARACTERS = 2**23
+ION = "ion"
 _SHORT_TEXT = 2_000
+_KEPT_BASELINES = 12
+_SMALL_CHARACTERS = 2**20
+_SMALL_SIZE = 5_000
+
+
+def sweep(
+    texts: list[str], settings: Settings, sizes: Iterable[int], job: Job
+) -> Iterator[tuple[Tokenizer, int, float]]:
+    """For each size, a build, the size that it was to have, and its seconds. `job` hears as each starts.
+
+    The texts are counted once, and each build's time includes that. Take-needed decides the size itself.
+    """
+    from ion_engine.building.pipeline import count
+    from ion_engine.families import Training
+
+    counted = None
+    for size in sizes:
+        job.emit(Training(ION, size))
+        if counted is None:
+            started = time.perf_counter()
+            counted = count(texts, settings, job)
+            counting = time.perf_counter() - started
+        started, cap = time.perf_counter(), None if settings.take_needed else size
+        tokenizer = counted.select(job, cap)
+        yield tokenizer, cap or tokenizer.vocab_size, counting + time.perf_counter() - started
 
 
 class Excerpt(NamedTuple):
@@ -48,6 +80,9 @@ class Excerpt(NamedTuple):
         return cls(texts, part.kept_bytes == sample.total_bytes, corpus_bytes, has_repeats)
 
 
+_NO_TEXT = Excerpt([], False, 0)
+
+
 @dataclass(frozen=True)
 class SizeMeasured(Event):
     """Estimates now reach as far as this size."""
@@ -61,16 +96,19 @@ class Explorer:
     Made from a tokenizer alone, with no corpus, it can only cut that tokenizer down.
     """
 
-    def __init__(self, tokenizer: BaseTokenizer) -> None:
+    def __init__(
+        self, tokenizer: BaseTokenizer, excerpt: Excerpt = _NO_TEXT, counted: CountedCorpus | None = None
+    ) -> None:
         from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
 
-        self.tokenizer = tokenizer
-        self.size = tokenizer.vocab_size
-        self.excerpt = Excerpt([], False, 0)
-        self.settings: Settings | None = None
-        self.prepared = True  # with no corpus, there is nothing to prepare
+        self.tokenizer, self.excerpt, self._counted = tokenizer, excerpt, counted
+        self.settings = settings = counted.settings if counted else None
+        self.size = settings.max_vocab if settings and not settings.take_needed else tokenizer.vocab_size
+        self.largest = max(self.size, LARGEST_ESTIMATE) if counted else self.size  # that can be estimated
+        self.has_corpus = counted is not None
+        self.prepared = not counted  # with no corpus, there is nothing to prepare
         self._ion = tokenizer if isinstance(tokenizer, VocabularyTokenizer) else None
-        self._counted: CountedCorpus | None = None
+        self.resizable = self._ion is not None
         self._selecting = threading.Lock()
         self._latest = 0, tokenizer
         self._large: Tokenizer | None = None
@@ -85,38 +123,20 @@ class Explorer:
         counted = count_sample(sample, settings, job=job)
         excerpt = Excerpt.of(sample, EXCERPT_CHARACTERS, texts)
         del sample
-        explorer = cls(counted.select(job))
-        explorer.excerpt, explorer.settings, explorer._counted = excerpt, settings, counted
-        explorer.prepared = False
-        explorer.size = explorer.size if settings.take_needed else settings.max_vocab
-        return explorer
+        return cls(counted.select(job), excerpt, counted)
 
     def at(self, tokenizer: BaseTokenizer) -> Explorer:
         """One that keeps `tokenizer` and the excerpt, but not the memory that a new selection needs."""
-        explorer = Explorer(tokenizer)
-        explorer.excerpt = self.excerpt
-        return explorer
-
-    @property
-    def has_corpus(self) -> bool:
-        return self._counted is not None
-
-    @property
-    def resizable(self) -> bool:
-        return self._ion is not None
-
-    @property
-    def largest(self) -> int:
-        """The largest size that can be estimated."""
-        return self.size if self._counted is None else max(self.size, LARGEST_ESTIMATE)
+        return Explorer(tokenizer, self.excerpt)
 
     def summary(self) -> str:
         """One line on what was built."""
         assert self._ion is not None
         size, phrases = self._ion.vocab_size, self._ion.vocabulary.classes.count("phrase")
         line = f"{size:,} tokens, {phrases:,} of them phrases"
-        line += f"; the corpus is too small to fill {self.size:,}" * (size < self.size)
-        return line + "; lossy" * (not self._ion.lossless) + "."
+        if size < self.size:
+            line += f"; the corpus is too small to fill {self.size:,}"
+        return line + ("." if self._ion.lossless else "; lossy.")
 
     def check(self, size: int) -> None:
         if self._ion is None:
@@ -133,10 +153,8 @@ class Explorer:
         self.check(size)
         with self._selecting:
             if self._latest[0] != size:
-                if self._counted is None:
-                    self._latest = size, self.estimate(size)
-                else:
-                    self._latest = size, self._counted.select(Job(cancel=job.cancel), size)
+                counted = self._counted
+                self._latest = size, counted.select(job.silent, size) if counted else self.estimate(size)
             return self._latest[1]
 
     def prepare(self, job: Job) -> None:
@@ -144,18 +162,19 @@ class Explorer:
 
         The sizes spread outwards from the built size, and `job` hears of each.
         """
-        from ion_engine.building.pipeline import count
         from ion_engine.corpus.split import hold_out
-        from ion_engine.evaluation import measure
+        from ion_engine.evaluation.measuring import measure_texts
 
         if self.settings is None:
             return
         with suppress(IonError):  # too little text to split: estimates go without their figure
             train, held_out = hold_out(self.excerpt.texts)
-            counted = count(train, replace(self.settings, take_needed=False), Job(cancel=job.cancel))
-            large = self._large = counted.select(Job(cancel=job.cancel), self.largest)
+            [(large, _, _)] = sweep(
+                train, replace(self.settings, take_needed=False), [self.largest], job.silent
+            )
+            self._large = large
             for size in _sizes_around(self.size, large.vocabulary.fixed, large.vocab_size):
-                rate = measure(large.truncated(size), held_out, cancel=job.cancel).tokens_per_word
+                rate = measure_texts(large.truncated(size), held_out, job.silent).tokens_per_word
                 self._measured = sorted([*self._measured, (size, rate)])
                 job.emit(SizeMeasured(size))
         self.prepared = True
@@ -197,3 +216,29 @@ def _sizes_around(start: int, low: int, high: int) -> list[int]:
     return list(
         dict.fromkeys(min(max(size, low), high) for step in steps for size in (start >> step, start << step))
     )
+
+
+class Baselines:
+    """Other tokenizers trained on the same corpus, each made once. Safe to share between threads."""
+
+    def __init__(self, open_corpus: Callable[[], Iterable[str]]) -> None:
+        self._open_corpus = open_corpus
+        self._trained: dict[tuple[str, int | None], BaseTokenizer] = {}
+        self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
+
+    def trained(self, family: str, size: int | None, job: Job) -> BaseTokenizer:
+        """With no `size`, a small one from the corpus's start, to show how a family or "ion" works."""
+        from ion_engine.building.pipeline import build
+        from ion_engine.families import train
+
+        key = family, size
+        with self._locks[key]:
+            job.check()
+            if (tokenizer := self._trained.get(key)) is None:
+                texts = self._open_corpus()
+                if size is None:
+                    texts, size = beginning(texts, _SMALL_CHARACTERS), _SMALL_SIZE
+                make: Callable[..., BaseTokenizer] = build if family == ION else partial(train, family)
+                tokenizer = make(texts, size, cancel=job.cancel)
+                self._trained = dict([*self._trained.items(), (key, tokenizer)][-_KEPT_BASELINES:])
+            return tokenizer

@@ -72,13 +72,11 @@ def winning_passages(
 ) -> list[list[Passage]]:
     """For each tokenizer, the passages of an even sample where it is furthest ahead of all the others."""
     sample: list[str] = []
-    for batch in batched(texts, 2**20):
-        job.check()
+    for batch in job.checked(batched(texts, 2**20)):
         found = {passage for text in batch for passage in _PASSAGE.findall(text)}.union(sample)
         sample = heapq.nsmallest(SAMPLED_PASSAGES, found, key=lambda one: (zlib.crc32(to_bytes(one)), one))
     columns = []
-    for tokenizer in tokenizers:
-        job.check()
+    for tokenizer in job.checked(tokenizers):
         rows = zip(sample, tokenizer.encode_batch(sample), strict=True)
         columns.append([tally(tokenizer, text, ids.tolist()) for text, ids in rows])
     passages = [Passage(text, tallies) for text, *tallies in zip(sample, *columns, strict=True)]

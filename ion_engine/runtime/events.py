@@ -1,8 +1,8 @@
 """What long jobs report, and the handle through which they report it and learn of a cancellation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ion_engine.runtime.errors import Cancelled
 
@@ -114,6 +114,7 @@ class Checking(Event):
     fraction: float
 
 
+Item = TypeVar("Item")
 Progress = Callable[[Event], None]
 CancelCheck = Callable[[], bool]
 
@@ -125,9 +126,20 @@ class Job:
     progress: Progress | None = None
     cancel: CancelCheck | None = None
 
+    @property
+    def silent(self) -> "Job":
+        """For a step whose progress would mislead the listener. It can still be cancelled."""
+        return Job(cancel=self.cancel)
+
     def check(self) -> None:
         if self.cancel is not None and self.cancel():
             raise Cancelled
+
+    def checked(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The items, with a look at the cancel check before each."""
+        for item in items:
+            self.check()
+            yield item
 
     def emit(self, event: Event) -> None:
         self.check()

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ion_engine.building.settings import Settings
 from ion_engine.evaluation.advice import check_size
-from ion_engine.evaluation.baselines import Baselines
-from ion_engine.evaluation.sizes import Explorer
+from ion_engine.evaluation.sizes import Baselines, Explorer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.inputs import Input

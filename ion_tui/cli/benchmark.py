@@ -86,7 +86,7 @@ def command(
     The options of a build apply to ion alone, but superbpe gets the same limits on lines, sentences and
     digits.
     """
-    from ion_engine.evaluation import Report, benchmark
+    from ion_engine.evaluation import BenchmarkReport, benchmark
     from ion_engine.runtime.files import check_output
     from ion_engine.runtime.inputs import tokenizer_files
     from ion_tui.cli.console import err, out
@@ -99,7 +99,7 @@ def command(
     if output is not None:
         ready_made = [file for name in against for file in tokenizer_files(name)]
         check_output(output, [train, held_out or train, *settings.files, *ready_made])
-        Report.check_path(output)
+        BenchmarkReport.check_path(output)
     with measuring() as progress:
         report = benchmark(train, held_out, sizes, against=against, settings=settings, progress=progress)
     for line in mix_lines(train):

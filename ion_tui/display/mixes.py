@@ -20,13 +20,12 @@ def mix_lines(corpus: Corpus, tokenizer: BaseTokenizer | None = None) -> list[st
 
     if not isinstance(corpus, Mix):
         return []
-    from ion_engine.evaluation.mixes import bytes_per_token
+    from ion_engine.evaluation.measuring import bytes_per_token
 
-    rates = {} if tokenizer is None else dict(bytes_per_token(tokenizer, corpus))
     lines = []
-    for share in corpus.shares():
+    for share, texts in zip(corpus.shares(), corpus.by_source().values(), strict=True):
         times = "once" if share.repeats == 1 else f"{float(f'{share.repeats:.3g}'):,g} times"
-        rate = f", {rates[share]:.2f} bytes per token" if rates else ""
+        rate = f", {bytes_per_token(tokenizer, texts):.2f} bytes per token" if tokenizer else ""
         advice = " (max_repeats limits that)" * (share.repeats > _MANY_REPEATS)
         lines.append(
             f"  {visible(share.name)}: {share.share:.1%}{rate}; {decimal(share.bytes)} read {times}{advice}"

@@ -7,9 +7,9 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ion_engine.evaluation import Report, Result
-from ion_engine.evaluation.benchmarking import ION
+from ion_engine.evaluation import BenchmarkReport, TokenizerResult
 from ion_engine.evaluation.results import SIZE_TOLERANCE
+from ion_engine.evaluation.sizes import ION
 from ion_engine.evaluation.splits import Passage
 from ion_tui.display.charts import COLOURS, bar_chart, line_chart
 from ion_tui.display.text import elided, visible
@@ -36,7 +36,7 @@ INSIDE_A_TOKEN = (
     "Word ends inside a token: how often a token goes on past the end of a word, as `of the` does past `of`. "
     "Likewise for the starts of lines."
 )
-METRICS: dict[str, Callable[[Result], str]] = {
+METRICS: dict[str, Callable[[TokenizerResult], str]] = {
     "Vocabulary": lambda result: f"{result.vocab_size:,}",
     "Tokens": lambda result: f"{result.measurement.tokens:,}",
     "Tokens per word": lambda result: f"{result.measurement.tokens_per_word:.3f}",
@@ -79,13 +79,13 @@ def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Itera
         yield table
 
 
-def result_rows(results: Sequence[Result], baseline: Result | None) -> list[Row]:
+def result_rows(results: Sequence[TokenizerResult], baseline: TokenizerResult | None) -> list[Row]:
     """Every metric, then the changes from `baseline`, then the marks."""
     rows: list[Row] = [(label, [shown(result) for result in results]) for label, shown in METRICS.items()]
     if baseline is not None:
         for label, change in (
-            ("Token change", Result.token_change),
-            ("Attention, est.", Result.attention_change),
+            ("Token change", TokenizerResult.token_change),
+            ("Attention, est.", TokenizerResult.attention_change),
         ):
             cells = ["baseline" if one is baseline else f"{change(one, baseline):+,.1%}" for one in results]
             rows.append((label, cells))
@@ -94,7 +94,7 @@ def result_rows(results: Sequence[Result], baseline: Result | None) -> list[Row]
     return rows
 
 
-def source_table(results: Sequence[Result]) -> Table:
+def source_table(results: Sequence[TokenizerResult]) -> Table:
     """A row for each tokenizer on all the text, and then on each source. Changes are from the first."""
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column(overflow="fold")
@@ -117,7 +117,7 @@ def source_table(results: Sequence[Result]) -> Table:
     return table
 
 
-def fewest_tokens(results: Sequence[Result]) -> str:
+def fewest_tokens(results: Sequence[TokenizerResult]) -> str:
     """Names the best of those that gave all the text back, since losing text can lower a count."""
     exact = [one for one in results if one.measurement.round_trip_rate == 1]
     if not exact:
@@ -134,7 +134,7 @@ def passage_line(passage: Passage, winner: int) -> Text:
     return Text.assemble((counts, "bold"), (caveat, COLOURS[2]), " ", visible(passage.text))
 
 
-def footnotes(results: Sequence[Result]) -> Text:
+def footnotes(results: Sequence[TokenizerResult]) -> Text:
     lines = [
         INSIDE_A_TOKEN,
         "Fallback share: the tokens that are single bytes or pieces of words.",
@@ -149,16 +149,16 @@ def footnotes(results: Sequence[Result]) -> Text:
     return Text("\n".join([*lines, CAVEAT]), "dim")
 
 
-def verdicts(report: Report, size: int) -> Text:
+def verdicts(report: BenchmarkReport, size: int) -> Text:
     lines = report.verdicts(size)
     return Text("\n").join(Text(sentence, "bold red" if loses else "") for sentence, loses in lines)
 
 
-def _marked_name(result: Result) -> str:
+def _marked_name(result: TokenizerResult) -> str:
     return result.name + "*" * bool(result.marks)
 
 
-def tokens_chart(results: Sequence[Result], *, width: int) -> Text:
+def tokens_chart(results: Sequence[TokenizerResult], *, width: int) -> Text:
     marked = " (* see table)" * any(result.marks for result in results)
     return bar_chart(
         [_marked_name(result) for result in results],
@@ -169,7 +169,7 @@ def tokens_chart(results: Sequence[Result], *, width: int) -> Text:
     )
 
 
-def sweep_chart(results: Sequence[Result], *, width: int, height: int = 16) -> Text:
+def sweep_chart(results: Sequence[TokenizerResult], *, width: int, height: int = 16) -> Text:
     """Compression against real vocabulary size."""
     lossy = {result.name for result in results if result.lossy}
     series: dict[str, list[tuple[float, float]]] = {}
@@ -180,7 +180,7 @@ def sweep_chart(results: Sequence[Result], *, width: int, height: int = 16) -> T
     return line_chart(series, width=width, height=height, title=title, log_x=True)
 
 
-def benchmark_report(report: Report, width: int) -> Iterator[RenderableType]:
+def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[RenderableType]:
     """All that `ion benchmark` prints."""
     groups = report.by_size()
     for size, results in groups.items():

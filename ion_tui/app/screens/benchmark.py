@@ -33,7 +33,7 @@ from ion_tui.display.source import Source
 from ion_tui.display.text import elided, visible
 
 if TYPE_CHECKING:
-    from ion_engine.evaluation import Report, Result
+    from ion_engine.evaluation import BenchmarkReport, TokenizerResult
 
 _BASELINES = {"bpe": "BPE", "superbpe": "SuperBPE", "wordpiece": "WordPiece", "unigram": "Unigram"}
 _CHARTS = (
@@ -67,7 +67,7 @@ class BenchmarkScreen(Page):
         "others": "Files or Hugging Face names to measure as well, with commas between them.",
     }
 
-    report: Report | None = None
+    report: BenchmarkReport | None = None
     _subject: object = None
     _test: Source | None = None
 
@@ -124,9 +124,9 @@ class BenchmarkScreen(Page):
             summary.complain(error)
             return
         total = max(len(sizes), 1) * (1 + len(against))
-        results: list[Result] = []
+        results: list[TokenizerResult] = []
 
-        def work(job: Job) -> Report:
+        def work(job: Job) -> BenchmarkReport:
             from ion_engine.evaluation import benchmark
 
             texts = source.open(job.progress)
@@ -141,7 +141,7 @@ class BenchmarkScreen(Page):
             )
 
         def heard(event: Event) -> None:
-            from ion_engine.evaluation import Measured, Report
+            from ion_engine.evaluation import BenchmarkReport, Measured
             from ion_engine.families import Training
 
             if isinstance(event, Training):
@@ -149,9 +149,9 @@ class BenchmarkScreen(Page):
                 summary.say(f"{step}: {event.family} at {event.vocab_size:,}… Escape cancels.")
             elif isinstance(event, Measured):
                 results.append(event.result)
-                self.show(Report(tuple(results), settings))
+                self.show(BenchmarkReport(tuple(results), settings))
 
-        def done(report: Report) -> None:
+        def done(report: BenchmarkReport) -> None:
             summary.say(
                 f"Measured on {report.results[0].measurement.words:,} words of {(test or source).name}."
             )
@@ -160,7 +160,7 @@ class BenchmarkScreen(Page):
         summary.say(f"Reading {source.name}…")
         self.app.jobs.start(self.job, work, done, event=heard, failed=summary.complain)
 
-    def show(self, report: Report | None) -> None:
+    def show(self, report: BenchmarkReport | None) -> None:
         self.report, table = report, self.query_one(DataTable)
         row = table.cursor_row if report else 0
         table.clear(columns=True)
@@ -194,7 +194,7 @@ class BenchmarkScreen(Page):
         table.move_cursor(row=row)
         self._draw()
 
-    def _rows(self) -> list[tuple[Result, str | None]]:
+    def _rows(self) -> list[tuple[TokenizerResult, str | None]]:
         """Each result and then its sources. The largest size is first, since that is the one asked for."""
         groups = reversed(self.report.by_size().values()) if self.report else ()
         return [(one, source) for group in groups for one in group for source in (None, *one.by_source)]
@@ -265,9 +265,9 @@ class BenchmarkScreen(Page):
             )
 
 
-def _on_source(result: Result, source: str | None) -> Result:
+def _on_source(result: TokenizerResult, source: str | None) -> TokenizerResult:
     return result if source is None else replace(result, measurement=result.by_source[source])
 
 
-def _name(result: Result) -> str:
+def _name(result: TokenizerResult) -> str:
     return result.name + "*" * bool(result.marks)

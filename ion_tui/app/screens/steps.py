@@ -146,7 +146,7 @@ class StepsScreen(Page):
             steps = (
                 learn_merges(text)
                 if method == LEARNING
-                else (ours or baselines.small(method, job)).steps(text)
+                else (ours or baselines.trained(method, None, job)).steps(text)
             )
             return list(islice(steps, _MAX_STEPS))
 

@@ -22,7 +22,7 @@ from ion_tui.display.highlight import DARK
 from ion_tui.display.wording import GLOSSARY
 
 if TYPE_CHECKING:
-    from ion_engine.evaluation.catalogue import Catalogue
+    from ion_engine.evaluation.describing import Catalogue
 
 _CHOICES = {"class": ("all", *DARK), "order": ("tokens saved", "uses", "length", "id")}
 
@@ -59,7 +59,7 @@ class VocabularyScreen(Page):
         where = source.name if excerpt.texts and excerpt.whole else f"up to 8 MB of {source.name}"
 
         def list_tokens(job: Job) -> Catalogue:
-            from ion_engine.evaluation.catalogue import Catalogue
+            from ion_engine.evaluation.describing import Catalogue
 
             return Catalogue(current.tokenizer)
 

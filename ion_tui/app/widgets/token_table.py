@@ -18,7 +18,7 @@ from ion_tui.display.highlight import label
 from ion_tui.display.wording import saved_share
 
 if TYPE_CHECKING:
-    from ion_engine.evaluation.catalogue import Catalogue
+    from ion_engine.evaluation.describing import Catalogue
 
 _FAR = 2**40
 
@@ -43,7 +43,7 @@ class TokenTable(ScrollView, can_focus=True):
 
     def show(self, catalogue: Catalogue | None, ids: Sequence[int]) -> None:
         self._catalogue, self.ids, self.cursor = catalogue, ids, 0
-        self._most_saved = max(1, int(catalogue.usage.saved.max())) if catalogue and catalogue.usage else 1
+        self._most_saved = max(1, *catalogue.saved) if catalogue else 1
         self.virtual_size = Size(1, len(ids) + 1)
         self.scroll_to(y=0, animate=False)
         self.refresh()
@@ -64,15 +64,15 @@ class TokenTable(ScrollView, can_focus=True):
             line = Content()
         else:
             id = int(self.ids[row])
-            kind, usage = catalogue.classes[id], catalogue.usage
+            kind, measured = catalogue.classes[id], catalogue.measurement
             name = Content.styled(label(catalogue.names[id]), f"${kind}").truncate(
                 room, ellipsis=True, pad=True
             )
             line = Content.assemble((f"{id:>7}  ", "$muted"), name, f" {kind:<8}")
-            if usage is not None:
-                share = int(usage.saved[id]) / self._most_saved
-                uses, saved = int(usage.counts[id]), int(usage.saved[id])
-                parts, of_all = (saved // uses + 1 if saved else ""), saved / usage.measurement.tokens
+            if measured is not None:
+                share = catalogue.saved[id] / self._most_saved
+                uses, saved = catalogue.uses[id], catalogue.saved[id]
+                parts, of_all = (saved // uses + 1 if saved else ""), saved / measured.tokens
                 line += f"{uses:>9,}{parts:>8}{saved_share(of_all):>7} "
                 line += meter(share, bar, f"${kind}")
             if row == self.cursor and self.has_focus:

@@ -8,9 +8,10 @@ from ion_engine import BPETokenizer, Cancelled, IonError, Tokenizer, build
 from ion_engine.building import pipeline
 from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out
-from ion_engine.evaluation import Measured, Report, benchmark, compare, measure, stats, usage
+from ion_engine.evaluation import BenchmarkReport, Measured, benchmark, compare, measure, stats
+from ion_engine.evaluation.describing import Catalogue
 from ion_engine.families import Training, train
-from ion_engine.runtime.events import Notice
+from ion_engine.runtime.events import Job, Notice
 from ion_engine.tokenizer.formats.v1.rule import Rules
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
@@ -31,7 +32,7 @@ def test_measures_by_hand(small):
     assert (found.documents, found.bytes, found.words, found.tokens) == (2, 26, 8, 6)
     assert found.class_tokens == {"phrase": 2, "word": 1, "fallback": 3, "special": 0}
     assert (found.tokens_per_word, found.fallback_share, found.round_trip_rate) == (0.75, 0.5, 1)
-    assert (found.used_tokens, found.unused_tokens) == (5, small.vocab_size - 5)
+    assert (found.vocabulary_used, found.unused_tokens) == (5 / small.vocab_size, small.vocab_size - 5)
 
 
 def test_the_word_ends_and_line_starts_inside_a_token(small):
@@ -56,10 +57,12 @@ def test_a_lossy_tokenizer_is_found_out():
 
 def test_tokens_saved_are_what_removing_the_token_costs(small):
     texts = ["as soon as", "as soon as", "soon"]
-    saved = usage(small, texts).saved
+    catalogue = Catalogue(small)
+    catalogue.measure(texts, Job())
+    saved = catalogue.saved
     assert saved[small.token_to_id("as soon as")] == 2 * (3 - 1)
     assert saved[small.token_to_id("soon")] == len([" so", "o", "n"]) - 1
-    assert saved.sum() == 6
+    assert sum(saved) == 6
 
 
 def test_stats_list_classes_lengths_and_the_best_phrases(small):
@@ -121,7 +124,7 @@ def test_verdicts_mark_unfair_pairs_and_admit_losses(sweep):
     halved = replace(
         bpe, vocab_size=900, measurement=replace(ion.measurement, tokens=ion.measurement.tokens // 2)
     )
-    ((sentence, loses),) = Report([ion, halved]).verdicts(400)
+    ((sentence, loses),) = BenchmarkReport([ion, halved]).verdicts(400)
     assert loses and sentence.startswith("ion loses to bpe") and "400 and 900" in sentence
     assert halved.marks == ["other size"]
     assert halved.attention_change(ion) == pytest.approx(-0.75, abs=0.01)

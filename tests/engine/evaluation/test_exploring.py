@@ -6,7 +6,7 @@ from ion_engine import IonError, build
 from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out
 from ion_engine.evaluation import measure, sizes
-from ion_engine.evaluation.catalogue import Catalogue
+from ion_engine.evaluation.describing import Catalogue
 from ion_engine.evaluation.sizes import Explorer
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
@@ -66,9 +66,9 @@ def test_beginning_reads_no_further_than_it_must():
 
 def test_the_catalogue_finds_ids_and_sorts_by_what_is_saved(tokenizer, prose):
     catalogue = Catalogue(tokenizer)
-    assert catalogue.find("#300").tolist() == [300]
+    assert catalogue.find("#300") == [300]
     catalogue.measure(prose, Job())
-    catalogue._folded[280] = "#30"
-    assert catalogue.find("#30", order="tokens saved").tolist()[0] == 30
-    saved = catalogue.usage.saved[catalogue.find(order="tokens saved")].tolist()
+    catalogue.names = [*catalogue.names[:280], "#30", *catalogue.names[281:]]
+    assert catalogue.find("#30", order="tokens saved")[0] == 30
+    saved = [catalogue.saved[id] for id in catalogue.find(order="tokens saved")]
     assert saved[0] > 0 and saved == sorted(saved, reverse=True)

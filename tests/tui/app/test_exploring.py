@@ -10,7 +10,7 @@ import tokenizers
 from ion_engine import Tokenizer, build, families
 from ion_engine.cleaning.cleaner import clean
 from ion_engine.corpus import Corpus
-from ion_engine.evaluation import baselines, measure
+from ion_engine.evaluation import measure, sizes
 from ion_tui.app.navigation import DESTINATIONS
 from ion_tui.app.screens import settings, steps
 from ion_tui.app.widgets.editor import EDITABLE
@@ -103,7 +103,7 @@ async def test_compare_holds_two_to_four_tokenizers_that_scroll_together(tokeniz
 
 async def test_every_method_can_be_stepped_through_and_played(tokenizer, tokenizer_file, monkeypatch):
     monkeypatch.setattr(steps, "_STEP_SECONDS", 0.02)
-    monkeypatch.setattr(baselines, "_SMALL_SIZE", 400)
+    monkeypatch.setattr(sizes, "_SMALL_SIZE", 400)
     async with driving(tokenizer_file) as user:
         await user.press("escape", "6")
         screen = user.app.screen

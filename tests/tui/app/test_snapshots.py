@@ -7,7 +7,7 @@ import pytest
 
 from ion_engine import Tokenizer, events
 from ion_engine.building.settings import Settings
-from ion_engine.evaluation import Measurement, Report, Result
+from ion_engine.evaluation import BenchmarkReport, Measurement, TokenizerResult
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 from ion_tui.app import preferences
 from ion_tui.app.application import IonApp
@@ -54,13 +54,13 @@ async def replay_a_benchmark(user):
     def result(name, size, tokens):
         measured = Measurement(10, 58_000, 10_000, tokens, {}, 0, 10, np.ones(size), (1, 9), (1, 9))
         classes = {"phrase": size // 2, "word": size // 4, "fallback": size // 4 - 4, "special": 4}
-        return Result(name, size, size, False, classes, {2: 900, 3: 300, 7: 20}, measured, 50.0, 1.5)
+        return TokenizerResult(name, size, size, False, classes, {2: 900, 3: 300, 7: 20}, measured, 50.0, 1.5)
 
     rates = {"ion": 11_000, "bpe": 14_000}
     results = [
         result(name, size, rate + 10**7 // size) for size in (5000, 20_000) for name, rate in rates.items()
     ]
-    user.app.screen.show(Report(results))
+    user.app.screen.show(BenchmarkReport(results))
 
 
 def pressing(*keys):

@@ -1,0 +1,23 @@
+from . import events as events
+from .building.extending.extension import extend as extend
+from .building.iterating import iterate as iterate
+from .building.pipeline import build as build
+from .cleaning.cleaner import clean as clean
+from .corpus import Corpus as Corpus
+from .corpus import Mix as Mix
+from .families import BPETokenizer as BPETokenizer
+from .families.loading.sources import load as load
+from .families.serving.prompts import split_prompt as split_prompt
+from .families.serving.streaming import StreamDecoder as StreamDecoder
+from .interface.base import BaseTokenizer as BaseTokenizer
+from .interface.scoring import split_continuation as split_continuation
+from .models.trials.running import trial as trial
+from .models.tuning.job import check_extension as check_extension
+from .models.tuning.job import extend_model as extend_model
+from .models.tuning.job import write_extension as write_extension
+from .runtime.errors import Cancelled as Cancelled
+from .runtime.errors import IonError as IonError
+from .tokenizer.formats.codec import Prompt as Prompt
+from .tokenizer.tokenizer import Tokenizer as Tokenizer
+
+def _unpickle(data: bytes) -> object: ...

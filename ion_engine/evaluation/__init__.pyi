@@ -1,0 +1,11 @@
+from .benchmarking import BenchmarkReport as BenchmarkReport
+from .benchmarking import Measured as Measured
+from .benchmarking import benchmark as benchmark
+from .comparing import Comparison as Comparison
+from .comparing import compare as compare
+from .describing import Stats as Stats
+from .describing import stats as stats
+from .measuring import Measurement as Measurement
+from .measuring import Measuring as Measuring
+from .measuring import measure as measure
+from .results import TokenizerResult as TokenizerResult
