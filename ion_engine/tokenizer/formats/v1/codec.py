@@ -23,7 +23,7 @@ class Codec(codec.Codec):
     def compiled_encoder(self) -> Any:
         from ion_engine.tokenizer.formats.v1.fast import FastEncoder
 
-        return FastEncoder(self._encoder, len(self.vocabulary))
+        return FastEncoder(self._encoder)
 
     def decode(self, ids: Iterable[int]) -> str:
         return unmark(super().decode(ids))

@@ -1,73 +1,98 @@
-"""The caller of format 1.0's kernel."""
+"""Format 1.0 on format 2.0's kernel, which takes the longest token at each byte.
 
-import threading
+Each unit of the text is *framed*: put between two bytes that UTF-8 never uses, shown here as `[` and `]`.
+So is each unit of a phrase, and then `[ of][ the]` matches whole units only. Where no phrase matches, `[` and
+`]` are tokens of their own, whose ids are dropped, and the longest pieces spell the unit between them.
+"""
+
 from collections.abc import Iterable
 
 import numpy as np
+from numba import uint64
 
-from ion_engine.runtime.compiled.kernels import specialized
+from ion_engine.runtime.compiled.kernels import kernel
 from ion_engine.runtime.text import cut_at_lines, to_bytes
 from ion_engine.tokenizer.formats.batch_encoder import TASK_CHARACTERS, BatchEncoder
 from ion_engine.tokenizer.formats.flat import FlatIds
-from ion_engine.tokenizer.formats.transcoding import transcode
-from ion_engine.tokenizer.formats.v1.kernels import (
-    SPELLING_BITS,
-    SPELLING_WIDTH,
-    WORK_ROWS,
-    Scratch,
-    encode_texts,
-)
+from ion_engine.tokenizer.formats.transcoding import SEPARATOR, transcode
 from ion_engine.tokenizer.formats.v1.reference import ReferenceEncoder
-from ion_engine.tokenizer.formats.v1.tables import compile_tables
-from ion_engine.tokenizer.formats.v1.unit_kernels import marked_size
+from ion_engine.tokenizer.formats.v1.rule import split_units
+from ion_engine.tokenizer.formats.v1.unit_kernels import mark, marked_size, unit_end
+from ion_engine.tokenizer.formats.v2 import fast
+from ion_engine.tokenizer.formats.v2.rule import Rules
 
-_BATCH_UNITS = 480
-_KEPT_BYTES = 2**22  # a thread keeps buffers of this size; a larger text gets its own
-_SHORT_CHARACTERS = 2**10
+OPEN, CLOSE = 0xFC, 0xFD
+_SHORT_CHARACTERS = 100  # for fewer, plain Python is done before the kernels' arrays are made
 
 
-class _Workspace(threading.local):
-    def __init__(self, longest_phrase: int) -> None:
-        self.scratch = Scratch(
-            np.empty(_KEPT_BYTES, np.uint8),
-            np.empty(_KEPT_BYTES, np.int32),
-            np.empty((WORK_ROWS, _BATCH_UNITS + 2 * longest_phrase), np.int64),
-            np.zeros((2**SPELLING_BITS, SPELLING_WIDTH), np.uint64),
-        )
-        self.text = np.empty(_KEPT_BYTES, np.uint8)
-        # For one short text, making arrays would take longer than encoding it.
-        self.short = self.text.data, self.text, np.zeros(1, np.int64), self.scratch
+@kernel
+def _frame(text: np.ndarray, ends: np.ndarray, marked: np.ndarray, framed: np.ndarray) -> int:
+    """Write the framed units of each text, and then `SEPARATOR`. Returns the number of bytes."""
+    start = written = 0
+    for end in ends:
+        at, length = 0, mark(text, start, end, marked)
+        while at < length:
+            stop = unit_end(marked, at, length)
+            framed[uint64(written)] = OPEN
+            for index in range(stop - at):
+                framed[uint64(written + 1 + index)] = marked[uint64(at + index)]
+            at, written = stop, written + stop - at + 2
+            framed[uint64(written - 1)] = CLOSE
+        framed[uint64(written)] = SEPARATOR
+        start, written = end, written + 1
+    return written
+
+
+@kernel
+def _unframe(ids: np.ndarray, opening: int, closing: int) -> int:
+    """Move all other ids to the front. Returns their number."""
+    kept = 0
+    for id in ids:
+        ids[uint64(kept)] = id
+        kept += (id != opening) & (id != closing)
+    return kept
+
+
+def _framed_tokens(reference: ReferenceEncoder) -> list[bytes]:
+    """By id, what each token matches in framed text: nothing, if the reference encoder never gives it."""
+    tokens = [b""] * len(reference.vocabulary)
+    for piece, id in reference.words.items():
+        if len(piece) == 1 or max(piece) < OPEN:
+            can_spell = len(piece) <= reference.longest_piece[piece[0]]
+            tokens[id] = piece if can_spell else _framed([piece])
+    for phrase, id in reference.phrases.items():
+        if id is not None:
+            tokens[id] = _framed(map(to_bytes, split_units(phrase)))
+    return tokens
+
+
+def _framed(units: Iterable[bytes]) -> bytes:
+    return b"".join(b"%c%b%c" % (OPEN, unit, CLOSE) for unit in units)
 
 
 class FastEncoder(BatchEncoder):
-    def __init__(self, reference: ReferenceEncoder, size: int) -> None:
-        self.rules = reference.rules
-        self.tables = compile_tables(reference, size)
-        self._workspace = _Workspace(self.tables.longest_phrase)
-        self._kernel = specialized(encode_texts, self.tables, *self._workspace.short[1:])
+    def __init__(self, reference: ReferenceEncoder) -> None:
+        self._reference = reference
+        self._longest_match = fast.FastEncoder(_framed_tokens(reference), Rules(match="bytes"))
+        self._frame_ids = reference.words[bytes([OPEN])], reference.words[bytes([CLOSE])]
 
     def encode(self, text: str) -> list[int]:
-        text = self.rules.prepare(text)
-        if len(text) > _SHORT_CHARACTERS:
-            return self._encode_task([text]).ids.tolist()
-        data = to_bytes(text)
-        inbox, view, ends, scratch = self._workspace.short
-        inbox[: len(data)] = data
-        ends[0] = len(data)
-        return scratch.ids[: self._kernel(self.tables, view, ends, scratch)].tolist()
+        if len(text) < _SHORT_CHARACTERS:
+            return self._reference.encode(text)
+        return self.encode_batch([text], 1)[0].tolist()
 
     def encode_batch(self, texts: list[str], threads: int | None) -> list[np.ndarray]:
-        if not self.rules.lossless:
-            texts = [self.rules.prepare(text) for text in texts]
-        return super().encode_batch(texts, threads)
+        return super().encode_batch(list(map(self._reference.rules.prepare, texts)), threads)
 
     def _cut(self, text: str) -> Iterable[str]:
         return cut_at_lines(text, TASK_CHARACTERS)  # no token crosses the start of such a line
 
     def _encode_task(self, texts: list[str]) -> FlatIds:
-        text, ends = transcode(texts, self._workspace.text, 0)
-        scratch = self._workspace.scratch
-        if (size := marked_size(int(ends[-1]) + len(texts))) > _KEPT_BYTES:
-            scratch = scratch._replace(marked=np.empty(size, np.uint8), ids=np.empty(size, np.int32))
-        sizes = np.diff(ends, prepend=0)
-        return FlatIds(scratch.ids[: self._kernel(self.tables, text, ends, scratch)].copy(), ends, sizes)
+        text, edges = transcode(texts, np.empty(0, np.uint8), 0)
+        marked = np.empty(marked_size(edges[-1] + len(texts)), np.uint8)
+        framed = np.empty(3 * len(marked), np.uint8)  # a unit of one byte becomes three
+        size = _frame(text, edges, marked, framed)
+        with fast.workspace() as space:
+            found = self._longest_match.encode_bytes(framed, size, space)
+            ids, ends = self._longest_match.split(found[: _unframe(found, *self._frame_ids)], len(texts))
+        return FlatIds(ids, ends, np.diff(edges, prepend=0))

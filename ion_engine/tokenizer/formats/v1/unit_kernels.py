@@ -1,15 +1,9 @@
-"""The rules of `rule.py` over UTF-8, 64 bytes at a time. Every text array ends in `PADDING` spare bytes."""
+"""The rules of `rule.py` over UTF-8. Every text array ends in `PADDING` spare bytes."""
 
 import numpy as np
 from numba import uint64
 
-from ion_engine.runtime.compiled.intrinsics import (
-    WINDOW,
-    bytes_between,
-    copy_window,
-    count_bits,
-    lowest_bit,
-)
+from ion_engine.runtime.compiled.intrinsics import WINDOW, bytes_between, copy_window, lowest_bit
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.compiled.packing import PADDING
 from ion_engine.tokenizer.formats.v1.rule import MAX_DIGITS, MAX_RUN
@@ -17,8 +11,6 @@ from ion_engine.tokenizer.formats.v1.rule import MAX_DIGITS, MAX_RUN
 LEAD_IN = 3  # the bytes of the longest mark
 LETTER, DIGIT, PUNCTUATION, WHITE = range(4)
 SPACE, NEWLINE, APOSTROPHE = b" \n'"
-
-_ONE = np.uint64(1)
 
 # The kind of a character, by its first byte.
 _KINDS = np.full(256, PUNCTUATION, np.uint8)
@@ -104,73 +96,40 @@ def unmarked(marked: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _unit_starts(marked: np.ndarray, at: int) -> np.uint64:
-    """Where units start among bytes 1 to 62 of a window that begins with one."""
-    two, three = bytes_between(marked, at, 0xC3, 0xDF), bytes_between(marked, at, 0xE0, 0xED)
-    three &= ~_equal(marked, at, 0xE2)
-    letter = bytes_between(marked, at, 65, 90) | bytes_between(marked, at, 97, 122)
-    letter |= two | two << 1 | three | three << 1 | three << 2
-    digit = bytes_between(marked, at, 48, 57)
-    space = _equal(marked, at, SPACE)
-    white = space | bytes_between(marked, at, 9, 13)
-    punctuation = ~(letter | digit | white)
-    leading = space & (~white >> 1)
-    trailing = space & ~leading & punctuation << 1
-    blank = white & ~leading & ~trailing
-    runs = letter & letter << 1 | digit & digit << 1 | punctuation & punctuation << 1 | blank & blank << 1
-    starts = ~(runs | leading << 1 | trailing)
-    group = digit & ~(digit << 1)
-    while group:
-        group = group << MAX_DIGITS & digit & digit << 1 & digit << 2
-        starts |= group
-    return starts & uint64(2**63 - 2)
+def _leads_on(marked: np.ndarray, at: int) -> bool:
+    """Whether a space at `at` leads into a word, a number or punctuation."""
+    return marked[uint64(at)] == SPACE and _KINDS[marked[uint64(at + 1)]] != WHITE
 
 
 @helper
-def _long_unit_end(marked: np.ndarray, at: int, end: int) -> int:
-    """The end of a unit that fills its window, found a character at a time."""
-    if marked[at] == SPACE and _KINDS[marked[at + 1]] != WHITE:
+def unit_end(marked: np.ndarray, at: int, end: int) -> int:
+    """The end of the unit that starts at `at`."""
+    if _leads_on(marked, at):
         at += 1
-    kind = _KINDS[marked[at]]
-    for _ in range(MAX_RUN):
-        byte = marked[at]
-        if at == end or _KINDS[byte] != kind or (byte == SPACE and _KINDS[marked[at + 1]] != WHITE):
+    kind = _KINDS[marked[uint64(at)]]
+    for _ in range(MAX_DIGITS if kind == DIGIT else MAX_RUN):
+        byte = marked[uint64(at)]
+        if _KINDS[byte] != kind or at == end or (kind == WHITE and _leads_on(marked, at)):
             break
-        at += 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
-    return at + (kind == PUNCTUATION and marked[at] == SPACE and _KINDS[marked[at + 1]] == WHITE)
-
-
-@helper
-def split(marked: np.ndarray, at: int, end: int, edges: np.ndarray) -> int:
-    """Cut units from `at` until `edges` is nearly full. Unit `i` is `edges[i]:edges[i + 1]`."""
-    edges[0] = at
-    count = 0
-    while at < end and count + WINDOW < len(edges):
-        starts = _unit_starts(marked, at)
-        if end - at < WINDOW - 1:
-            last = _ONE << (end - at)
-            starts = starts & (last - _ONE) | last
-        if starts:
-            found = count_bits(starts)
-            for first in range(count + 1, count + 1 + found, 16):
-                # Writing past the last start is harmless, and cheaper than a mispredicted exit.
-                for index in range(16):
-                    edges[uint64(first + index)] = at + lowest_bit(starts)
-                    starts &= starts - _ONE
-            count += found
-        else:
-            count += 1
-            edges[count] = _long_unit_end(marked, at, end)
-        at = edges[count]
-    return count
+        at += 1
+        while marked[uint64(at)] & 0xC0 == 0x80:  # the later bytes of a character
+            at += 1
+    if kind == PUNCTUATION and marked[uint64(at)] == SPACE and not _leads_on(marked, at):
+        at += 1
+    return at
 
 
 @kernel
 def split_texts(text: np.ndarray, ends: np.ndarray, marked: np.ndarray, edges: np.ndarray) -> int:
-    """Mark and split texts one after another, and replace each end by the count of units up to it."""
-    start = length = count = 0
+    """Mark and split texts one after another, and replace each end by the count of units up to it.
+
+    Unit `i` is `marked[edges[i] : edges[i + 1]]`.
+    """
+    edges[0] = start = at = count = 0
     for number in range(len(ends)):
-        end = length + mark(text, start, ends[number], marked[length:])
-        count += split(marked, length, end, edges[count:])
-        length, start, ends[number] = end, ends[number], count
+        end = at + mark(text, start, ends[number], marked[at:])
+        while at < end:
+            count += 1
+            edges[uint64(count)] = at = unit_end(marked, at, end)
+        start, ends[number] = ends[number], count
     return count

@@ -20,6 +20,7 @@ from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES, Rules
 from ion_engine.tokenizer.formats.v2.trie import FREE, ROW, Keys, compile_trie
 
 IS_LETTER = np.array([byte in LETTER_BYTES for byte in range(256)], np.uint8)
+PLAIN, BEFORE_LETTER = 0, 1  # the rows of `ids` and `overshoots`
 LINKS = 2**24  # a link to a later base is left out, which costs time but changes no id
 
 
@@ -48,15 +49,17 @@ def _link(automaton: Automaton, keys: Keys, bounded: np.ndarray, word_end: int) 
             byte = keys.blob[uint64(at)]
             slot, letter = uint64(parent + byte), IS_LETTER[byte]
             base = cells[slot] >> 32 or spare + id
-            for row in range(2 * (ids[0, base] < 0)):
-                is_own = at + 1 == end and not (row and bounded[id])
-                ids[row, base] = id if is_own else ids[letter, parent]
-                overshoots[row, base] = 0 if is_own else overshoots[letter, parent] + 1
+            is_new_node = ids[PLAIN, base] < 0
+            if is_new_node:
+                for row in (PLAIN, BEFORE_LETTER):
+                    is_own = at + 1 == end and not (row == BEFORE_LETTER and bounded[id])
+                    ids[row, base] = id if is_own else ids[letter, parent]
+                    overshoots[row, base] = 0 if is_own else overshoots[letter, parent] + 1
             rest = cells[uint64((before_letter if letter else plain) + byte)]
             onward = rest >> 32 if rest & 0xFF == byte else 0
-            plain = onward if overshoots[0, base] else root
-            before_letter = onward if overshoots[1, base] else root
-            link = plain if ids[0, base] == ids[1, base] else word_end
+            plain = onward if overshoots[PLAIN, base] else root
+            before_letter = onward if overshoots[BEFORE_LETTER, base] else root
+            link = plain if ids[PLAIN, base] == ids[BEFORE_LETTER, base] else word_end
             cells[slot], parent = base << 32 | (link if link < LINKS else 0) << 8 | byte, base
 
 
@@ -65,17 +68,18 @@ def compile_automaton(pieces: Sequence[bytes], rules: Rules) -> Automaton:
     lengths = np.fromiter(map(len, pieces), np.int64, len(pieces))
     order = sorted(np.flatnonzero(lengths).tolist(), key=pieces.__getitem__)
     distinct = len(set(pieces) - {b""}) == len(order)
-    if not distinct or np.count_nonzero(lengths == 1) != 256 or lengths.max() > rules.MAX_TOKEN_BYTES:
-        raise IonError("A vocabulary needs every byte, and no token twice or past the limit of length.")
+    if not distinct or np.count_nonzero(lengths == 1) != 256:
+        raise IonError("A vocabulary needs every byte, and no token twice.")
     keys = Keys(padded(pieces), np.append(0, np.cumsum(lengths)), np.array(order))
     cells = compile_trie(keys)
     spare, root = len(cells), cells[0] >> 32
     # A bounded token's link leads to a copy of the root without the letters, since they undo the match.
     word_end = spare + len(pieces)
     cells = np.append(cells, np.full(len(pieces) + ROW, FREE))
-    ids, overshoots = np.full((2, word_end), -1, np.int32), np.zeros((2, word_end), np.int16)
+    ids = np.full((2, word_end), -1, np.int32)
+    overshoots = np.zeros((2, word_end), np.int16 if lengths.max() < 2**15 else np.int32)
     automaton = Automaton(cells, ids, overshoots, lengths, spare)
     _link(automaton, keys, np.fromiter(map(rules.is_bounded, pieces), np.bool_, len(pieces)), word_end)
-    ids[0, spare:] = np.arange(len(pieces))
+    ids[PLAIN, spare:] = np.arange(len(pieces))
     cells[word_end:] = np.where(IS_LETTER, FREE, cells[root : root + ROW])
     return automaton

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -32,11 +33,14 @@ _idle: list[_Workspace] = []
 _short = _ShortWorkspace()
 
 
-def _take_workspace() -> _Workspace:
+@contextmanager
+def workspace() -> Iterator[_Workspace]:
     try:
-        return _idle.pop()
+        space = _idle.pop()
     except IndexError:
-        return _Workspace()
+        space = _Workspace()
+    yield space
+    _idle.append(space)
 
 
 class FastEncoder(BatchEncoder):
@@ -46,7 +50,7 @@ class FastEncoder(BatchEncoder):
         self._automaton = compile_automaton(pieces, rules)
         self._pieces, self._separator = pieces, pieces.index(bytes([SEPARATOR]))
         self._cells, self._ids, self._overshoots, self._lengths, _ = self._automaton
-        self._reach = int(self._lengths.max()) + 1  # a match reads no more bytes than this
+        self._lookahead = int(self._lengths.max()) + 1  # a match reads no more bytes than this
         self._encode_short = specialized(
             encode_short, self._cells, self._ids, self._overshoots, b"", _short.ids
         )
@@ -64,16 +68,19 @@ class FastEncoder(BatchEncoder):
         return (text[at : at + self._uncut] for at in range(0, len(text), self._uncut))
 
     def _encode_task(self, texts: list[str]) -> FlatIds:
-        space = _take_workspace()
-        text, edges = transcode(texts, space.text, 1)
-        found = self._encode_bytes(text, int(edges[-1]) + 1, space)
-        ids, ends = np.empty(len(found) - len(texts), np.int32), np.empty(len(texts), np.int64)
-        split(found, self._separator, ids, ends)
-        _idle.append(space)
+        with workspace() as space:
+            text, edges = transcode(texts, space.text, 1)
+            ids, ends = self.split(self.encode_bytes(text, int(edges[-1]) + 1, space), len(texts))
         edges[1:] -= edges[:-1] + 1
         return FlatIds(ids, ends, edges)
 
-    def _encode_bytes(self, text: np.ndarray, size: int, space: _Workspace) -> np.ndarray:
+    def split(self, found: np.ndarray, texts: int) -> tuple[np.ndarray, np.ndarray]:
+        """From the ids of several texts, each with `SEPARATOR` after it: their own, and where each ends."""
+        ids, ends = np.empty(len(found) - texts, np.int32), np.empty(texts, np.int64)
+        split(found, self._separator, ids, ends)
+        return ids, ends
+
+    def encode_bytes(self, text: np.ndarray, size: int, space: _Workspace) -> np.ndarray:
         """The result lasts until `space` is put back."""
         ids = space.ids if size <= len(space.ids) else np.empty(size, np.int32)
         return ids[: self._encode(self._automaton, text, size, ids, space.work)]
@@ -84,25 +91,25 @@ class FastEncoder(BatchEncoder):
         for run in runs:
             ids = self._across(held, run) if len(held) else run
             # A match near the end of a part may have stopped only because the part did.
-            unsettled = np.count_nonzero(np.cumsum(self._lengths[ids[: -self._reach - 1 : -1]]) < self._reach)
+            unsettled = np.count_nonzero(
+                np.cumsum(self._lengths[ids[: -self._lookahead - 1 : -1]]) < self._lookahead
+            )
             yield ids[: len(ids) - unsettled]
             held = ids[len(ids) - unsettled :]
         yield held
 
     def _across(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Encode `left` and the start of `right` again, until a token ends where one of `right` does."""
-        count = self._reach
+        count = self._lookahead
         while True:
             count *= 4
             head = right[:count]
             data = b"".join([self._pieces[id] for id in (*left.tolist(), *head.tolist())])
-            space = _take_workspace()
-            text = np.frombuffer(bytearray(data), np.uint8)
-            ids = self._encode_bytes(text, len(data), space).copy()
-            _idle.append(space)
+            with workspace() as space:
+                ids = self.encode_bytes(np.frombuffer(bytearray(data), np.uint8), len(data), space).copy()
             if len(head) < count:
                 return ids
             old_ends = self._lengths[left].sum() + np.cumsum(self._lengths[head])
             shared, new, old = np.intersect1d(np.cumsum(self._lengths[ids]), old_ends, True, True)
-            if len(shared) and shared[0] <= len(data) - self._reach:
+            if len(shared) and shared[0] <= len(data) - self._lookahead:
                 return np.concatenate([ids[: new[0] + 1], right[old[0] + 1 :]])

@@ -21,7 +21,8 @@ _LANE_ROOM = _LANE_BYTES + 1
 _SEARCH_IDS = 64
 FEWEST_BYTES = 1600  # for fewer, one walk at a time is quicker
 
-# `Work.lanes` has each lane's cell, then where its next token goes in `Work.found`, and then one more number.
+# `Work.lanes` has each lane's cell, and from `_NEXT` the place in `Work.found` for each lane's next token.
+# At `_PAUSE` it has the position after which all lanes stop: their end, or where one of them got stuck.
 _NEXT, _PAUSE = _LANES, 2 * _LANES
 _STUCK = -1
 
