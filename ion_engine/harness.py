@@ -6,7 +6,7 @@
 import math
 import os
 import re
-from collections import defaultdict
+from collections.abc import Sequence
 from random import Random, getrandbits
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,13 +22,12 @@ try:
     from lm_eval.__main__ import cli_evaluate
     from lm_eval.api.registry import register_model
     from lm_eval.models.huggingface import HFLM
-    from lm_eval.models.utils import normalize_gen_kwargs, postprocess_generated_text
+    from lm_eval.models.utils import Collator, normalize_gen_kwargs, postprocess_generated_text
     from tqdm import tqdm
     from transformers import PreTrainedTokenizerFast
 
     from ion_engine.inference import TextModel
-    from ion_engine.models.bits_per_byte import Row
-    from ion_engine.models.tuning.likelihood import bits_over_all_ways
+    from ion_engine.models.scoring import Row
 except ModuleNotFoundError as error:
     refusal = SystemExit if __name__ == "__main__" else ImportError
     raise refusal(f"Scoring needs {error.name}: install ion with its `eval` extra.") from None
@@ -95,26 +94,23 @@ class IonLM(HFLM):
 
     def _loglikelihood_tokens(self, requests: list[Any], *arguments: Any, **options: Any) -> list[Any]:
         """The windows of a perplexity task. A write-only model can write each in many ways."""
-        if not self.text_model._ways:
+        if not (ways := self.text_model._ways):
             return super()._loglikelihood_tokens(requests, *arguments, **options)
-        parts = self.text_model._ways.parts
-        bits = (bits_over_all_ways(self.model, parts, [Row(*ids)], Job()) for _, *ids in requests)
-        return [(-each * math.log(2), False) for each in bits]
+        return [(-ways.bits(self.model, [Row(*ids)], Job()) * math.log(2), False) for _, *ids in requests]
 
     def generate_until(self, requests: list[Any], disable_tqdm: bool = False) -> list[str]:
-        alike = defaultdict(list)
-        for index, request in sorted(enumerate(requests), key=lambda item: -len(item[1].args[0])):
-            alike[repr(request.args[1])].append(index)
-        batches = [batch for same in alike.values() for batch in batched(same, self._rows, lambda _: 1)]
-        found = {}
-        for batch in tqdm(batches, disable=disable_tqdm):
-            prompts = [requests[index].args[0] for index in batch]
-            for index, text in zip(batch, self._complete(prompts, requests[batch[0]].args[1]), strict=True):
-                found[index] = text
-                self.cache_hook.add_partial("generate_until", requests[index].args, text)
-        return [found[index] for index in range(len(requests))]
+        ordered = Collator(
+            [each.args for each in requests], lambda each: -len(each[0]), group_by="gen_kwargs"
+        )
+        texts = []
+        for batch in tqdm(list(ordered.get_batched(self._rows)), disable=disable_tqdm):
+            prompts, options = zip(*batch, strict=True)
+            for arguments, text in zip(batch, self._complete(prompts, options[0]), strict=True):
+                texts.append(text)
+                self.cache_hook.add_partial("generate_until", arguments, text)
+        return ordered.get_original(texts)
 
-    def _complete(self, prompts: list[str], given: dict[str, Any]) -> list[str]:
+    def _complete(self, prompts: Sequence[str], given: dict[str, Any]) -> list[str]:
         """As `TextModel.complete`, but `transformers` goes on from the covers, with all its options."""
         options = dict(normalize_gen_kwargs(given, self.max_gen_toks))
         until, tokens = options.pop("until"), options.pop("max_gen_toks")

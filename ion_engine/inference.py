@@ -1,11 +1,11 @@
 """Scoring and continuing a text exactly, wherever it is cut. It needs the `train` extra."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain, islice, takewhile
+from itertools import chain, groupby, islice, takewhile
+from operator import itemgetter
 from os.path import commonprefix
 from random import Random
 from typing import Any, NamedTuple
@@ -16,9 +16,10 @@ from ion_engine.families.loading.sources import load
 from ion_engine.families.serving.opening import opened
 from ion_engine.families.serving.prompts import split_prompt
 from ion_engine.families.serving.streaming import StreamDecoder
-from ion_engine.models.covers import Covers, Distributions, Ways, draw, draw_cover, leads_to, total
-from ion_engine.models.loading import device_named, load_model
+from ion_engine.models.covers import Covers, Distributions, draw, draw_cover, leads_to, total
+from ion_engine.models.loading import device_named, end_ids, load_model
 from ion_engine.models.predicting import Predictor, Run, Tree
+from ion_engine.models.ways import Ways
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.text import any_of, batched
@@ -91,10 +92,8 @@ class TextModel:
         self._separator = own.ids_before_text
         tokens = [start] if isinstance(start, str | int) else start
         self.start = self._separator if tokens is None else list(map(self._id_of, tokens))
-        configured = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
-        ends = [*(configured if isinstance(configured, list) else [configured]), own.eos_token_id]
-        ends += [own.document_end_id, *(id for id in self.start if not self._pieces[id])]
-        self._stops = {id for id in ends if id is not None}
+        ends = own.eos_token_id, own.document_end_id, *(id for id in self.start if not self._pieces[id])
+        self._stops = end_ids(model).union(ends) - {None}
         with suppress(IonError):  # a chat template may have no end of turn
             self._stops.update(stop_ids(own))
 
@@ -116,13 +115,11 @@ class TextModel:
     ) -> list[Score]:
         """A score for each context and continuation. With `whole_words`, no letter may follow."""
         pairs = [(context, continuation) for context, continuation in pairs]
-        choices = defaultdict(list)
-        for context, continuation in sorted(set(pairs), key=lambda pair: (-len(pair[0]), pair)):
-            choices[context].append(continuation)
+        longest_first = sorted(set(pairs), key=lambda pair: (-len(pair[0]), pair))
         groups = [
-            (context, each[at : at + _CHOICES])
-            for context, each in choices.items()
-            for at in range(0, len(each), _CHOICES)
+            (context, some)
+            for context, same in groupby(longest_first, itemgetter(0))
+            for some in batched(map(itemgetter(1), same), _CHOICES, lambda _: 1)
         ]
         found = {}
         for batch in batched(groups, self._batch_size, lambda _: 1):

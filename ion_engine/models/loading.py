@@ -49,6 +49,19 @@ def without_progress_bars() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def loading_quietly(failure: str) -> Iterator[None]:
+    """Load without progress bars. The libraries raise errors of every type, and each becomes one line."""
+    try:
+        with without_progress_bars():
+            yield
+    except IonError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise IonError(f"{failure}: {reason}") from error
+
+
 def load_model(
     source: str, device: str | None = None, *, full_precision: bool = False
 ) -> tuple[Model, torch.dtype]:
@@ -57,16 +70,10 @@ def load_model(
     It stays in bfloat16 if it was stored so and the hardware has it, unless `full_precision`.
     """
     target = device_named(device)
-    try:
-        with without_progress_bars():
-            model, report = _loader(source).from_pretrained(
-                source, dtype="auto", trust_remote_code=False, output_loading_info=True
-            )
-    except IonError:
-        raise
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise IonError(f"{source} holds no language model that `transformers` can load: {reason}") from error
+    with loading_quietly(f"{source} holds no language model that `transformers` can load"):
+        model, report = _loader(source).from_pretrained(
+            source, dtype="auto", trust_remote_code=False, output_loading_info=True
+        )
     if report["missing_keys"]:  # which the library has filled with random numbers
         raise IonError(f"{source} is not a whole language model: it has no {min(report['missing_keys'])}.")
     stored = model.dtype
@@ -96,3 +103,9 @@ def _loader(source: str) -> Any:
 def context_length(model: Model, wanted: int) -> int:
     """`wanted` tokens, or as many as the model can read if that is fewer."""
     return min(wanted, getattr(model.config.get_text_config(), "max_position_embeddings", wanted))
+
+
+def end_ids(model: Any) -> set[int]:
+    """The ids at which the model's own settings say that generation stops."""
+    ids = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
+    return set(ids if isinstance(ids, list) else [ids]) - {None}

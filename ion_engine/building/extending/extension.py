@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
@@ -14,7 +14,7 @@ from ion_engine.building.extending.matching import Matching
 from ion_engine.building.extending.published import PublishedBPE, as_transformers_runs, unsupported
 from ion_engine.building.extending.selection import choose_phrases
 from ion_engine.building.extending.texts import is_prompt, passages, sampled
-from ion_engine.building.extending.write_only import encoders, reading, with_entries
+from ion_engine.building.extending.write_only import reading, with_entries, writer_of
 from ion_engine.building.iterating import iterate
 from ion_engine.corpus import Corpus
 from ion_engine.corpus.split import hold_out
@@ -115,31 +115,22 @@ class Extension:
         ):
             raise IonError(f"{directory} was not extended from {base.name}.")
         with_phrases = writer_of(tokenizer)
-        has_text = not all(map(is_prompt, sample))
-        training, held_out = _split(sample, tokenizer is not with_phrases) if has_text else ([], [])
-        counted = list(passages(held_out, replies_only=tokenizer is not with_phrases))
-        curve = [
-            Saving(0, _count(writer_of(base), counted)),
-            Saving(len(parts), _count(with_phrases, counted)),
-        ]
+        write_only = with_phrases is not tokenizer
+        training, held_out = ([], []) if all(map(is_prompt, sample)) else _split(sample, write_only)
+        before, after = (_count(each, held_out, write_only) for each in (writer_of(base), with_phrases))
+        curve = [Saving(0, before), Saving(len(parts), after)]
         unseen = not held_out or record.held_out in (None, _digest(held_out))
         return cls(base, tokenizer, with_phrases, parts, training, held_out, curve, unseen=unseen)
 
 
-def open_base(base: BaseTokenizer | StrPath, cancel: CancelCheck | None = None) -> BaseTokenizer:
-    base = base if isinstance(base, BaseTokenizer) else load(base, cancel=cancel)
+def open_base(base: BaseTokenizer | StrPath, job: Job) -> BaseTokenizer:
+    base = base if isinstance(base, BaseTokenizer) else load(base, cancel=job.cancel)
     if isinstance(base, FastTokenizer):
         base = as_transformers_runs(base)
         PublishedBPE(base)  # which refuses other kinds
     elif not isinstance(base, Tokenizer):
         raise unsupported(base.name, f"is a {type(base).__name__}")
     return base
-
-
-def writer_of(tokenizer: BaseTokenizer) -> BaseTokenizer:
-    """What gives the ids that a model of `tokenizer` writes."""
-    both = encoders(tokenizer)
-    return both.phrases if both else tokenizer
 
 
 def extend(
@@ -160,115 +151,98 @@ def extend(
     the replies count. With `keep_digits`, no new token holds a digit. None holds a string of `exclude`,
     which is a list or a file of them.
     """
-    job, base = Job(progress, cancel), open_base(base, cancel)
-    choice = Choice.of(base, add, write_only, keep_digits, exclude, threads)
-    return extended(base, sampled(texts, job), choice, inputs_of(texts, exclude), job)
+    job = Job(progress, cancel)
+    extender = Extender(open_base(base, job), texts, add, write_only, keep_digits, exclude, threads)
+    return extender.extend(sampled(texts, job), job)
 
 
-def inputs_of(texts: Iterable[str], exclude: object) -> tuple[str, ...]:
-    """The files that are read, which no output may replace."""
-    sources = texts.sources if isinstance(texts, Corpus) else ()
-    return (*sources, os.fspath(exclude)) if isinstance(exclude, str | os.PathLike) else tuple(sources)
+@dataclass
+class Extender:
+    """The arguments of `extend`, checked before any work is done."""
 
-
-class Choice(NamedTuple):
-    """The options of `extend`."""
-
-    add: int
+    base: Any
+    texts: Iterable[str]
+    add: int | None
     write_only: bool
     keep_digits: bool
-    exclude: tuple[str, ...]
+    exclude: StrPath | Sequence[str] | None
     threads: int | None
 
-    @classmethod
-    def of(
-        cls,
-        base: BaseTokenizer,
-        add: int | None,
-        write_only: bool,
-        keep_digits: bool,
-        exclude: StrPath | Sequence[str] | None,
-        threads: int | None,
-    ) -> "Choice":
-        if add is not None and add < 1:
+    def __post_init__(self) -> None:
+        self.count = DEFAULT_ADD if self.add is None else self.add
+        if self.count < 1:
             raise IonError(Setting("add"), " must be at least 1.")
-        if isinstance(base, Tokenizer) and (write_only or keep_digits):
-            setting = Setting("write_only" if write_only else "keep_digits", True)
+        if isinstance(self.base, Tokenizer) and (self.write_only or self.keep_digits):
+            setting = Setting("write_only" if self.write_only else "keep_digits", True)
             raise IonError(setting, " is for published tokenizers, and this is one of ion's own.")
-        excluded = () if exclude is None else read_excluded(exclude)
-        return cls(add or DEFAULT_ADD, write_only, keep_digits, excluded, threads)
+        self.excluded = () if self.exclude is None else read_excluded(self.exclude)
+        # The files that are read, which no output may replace.
+        self.inputs = tuple(self.texts.sources) if isinstance(self.texts, Corpus) else ()
+        if isinstance(self.exclude, str | os.PathLike):
+            self.inputs += (os.fspath(self.exclude),)
 
+    def extend(self, sample: Sequence[str], job: Job) -> Extension:
+        base, write_only, writer, with_digits = self.base, self.write_only, writer_of(self.base), None
+        training, held_out = _split(sample, write_only)
+        learnt = list(passages(training, replies_only=write_only))
+        if isinstance(base, Tokenizer):
+            texts = training if base.chat_template else learnt
+            tokenizer = with_phrases = iterate(
+                base,
+                texts,
+                add=self.count,
+                exclude=self.excluded or None,
+                progress=job.progress,
+                cancel=job.cancel,
+            ).tokenizer
+            parts = {id: base.encode(tokenizer.decode(id)) for id in range(len(base), len(tokenizer))}
 
-def extended(
-    base: BaseTokenizer, sample: Sequence[str], choice: Choice, sources: tuple[str, ...], job: Job
-) -> Extension:
-    training, held_out = _split(sample, choice.write_only)
-    learnt, counted = (list(passages(each, replies_only=choice.write_only)) for each in (training, held_out))
-    writer, with_digits = writer_of(base), None
-    if isinstance(base, Tokenizer):
-        texts = training if base.chat_template else learnt
-        grown = iterate(
-            base,
-            texts,
-            add=choice.add,
-            exclude=choice.exclude or None,
-            progress=job.progress,
-            cancel=job.cancel,
-        ).tokenizer
-        parts = {id: base.encode(grown.decode(id)) for id in range(len(base), len(grown))}
-        tokenizer: BaseTokenizer = grown
-        with_phrases = tokenizer
+            def with_first(count: int) -> BaseTokenizer:
+                return tokenizer.truncated(len(base) + count)
 
-        def with_first(count: int) -> BaseTokenizer:
-            return grown.truncated(len(base) + count)
+        else:
+            published = PublishedBPE(writer)
+            chosen = self._matching(published, learnt, self.keep_digits, job)
+            parts = dict(enumerate(map(published.parts, chosen.phrases), len(base)))
+            with_phrases = reading(writer, chosen.document())
+            tokenizer = with_entries(base, chosen.phrases) if write_only else with_phrases
+            if self.keep_digits:
+                free = self._matching(published, learnt, False, Job(cancel=job.cancel))
+                with_digits = _count(FastTokenizer(free.document()), held_out, write_only)
 
-    else:
-        assert isinstance(base, FastTokenizer) and isinstance(writer, FastTokenizer)
-        chosen = _matching(base, writer, learnt, choice, job)
-        parts = {id: chosen.base.parts(phrase) for id, phrase in enumerate(chosen.phrases, len(base))}
-        with_phrases = reading(writer, chosen.document())
-        tokenizer = with_entries(base, chosen.phrases) if choice.write_only else with_phrases
-        if choice.keep_digits:
-            free = _matching(base, writer, learnt, choice._replace(keep_digits=False), Job(cancel=job.cancel))
-            with_digits = _count(FastTokenizer(free.document()), counted)
+            def with_first(count: int) -> BaseTokenizer:
+                return FastTokenizer(chosen.document(count))
 
-        def with_first(count: int) -> BaseTokenizer:
-            return FastTokenizer(chosen.document(count))
-
-    curve = [Saving(0, _count(writer, counted))]
-    for count in sorted({int(share * len(parts)) for share in _CURVE} - {0}):
-        job.check()
-        curve.append(Saving(count, _count(with_first(count), counted)))
-    curve.append(Saving(len(parts), _count(with_phrases, counted)))
-    return Extension(base, tokenizer, with_phrases, parts, training, held_out, curve, with_digits, sources)
-
-
-def _matching(
-    base: FastTokenizer, writer: FastTokenizer, texts: list[str], choice: Choice, job: Job
-) -> Matching:
-    published = PublishedBPE(writer)
-    excluded = Exclusion(choice.exclude)
-    reader = published if base is writer else PublishedBPE(base)
-
-    def allowed(phrase: str) -> bool:
-        if len(excluded.around(phrase)) > 1:
-            return False
-        if choice.write_only:
-            # Under `ignore_merges`, as in Llama 3, a word that is in the vocabulary is read with no merge.
-            return not reader.document["model"]["ignore_merges"] or len(reader.words(phrase)) > 1
-        return not crosses_line(phrase.encode()) and not crosses_sentence(phrase.encode())
-
-    with announcing(job):
-        threads = thread_count(choice.threads)
-        phrases = choose_phrases(
-            published, texts, choice.add, choice.keep_digits, excluded, allowed, threads, job
+        curve = [Saving(0, _count(writer, held_out, write_only))]
+        for count in sorted({int(share * len(parts)) for share in _CURVE} - {0}):
+            job.check()
+            curve.append(Saving(count, _count(with_first(count), held_out, write_only)))
+        curve.append(Saving(len(parts), _count(with_phrases, held_out, write_only)))
+        return Extension(
+            base, tokenizer, with_phrases, parts, training, held_out, curve, with_digits, self.inputs
         )
-    if not phrases:
-        raise IonError("No phrase occurs often enough to be worth a token: give a larger corpus.")
-    is_guarded = CONVERTER_GUARD in phrases or published.name_of(CONVERTER_GUARD) in published.vocabulary
-    if published.byte_level and not choice.write_only and not is_guarded:
-        phrases = [*phrases[: max(1, choice.add - 1)], CONVERTER_GUARD]
-    return Matching(published, phrases, len(base))
+
+    def _matching(self, writer: PublishedBPE, texts: list[str], keep_digits: bool, job: Job) -> Matching:
+        excluded = Exclusion(self.excluded)
+        reader = writer if writer.tokenizer is self.base else PublishedBPE(self.base)
+
+        def allowed(phrase: str) -> bool:
+            if len(excluded.around(phrase)) > 1:
+                return False
+            if self.write_only:
+                # Under `ignore_merges`, as in Llama 3, a word in the vocabulary is read with no merge.
+                return not reader.document["model"]["ignore_merges"] or len(reader.words(phrase)) > 1
+            return not crosses_line(phrase.encode()) and not crosses_sentence(phrase.encode())
+
+        with announcing(job):
+            threads = thread_count(self.threads)
+            phrases = choose_phrases(writer, texts, self.count, keep_digits, excluded, allowed, threads, job)
+        if not phrases:
+            raise IonError("No phrase occurs often enough to be worth a token: give a larger corpus.")
+        is_guarded = CONVERTER_GUARD in phrases or writer.name_of(CONVERTER_GUARD) in writer.vocabulary
+        if writer.byte_level and not self.write_only and not is_guarded:
+            phrases = [*phrases[: max(1, self.count - 1)], CONVERTER_GUARD]
+        return Matching(writer, phrases, len(self.base))
 
 
 def _split(sample: Sequence[str], write_only: bool) -> tuple[list[str], list[str]]:
@@ -284,5 +258,5 @@ def _digest(texts: Sequence[str]) -> str:
     return xxh3_64_hexdigest(to_bytes("".join(texts)))
 
 
-def _count(tokenizer: BaseTokenizer, texts: list[str]) -> int:
-    return sum(map(len, tokenizer.encode_batch(texts)))
+def _count(tokenizer: BaseTokenizer, texts: list[str], replies_only: bool) -> int:
+    return sum(map(len, tokenizer.encode_batch(list(passages(texts, replies_only=replies_only)))))

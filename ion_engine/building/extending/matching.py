@@ -46,6 +46,10 @@ class Matching:
         entries = {self.base.name_of(phrase): id for id, phrase in enumerate(phrases, self.first_id)}
         return self.base.file(entries, [*self._stages(phrases), *self._unmerged])
 
+    def _as_seen(self, text: str) -> str:
+        """`text` as the first stage gets it. A Llama-style BPE has put ▁ for each space by then."""
+        return text if self.base.byte_level else self.base.name_of(text)
+
     def _edges_of(self, phrase: str) -> tuple[str, str]:
         """The conditions on the text before and after `phrase`."""
 
@@ -54,49 +58,47 @@ class Matching:
 
         before = [kind for kind, samples in _BEFORE.items() if any(joins(s, phrase) for s in samples)]
         after = [kind for kind, samples in _AFTER.items() if any(joins(phrase, s) for s in samples)]
-        literal = escape
         if not self.base.byte_level:
             before, after = ([_with_marks(kind) for kind in kinds] for kinds in (before, after))
-
-            def literal(text: str) -> str:
-                return escape(self.base.name_of(text))
-
-        before += [literal(text) or _START for text in sorted(self._frames.before(phrase))]
-        after += [literal(text) or _END for text in sorted(self._frames.after(phrase))]
+        before += [escape(self._as_seen(text)) or _START for text in sorted(self._frames.before(phrase))]
+        after += [escape(self._as_seen(text)) or _END for text in sorted(self._frames.after(phrase))]
         behind = "".join(r"(?<=[\s\S])" if kind == _START else f"(?<!{kind})" for kind in before)
         return behind, f"(?!{'|'.join(after)})" if after else ""
 
     def _stages(self, phrases: Sequence[str]) -> list[dict[str, Any]]:
         base = self.base
-        texts = {phrase: phrase if base.byte_level else base.name_of(phrase) for phrase in phrases}
+        texts = {phrase: self._as_seen(phrase) for phrase in phrases}
         groups: dict[str, dict[str, str]] = defaultdict(dict)
         for phrase, text in texts.items():
             before, after = self._edges[phrase]
             groups[before][text] = after
         cut = split("|".join(before + _longest(group) for before, group in groups.items()))
 
-        def sparing(regex: str, **options: Any) -> dict[str, Any]:
+        def split_unless_phrase(regex: str, **options: Any) -> dict[str, Any]:
+            """A stage that splits by `regex`, but leaves a piece whole if it is a phrase."""
             return split(f"{_START}{_longest(dict.fromkeys(texts.values(), ''))}{_END}|{regex}") | options
 
         stages = [cut]
         for stage in base.stages:
             match stage:
                 case {"type": "ByteLevel"}:
-                    stages += [sparing(_GPT2_WORDS)] if stage["use_regex"] else []
+                    if stage["use_regex"]:
+                        stages.append(split_unless_phrase(_GPT2_WORDS))
                     stages.append(stage | {"use_regex": False})
                     texts = {phrase: base.name_of(phrase) for phrase in phrases}
                 case {"type": "Metaspace", "replacement": "▁"} if not base.byte_level:
                     stages.insert(0, stage | {"split": False})  # later, it would put a mark before each piece
-                    stages += [sparing(SPACE_MARK, behavior="MergedWithNext")] if stage["split"] else []
+                    if stage["split"]:
+                        stages.append(split_unless_phrase(SPACE_MARK, behavior="MergedWithNext"))
                 case {"type": "Digits", "individual_digits": individual}:
-                    stages.append(sparing(r"\p{N}" if individual else r"\p{N}+"))
+                    stages.append(split_unless_phrase(r"\p{N}" if individual else r"\p{N}+"))
                 case {"type": "Punctuation", "behavior": behavior} if behavior != "Removed":
-                    stages.append(sparing(_PUNCTUATION, behavior=behavior))
+                    stages.append(split_unless_phrase(_PUNCTUATION, behavior=behavior))
                 case {"type": "Split", "pattern": pattern, "behavior": behavior, "invert": invert} if (
                     behavior != "Removed" or invert
                 ):
                     regex = pattern.get("Regex") or escape(pattern["String"])
-                    stages.append(sparing(f"(?:{regex})", behavior=behavior, invert=invert))
+                    stages.append(split_unless_phrase(f"(?:{regex})", behavior=behavior, invert=invert))
                 case _:
                     raise unsupported(
                         base.name, f"has a {stage['type']} pre-tokenizer, which ion cannot follow"

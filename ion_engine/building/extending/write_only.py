@@ -1,7 +1,7 @@
 """Phrases that a model writes but is never given: vocabulary entries that no merge makes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import orjson
 
@@ -13,14 +13,6 @@ from ion_engine.runtime.errors import IonError
 
 # In tokenizer_config.json, which `transformers` carries along: the first id of each round of phrases.
 ROUNDS = "ion_write_only"
-
-
-class Encoders(NamedTuple):
-    """`prompts` gives the base's ids, and `phrases` the ids that the model writes."""
-
-    prompts: FastTokenizer
-    phrases: FastTokenizer
-    first_id: int
 
 
 def with_entries(base: FastTokenizer, phrases: Sequence[str]) -> FastTokenizer:
@@ -40,12 +32,18 @@ def reading(base: FastTokenizer, document: bytes) -> FastTokenizer:
     return tokenizer
 
 
-def encoders(tokenizer: BaseTokenizer) -> Encoders | None:
-    """Both ways to encode for a write-only model, or None if `tokenizer` is of any other kind."""
-    if not isinstance(tokenizer, FastTokenizer) or not (rounds := tokenizer._config.get(ROUNDS)):
-        return None
+def _rounds(tokenizer: BaseTokenizer) -> list[int]:
+    """The first id of each round of phrases. There are none unless `tokenizer` is write-only."""
+    rounds = tokenizer._config.get(ROUNDS, []) if isinstance(tokenizer, FastTokenizer) else []
     if not isinstance(rounds, list) or not all(type(id) is int and 0 < id < len(tokenizer) for id in rounds):
         raise IonError(f"The {ROUNDS} in the tokenizer_config.json of {tokenizer.name} is damaged.")
+    return rounds
+
+
+def writer_of(tokenizer: Any) -> Any:
+    """What gives the ids that a model of `tokenizer` writes: itself, unless it is write-only."""
+    if not (rounds := _rounds(tokenizer)):
+        return tokenizer
     document = PublishedBPE(tokenizer).document
     vocabulary = document["model"]["vocab"]
     document["model"]["vocab"] = {name: id for name, id in vocabulary.items() if id < rounds[0]}
@@ -61,12 +59,12 @@ def encoders(tokenizer: BaseTokenizer) -> Encoders | None:
     if later:
         document = PublishedBPE(result).document
         result = reading(result, orjson.dumps(document | {"added_tokens": added}))
-    return Encoders(tokenizer, result, rounds[0])
+    return result
 
 
-def unread_parts(tokenizer: BaseTokenizer) -> dict[int, list[int]]:
+def unread_parts(tokenizer: Any) -> dict[int, list[int]]:
     """Each phrase of a write-only tokenizer, with the ids that a prompt has in its place."""
-    if not isinstance(tokenizer, FastTokenizer) or not (rounds := tokenizer._config.get(ROUNDS)):
+    if not (rounds := _rounds(tokenizer)):
         return {}
     parts = PublishedBPE(tokenizer).parts
     return {id: parts(tokenizer.spelled(id).decode()) for id in range(rounds[0], len(tokenizer))}

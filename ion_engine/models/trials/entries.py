@@ -128,7 +128,7 @@ class Prepared:
     """A tokenizer with the passages of a trial. In its ids, each passage follows `separator`."""
 
     def __init__(self, name: str, folder: str, tokenizer: BaseTokenizer, passages: Passages) -> None:
-        from ion_engine.models.bits_per_byte import start_id
+        from ion_engine.models.scoring import start_id
 
         self.name, self.folder, self.tokenizer, self.size = name, folder, tokenizer, len(tokenizer)
         self.training_bytes = byte_size(passages.train)

@@ -12,6 +12,7 @@ from typing import TypedDict
 import orjson
 import torch
 
+from ion_engine.models.checkpoints import Checkpoint
 from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.cuts import extra_bits
 from ion_engine.models.trials.entries import Prepared
@@ -87,18 +88,18 @@ class Experiment:
         passes, bytes_per_token = steps * self.budget.batch / windows, each.training_bytes / len(ids)
         composing = each.tokenizer if self.composed else None
         learner = Learner(each.size, self.budget, self.device, seed, self.rate, composing)
-        learner.resume(checkpoint := self.work / f"{each.folder}.{seed}.pt")
+        checkpoint = Checkpoint(self.work / f"{each.folder}.{seed}.pt", self.job)
+        checkpoint.restore(learner.load)
         learner.compile_for(self.budget.flops * self.runs)
 
         def per_byte(losses: Sequence[float]) -> float:
             return fmean(losses) / math.log(2) / bytes_per_token
 
-        def stepped() -> None:
+        for _ in learner.train(ids, steps, seed, checkpoint):
             if not math.isfinite(recent := per_byte(learner.losses[-_RECENT_STEPS:])):
                 raise IonError(f"{each.name}'s model diverged: lower ", Setting("rate"), ".")
             self.job.emit(learning(len(learner.losses) / steps, recent))
 
-        learner.train(ids, steps, seed, checkpoint, stepped)
         bits = partial(learner.bits, separator=each.separator, job=self.job)
         _, texts, sources = each.passages
         total, by_source = 0.0, {}
@@ -109,7 +110,7 @@ class Experiment:
         extra = extra_bits(bits, each.tokenizer, texts)
         if self.keep and not seed:
             learner.model.save_pretrained(self.keep / each.folder, each.separator)
-        checkpoint.unlink(missing_ok=True)
+        checkpoint.path.unlink(missing_ok=True)
         curve = [
             per_byte(learner.losses[point * steps // _CURVE_POINTS : (point + 1) * steps // _CURVE_POINTS])
             for point in range(_CURVE_POINTS)

@@ -4,8 +4,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,19 +12,18 @@ import torch
 from torch import Tensor
 
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.models.bits_per_byte import Row, total_bits
+from ion_engine.models.checkpoints import Checkpoint
 from ion_engine.models.loading import has_bfloat16, memory_of, mixed_precision
+from ion_engine.models.scoring import Row, total_bits
 from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.decoder import Decoder
 from ion_engine.models.trials.loss import blockwise_loss, plain_loss, tabulated_loss
 from ion_engine.models.trials.muon import Muon
 from ion_engine.pretraining import compose_embeddings
 from ion_engine.runtime.events import Job
-from ion_engine.runtime.files import atomic_write
 
 # The learning rates of nanochat's base_train.py. The first two are for a width of 768.
 TABLE_RATE, HEAD_RATE, BLOCK_RATE = 0.3, 0.008, 0.02
-CHECKPOINT_SECONDS = 30
 # A whole trial's FLOPs from which compiling wins back the half minute that it takes.
 COMPILE_FLOPS = {"cpu": 1e13, "cuda": 1e16}
 # What a backward pass holds for each logit, and for each number of a block's hidden state.
@@ -69,12 +67,11 @@ class Learner:
     def _groups(self) -> list[dict[str, Any]]:
         return [group for optimizer in self.optimizers for group in optimizer.param_groups]
 
-    def resume(self, checkpoint: Path) -> None:
+    def load(self, losses: list[float], *states: dict[str, Any]) -> None:
         """Call it before `compile_for`: composed embeddings may not be replaced after a backward pass."""
-        if checkpoint.exists():
-            self.losses, *states = torch.load(checkpoint, "cpu", weights_only=True)
-            for part, state in zip(self.saved_parts, states, strict=True):
-                part.load_state_dict(state)
+        self.losses = losses
+        for part, state in zip(self.saved_parts, states, strict=True):
+            part.load_state_dict(state)
 
     def compile_for(self, flops: float) -> None:
         """Use `torch.compile` if a trial of `flops` gains by it, and if it works on this machine."""
@@ -115,22 +112,17 @@ class Learner:
         self.model.zero_grad()
         self.losses.append(float(loss))
 
-    def train(
-        self, ids: np.ndarray, steps: int, seed: int, checkpoint: Path, stepped: Callable[[], None]
-    ) -> None:
-        """Read random windows of `ids`. One comes again only after all others have been read."""
+    def train(self, ids: np.ndarray, steps: int, seed: int, checkpoint: Checkpoint) -> Iterator[None]:
+        """Take each step on random windows of `ids`. One comes again only after all others have been read."""
         budget = self.model.budget
         windows = torch.from_numpy(ids).unfold(0, budget.context + 1, budget.context)
         order = np.random.default_rng(seed).permutation(len(windows))
         batches = np.resize(order, (steps, budget.batch))
-        saved = time.monotonic()
         for batch in batches[len(self.losses) :]:
             self.step(windows[batch], steps)
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                with atomic_write(checkpoint) as file:
-                    torch.save([self.losses, *(part.state_dict() for part in self.saved_parts)], file)
-                saved = time.monotonic()
-            stepped()
+            if checkpoint.is_due:
+                checkpoint.save(self.losses, *(part.state_dict() for part in self.saved_parts))
+            yield
 
     def bits(self, passages: Sequence[Iterable[int]], separator: int, job: Job) -> float:
         context = self.model.budget.context

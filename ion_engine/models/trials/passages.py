@@ -1,6 +1,5 @@
 """The text of a trial: distinct passages to train on, and others to score."""
 
-import heapq
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
@@ -10,9 +9,10 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from ion_engine.corpus import Mix
-from ion_engine.corpus.split import blocks, hold_out, unseen
+from ion_engine.corpus.sampling import even_sample
+from ion_engine.corpus.split import hold_out, unseen
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.events import Job, Notice, Reading
+from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import byte_size, to_bytes
 
 MIN_TRAINING_BYTES = 40_000
@@ -20,7 +20,7 @@ MIN_SCORED_BYTES = 2_000
 SCORED_CHARACTERS = 250_000
 _PASSAGE = 6_000  # characters at most
 _CHAPTER = 30_000  # a longer document may lie on both sides of the split
-_MAX_READ = 10**9  # characters, unless the sample itself is of that order
+_MAX_READ = 10**9  # bytes, unless the sample itself is of that order
 
 
 class Passages(NamedTuple):
@@ -38,8 +38,6 @@ class Passages(NamedTuple):
 
         If a tokenizer is already `built`, it may have seen all of `texts`, so none of them is scored.
         """
-        if isinstance(texts, str) or isinstance(test, str):
-            raise IonError("texts takes documents, not one string: pass Corpus(path), or [text].")
         train: list[str] = []
         tests = [] if test is None else _sources(test)
         for source in _sources(texts):
@@ -71,7 +69,9 @@ class Passages(NamedTuple):
 
     @property
     def digest(self) -> int:
-        return xxh3_64_intdigest(repr([[_hash(text) for text in side] for side in self]).encode())
+        return xxh3_64_intdigest(
+            repr([[xxh3_64_intdigest(to_bytes(text)) for text in side] for side in self]).encode()
+        )
 
     def for_building(self, size: int) -> list[str]:
         """The text on which every tokenizer of `size` tokens is built."""
@@ -100,30 +100,5 @@ def _sources(texts: Iterable[str]) -> list[_Source]:
     ]
 
 
-def _hash(text: str) -> int:
-    return xxh3_64_intdigest(to_bytes(text))
-
-
 def _sample(texts: Iterable[str], length: int, wanted: int, job: Job) -> list[str]:
-    """The distinct blocks with the lowest hashes: an even sample, and a repeatable one.
-
-    They stay in the corpus's order, from which a build tells a common word from one book's hero.
-    """
-    kept: dict[int, str] = {}
-    highest: list[int] = []  # the keys of `kept`, negated to make a heap
-    size = read = read_bytes = 0
-    for documents, text in enumerate(texts, 1):
-        for block in blocks(text, length):
-            if block and (key := _hash(block)) not in kept:
-                kept[key] = block
-                heapq.heappush(highest, -key)
-                size += len(block)
-                while size - len(kept[-highest[0]]) >= wanted:
-                    size -= len(kept.pop(-heapq.heappop(highest)))
-        read, read_bytes = read + len(text), read_bytes + byte_size([text])
-        if documents & (documents - 1) == 0 or documents % 1024 == 0:
-            job.emit(Reading(documents, read_bytes))
-        if read > max(_MAX_READ, 2 * wanted):
-            job.emit(Notice(f"The trial draws its text from the first {read_bytes / 1e9:.1f} GB."))
-            break
-    return list(kept.values())
+    return even_sample(texts, wanted, length, job, distinct=True, max_bytes=max(_MAX_READ, 2 * wanted))[0]

@@ -12,62 +12,17 @@ After ` of` by itself, ` the` stays as likely as the teacher finds it, though th
 pair. So a model that is unsure of a phrase can write its first word, and a prompt can end anywhere.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 
-from ion_engine.models.bits_per_byte import Row
-from ion_engine.models.loading import Model, mixed_precision
+from ion_engine.models.loading import Model
+from ion_engine.models.predicting import Run
+from ion_engine.models.scoring import Row, predict
 from ion_engine.models.tuning.examples import spelled
 
 HIDDEN_WEIGHT = 1.0  # of the squared difference between the two models' last hidden states
-
-
-@dataclass
-class _Node:
-    """A run of old tokens. `token` is the longest token that it starts with."""
-
-    token: int
-    children: dict[int, "_Node"] = field(default_factory=dict)
-    endings: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # each part that completes a phrase, and that
-
-
-class Prediction(NamedTuple):
-    logits: torch.Tensor
-    states: torch.Tensor
-
-
-@contextmanager
-def only_at(model: Model, places: torch.Tensor) -> Iterator[list[torch.Tensor]]:
-    """Inside the block, the head sees only the `places` of a batch. The list gets its input."""
-    states: list[torch.Tensor] = []
-
-    def select(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-        states.append(inputs[0][places])
-        return states[0][None]
-
-    with model.get_output_embeddings().register_forward_pre_hook(select):
-        yield states
-
-
-def predict(model: Model, rows: Sequence[Row]) -> Prediction:
-    """What `model` makes of the text before each scored id of `rows`."""
-    ids = torch.zeros(
-        len(rows), max(len(given) + len(scored) for given, scored in rows) - 1, dtype=torch.long
-    )
-    places = torch.zeros_like(ids, dtype=torch.bool)
-    for at, (given, scored) in enumerate(rows):
-        end = len(given) + len(scored) - 1
-        ids[at, :end] = torch.tensor([*given, *scored][:-1])
-        places[at, len(given) - 1 : end] = True
-    with only_at(model, places.to(model.device)) as states, mixed_precision(model.device):
-        logits = model(ids.to(model.device), use_cache=False).logits[0]
-    return Prediction(logits.float(), states[0].float())
 
 
 class Distiller:
@@ -75,20 +30,28 @@ class Distiller:
 
     def __init__(self, teacher: Model, parts: Mapping[int, Sequence[int]], adapt: bool) -> None:
         self.teacher, self.parts, self.adapt, self.first_id = teacher, parts, adapt, min(parts)
-        self.roots: dict[int, _Node] = {}
-        above: dict[int, list[int]] = {}  # each token of the tree, and those that it lies under
-        for id, (first, *rest) in sorted(parts.items(), key=lambda item: len(item[1])):
-            node = self.roots.setdefault(first, _Node(first))
-            for part in rest[:-1]:
-                node = node.children.setdefault(part, _Node(node.token))
-            above[id] = [node.token, *above.setdefault(node.token, [])]
-            if rest:
-                node.endings.append((rest[-1], id))
-                node.children[rest[-1]] = _Node(id)
+        self._phrases = {tuple(each): id for id, each in parts.items()}
+        # For each run that a phrase goes on from, each part that would complete a phrase, and that phrase.
+        self._endings: dict[Run, list[tuple[int, int]]] = {}
+        above: dict[int, list[int]] = {}  # the tokens that each phrase lies under
+        by_length = sorted(self._phrases, key=len)
+        for run in by_length:
+            id, parent = self._phrases[run], self._first_token(run[:-1] or run)
+            above[id] = [parent, *above.get(parent, [])]
+            for end in range(1, len(run)):
+                self._endings.setdefault(run[:end], [])
+            self._endings.setdefault(run[:-1], []).append((run[-1], id))
+        self.roots = dict.fromkeys(run[0] for run in by_length)
         self._column = {id: column for column, id in enumerate([*self.roots, *parts])}
         self._ids = torch.tensor(list(self._column), device=teacher.device)
         pairs = [(self._column[id], self._column[each]) for id in parts for each in above[id]]
         self._lower, self._upper = torch.tensor(pairs, device=teacher.device).T
+
+    def _first_token(self, run: Run) -> int:
+        """The longest token that `run` starts with."""
+        while len(run) > 1 and run not in self._phrases:
+            run = run[:-1]
+        return self._phrases[run] if len(run) > 1 else run[0]
 
     def loss(self, student: Model, rows: Sequence[Row]) -> torch.Tensor:
         """The sum over the scored ids of `rows`."""
@@ -130,20 +93,16 @@ class Distiller:
         branches: list[tuple[int, int, int, int]] = []
         offset = 0
         for row in rows:
-            text, starts, start = spelled(row.scored, self.parts), {}, 0
+            text, start = tuple(spelled(row.scored, self.parts)), 0
             for id in row.scored:
-                starts[start] = len(places)
+                for end in range(start + 1, len(text)):
+                    if (run := text[start:end]) not in self._endings:
+                        break
+                    fork = forks.setdefault((len(places), self._column[self._first_token(run)]), len(forks))
+                    for part, phrase in self._endings[run]:
+                        branches.append((fork, offset + end, part, self._column[phrase]))
                 places.append(offset + start)
                 start += len(self.parts.get(id, (id,)))
-            for start, at in starts.items():
-                node, end = self.roots.get(text[start]), start + 1
-                while node and end < len(text):
-                    for part, phrase in node.endings:
-                        fork = forks.setdefault((at, self._column[node.token]), len(forks))
-                        branches.append((fork, offset + end, part, self._column[phrase]))
-                    if node.children:
-                        forks.setdefault((at, self._column[node.token]), len(forks))
-                    node, end = node.children.get(text[end]), end + 1
             offset += len(text)
 
         def columns(table: Any, width: int) -> torch.Tensor:

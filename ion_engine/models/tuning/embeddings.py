@@ -7,10 +7,9 @@ import numpy as np
 import torch
 
 from ion_engine.building.extending.extension import Extension
-from ion_engine.building.extending.texts import spread
-from ion_engine.models.bits_per_byte import Row
 from ion_engine.models.loading import Model
-from ion_engine.models.tuning.distilling import predict
+from ion_engine.models.scoring import Row, predict
+from ion_engine.models.tuning.texts import spread
 
 READ_LAST = 0.5  # of an input row; the rest is the mean of its parts
 PREDICT_FIRST = 0.75  # of an output row, likewise
@@ -40,17 +39,17 @@ def whitened(rows: torch.Tensor, moments: torch.Tensor) -> torch.Tensor:
 @torch.no_grad()
 def measure_head(base: Model, rows: Iterable[Row]) -> Head:
     """`rows` should be of all the kinds of text that the model is tuned on."""
-    results: list[torch.Tensor] = []
-    states, product, square = [], 0.0, 0.0
+    results: list[torch.Tensor] = []  # of the output layer, at each row's end
     with base.get_output_embeddings().register_forward_hook(
-        lambda *call: results.append(call[2][0, -1].clone())
+        lambda layer, inputs, result: results.append(result[0, -1].clone())
     ):
+        states, product, square = [], 0.0, 0.0
         for row in rows:
-            prediction = predict(base, [row])
-            logits = prediction.logits[-1]
-            result = results.pop().float()[: len(logits)]
-            states.append(prediction.states)
-            product, square = product + (logits @ result).item(), square + (result @ result).item()
+            logits, hidden = predict(base, [row])
+            result = results.pop().float()[: logits.shape[1]]
+            states.append(hidden)
+            product += (logits[-1] @ result).item()
+            square += (result @ result).item()
     joined = torch.cat(states)
     return Head(joined.T @ joined / len(joined), joined.mean(0, keepdim=True), product / square)
 

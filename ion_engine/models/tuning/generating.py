@@ -1,16 +1,16 @@
 """Letting a model continue many prompts at once."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import NamedTuple
 
 import torch
 from transformers import GenerationConfig
 
-from ion_engine.building.extending.texts import as_conversation, with_messages
 from ion_engine.corpus import Conversation
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.models.loading import Model, context_length, mixed_precision
-from ion_engine.models.tuning.examples import UNFINISHED
+from ion_engine.models.loading import Model, context_length, end_ids, mixed_precision
+from ion_engine.models.tuning.texts import with_reply
 from ion_engine.runtime.events import Job
 
 TEMPERATURE = 0.7  # as chat models are commonly run
@@ -19,23 +19,14 @@ MAX_ROWS = 192
 
 
 class Generated(NamedTuple):
-    """What a model wrote, without the token `end` at which it stopped. That is None if it was cut off."""
+    """What a model wrote, without any end token. It is not `finished` if it was cut off."""
 
     ids: list[int]
-    end: int | None
+    text: str
+    finished: bool
 
-    def as_reply_to(self, prompt: str, tokenizer: BaseTokenizer) -> Conversation:
-        """`prompt` is a conversation so far, or what a user says."""
-        reply: dict[str, Any] = {"role": "assistant", "content": tokenizer.decode(self.ids)}
-        reply |= {UNFINISHED: True} if self.end is None else {}
-        asked = as_conversation(prompt)
-        return with_messages(asked, [*asked.messages, reply])
-
-
-def stop_ids(model: Model, tokenizer: BaseTokenizer) -> list[int]:
-    """The model's own end tokens, and every special token, as no text goes on through one."""
-    own = model.generation_config.eos_token_id
-    return sorted({*(own if isinstance(own, list) else [own]), *tokenizer.all_special_ids} - {None})
+    def as_reply_to(self, prompt: str) -> Conversation:
+        return with_reply(prompt, self.text, finished=self.finished)
 
 
 def batch_rows(model: Model, length: int) -> int:
@@ -61,7 +52,8 @@ def generate(
     context = context_length(model, 2**20)
     tokens = min(tokens, context // 2)
     prompts = [prompt[tokens - context :] for prompt in prompts]
-    stops, random = stop_ids(model, tokenizer), torch.Generator().manual_seed(seed or 0)
+    stops = sorted(end_ids(model).union(tokenizer.all_special_ids))  # no text goes on through a special token
+    random = torch.Generator().manual_seed(seed or 0)
 
     def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         """On a CPU, the library's own sampling takes half as long as a small model does."""
@@ -87,6 +79,6 @@ def generate(
                 ids.clamp(min=0), settings, logits_processor=[choose], attention_mask=(ids >= 0).long()
             )
         for at, row in zip(batch, rows[:, length:].tolist(), strict=True):
-            end = next((place for place, id in enumerate(row) if id in stops), None)
-            written[at] = Generated(row[:end], None if end is None else row[end])
+            kept = list(takewhile(lambda id: id not in stops, row))
+            written[at] = Generated(kept, tokenizer.decode(kept), kept != row)
     return [written[at] for at in range(len(prompts))]

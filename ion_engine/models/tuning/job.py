@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from ion_engine.building.extending.extension import Choice, Extension, extended, inputs_of, open_base
+from ion_engine.building.extending.extension import Extender, Extension, open_base
 from ion_engine.building.extending.folder import TOKENIZER, Record, refuse_base
-from ion_engine.building.extending.texts import as_prompts, is_prompt, sampled
-from ion_engine.interface.base import BaseTokenizer
+from ion_engine.building.extending.texts import sampled
 from ion_engine.interface.pretrained import MODEL_FILE
 from ion_engine.models.tuning.budget import TuningBudget
 from ion_engine.models.tuning.plan import DEFAULT_WEIGHTS, Extended, ExtendedModel, ModelPlan
 from ion_engine.models.tuning.report import ExtensionReport
+from ion_engine.models.tuning.texts import as_prompts
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Progress
 from ion_engine.runtime.files import StrPath
@@ -77,20 +77,20 @@ def write_extension(
             Setting("resume", True), " keeps the folder's phrases, so leave out what chooses them."
         )
 
-    tokenizer, inputs = open_base(base, cancel), inputs_of(texts, exclude)
+    tokenizer = open_base(base, job)
     default = has_model and not isinstance(tokenizer, Tokenizer)
     write_only, keep_digits = (default if each is None else each for each in (write_only, keep_digits))
-    choice = Choice.of(tokenizer, add, write_only, keep_digits, exclude, threads)
+    extender = Extender(tokenizer, texts, add, write_only, keep_digits, exclude, threads)
     if not has_model:
         refuse_base(directory, tokenizer.name)
-        check_folder(directory, TOKENIZER, inputs=inputs, force=force)
-        extension = extended(tokenizer, sampled(texts, job), choice, inputs, job)
+        check_folder(directory, TOKENIZER, inputs=extender.inputs, force=force)
+        extension = extender.extend(sampled(texts, job), job)
         extension.save(directory, force=force)
         return Extended(extension, None)
 
     if prompts and not tokenizer.chat_template:
         raise IonError(Setting("prompts", True), f" needs a chat model, and {base} has no chat template.")
-    options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, resume, force, inputs, device
+    options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, resume, force, extender.inputs, device
     plan = ModelPlan(model_source(base), Path(directory), budget, *options)
     if resume:
         Record.read(plan.directory)
@@ -98,14 +98,14 @@ def write_extension(
     others = [] if other is None else sampled(other, Job(cancel=cancel))
     sample = sampled(as_prompts(texts) if prompts else texts, job)
 
-    def extension_of(sample: Sequence[str]) -> Extension:
-        if resume:
-            return Extension.saved(directory, tokenizer, sample)
-        return extended(tokenizer, sample, choice, inputs, job)
+    from ion_engine.models.tuning.growing import ModelWriter
 
-    from ion_engine.models.tuning.growing import write_model
-
-    return write_model(plan, tokenizer, sample, choice._replace(threads=None), extension_of, others, job)
+    with ModelWriter(plan, job).started(tokenizer, sample) as writer:
+        answered = writer.replier.answered(sample) if writer.replier else sample
+        extension = (
+            Extension.saved(directory, tokenizer, answered) if resume else extender.extend(answered, job)
+        )
+        return Extended(extension, writer.write(extension, others))
 
 
 def extend_model(
@@ -115,7 +115,6 @@ def extend_model(
     *,
     tune: str | float = 0,
     weights: str | None = None,
-    all_weights: bool = False,
     adapt: bool = False,
     keep_tied: bool = False,
     force: bool = False,
@@ -125,18 +124,15 @@ def extend_model(
 ) -> ExtendedModel:
     """The second half of `write_extension`: write `model`, a folder or a Hub name, to fit `extension`."""
     budget = TuningBudget.of(tune) if tune else None
-    _need_tuning(budget, weights=weights, all_weights=all_weights, adapt=adapt)
+    _need_tuning(budget, weights=weights, adapt=adapt)
     refuse_base(directory, extension.base.name)
-    options = "all" if all_weights else weights or DEFAULT_WEIGHTS, adapt, keep_tied, False, force
+    options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, False, force
     plan = ModelPlan(model_source(model), Path(directory), budget, *options, extension.sources, device)
 
-    from ion_engine.models.tuning.growing import write_model
+    from ion_engine.models.tuning.growing import ModelWriter
 
-    identity, job = (extension.parts, extension.write_only), Job(progress, cancel)
-    sample = [text for text in extension.training if not is_prompt(text)]  # it is too late to answer those
-    written = write_model(plan, extension.base, sample, identity, lambda _: extension, [], job)
-    assert written.model
-    return written.model
+    with ModelWriter(plan, Job(progress, cancel)).started(extension.base, extension.training) as writer:
+        return writer.write(extension)
 
 
 def check_extension(
@@ -160,8 +156,7 @@ def check_extension(
             f"{directory} is from an earlier ion, and does not say what its base is: name the base."
         )
     sources = model_source(base), model_source(directory)
-    tokenizer: BaseTokenizer = open_base(base, cancel)
-    extension = Extension.saved(directory, tokenizer, [] if texts is None else sampled(texts, job))
+    extension = Extension.saved(directory, open_base(base, job), [] if texts is None else sampled(texts, job))
     others = [] if other is None else sampled(other, Job(cancel=cancel))
 
     from ion_engine.models.loading import load_model

@@ -3,25 +3,32 @@
 import random
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
 
 import orjson
 
-from ion_engine.building.extending.texts import spread
+from ion_engine.building.extending.texts import is_prompt
 from ion_engine.corpus import Conversation
 from ion_engine.corpus.split import blocks
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.models.bits_per_byte import Row
 from ion_engine.models.loading import Model
+from ion_engine.models.scoring import Row
+from ion_engine.models.tuning.batches import MAX_PASSES, OWN_SHARE
 from ion_engine.models.tuning.budget import TuningBudget
 from ion_engine.models.tuning.examples import Encoding, shortened
-from ion_engine.models.tuning.generating import MAX_ROWS, generate
+from ion_engine.models.tuning.generating import MAX_ROWS, Generated, generate
+from ion_engine.models.tuning.texts import as_conversation, spread
 from ion_engine.runtime.events import Job, Replying
 from ion_engine.runtime.files import atomic_write
 
 FIRST_BATCH = 16  # replies, which show how many the budget allows
 MAX_OWN = 20_000
+# What the base may spend on writing, beside the budget: on its own replies, and on the corpus's prompts.
+# Either is then read about twice.
+_OWN_SHARE, _ANSWERS_SHARE = OWN_SHARE / 2, (1 - OWN_SHARE) / 2
+_REPLY_CHARACTERS = 600  # about
 _CPU_TOKENS, _GPU_TOKENS = 128, 512  # in a reply
 _QUESTION_TOKENS = 26
 _PASSAGE_CHARACTERS = 240
@@ -35,64 +42,79 @@ _TASKS = (
     "{}\n\nQuote the most important part.",
 )
 
-Prompts = Callable[[int, int], Sequence[str]]  # those from one number up to another
 
+@dataclass
+class Replier:
+    """The base as a chat model. What it has written is kept in the folder `work`, for a resumed run."""
 
-def invented_prompts(
-    model: Model, tokenizer: BaseTokenizer, texts: Sequence[str], seed: int, job: Job
-) -> Prompts:
-    """Half are tasks on a passage of `texts`. The model writes the rest itself, as a user's turn."""
-    cut = (blocks(text, _PASSAGE_CHARACTERS) for text in spread(texts, 10**7, replies_only=False))
-    passages = [block.strip() for each in cut for block in each]
+    model: Model
+    tokenizer: BaseTokenizer
+    budget: TuningBudget
+    seed: int
+    work: Path
+    job: Job
 
-    def prompts(start: int, end: int) -> list[str]:
-        draw = random.Random(seed + start)
-        openers = draw.choices(_OPENERS, k=(end - start) // 2)
-        turns = ([{"role": "user", "content": opener}] for opener in openers)
+    def answered(self, sample: Sequence[str]) -> Sequence[str]:
+        """`sample` with replies to as many of its prompts as the budget allows, and without the rest."""
+        if not (prompts := list(filter(is_prompt, sample))):
+            return sample
+        random.Random(self.seed).shuffle(prompts)
+        answers = self._write(
+            lambda start, end: prompts[start:end], len(prompts), _ANSWERS_SHARE, "answers.json"
+        )
+        return [*filterfalse(is_prompt, sample), *answers]
+
+    def own_replies(self, texts: Sequence[str]) -> list[str]:
+        """Half reply to tasks on a passage of `texts`, and half to questions that the model made up."""
+        passages = [
+            block.strip() for text in spread(texts, 10**7) for block in blocks(text, _PASSAGE_CHARACTERS)
+        ]
+
+        def prompts(start: int, end: int) -> list[str]:
+            draw = random.Random(self.seed + start)
+            questions = self._questions(draw.choices(_OPENERS, k=(end - start) // 2), self.seed + start)
+            tasks = range(end - start - len(questions))
+            return questions + [draw.choice(_TASKS).format(draw.choice(passages)) for _ in tasks]
+
+        # No more than go with all the passes over the corpus.
+        useful = int(_OWN_SHARE * MAX_PASSES * sum(map(len, texts)) / _REPLY_CHARACTERS) + 2
+        return self._write(prompts, min(MAX_OWN, useful), _OWN_SHARE, "replies.json")
+
+    def _questions(self, openers: list[str], seed: int) -> list[str]:
+        """A user's turn that starts with each of `openers`, cut after its last whole sentence."""
+        turns = (as_conversation(opener).messages for opener in openers)
         rows = [
-            tokenizer.apply_chat_template(turn, continue_final_message=True)["input_ids"] for turn in turns
+            self.tokenizer.apply_chat_template(turn, continue_final_message=True)["input_ids"]
+            for turn in turns
         ]
-        written = generate(model, tokenizer, rows, _QUESTION_TOKENS, job, seed=seed + start)
-        questions = [
-            opener + tokenizer.decode(each.ids) for opener, each in zip(openers, written, strict=True)
-        ]
-        whole = [text[: max(map(text.rfind, ".?")) + 1] or text for text in questions]
-        return whole + [
-            draw.choice(_TASKS).format(draw.choice(passages)) for _ in range(end - start - len(whole))
-        ]
+        written = generate(self.model, self.tokenizer, rows, _QUESTION_TOKENS, self.job, seed=seed)
+        questions = (opener + each.text for opener, each in zip(openers, written, strict=True))
+        return [text[: max(map(text.rfind, ".?")) + 1] or text for text in questions]
 
-    return prompts
-
-
-def write_replies(
-    model: Model,
-    tokenizer: BaseTokenizer,
-    prompts: Prompts,
-    limit: int,
-    budget: TuningBudget,
-    path: Path,
-    job: Job,
-) -> list[str]:
-    """Answer up to `limit` prompts, until `budget` is spent. What is at `path` is not written again."""
-    state: dict[str, Any] = {"seconds": 0.0, "tokens": 0, "done": False, "chats": []}
-    state = orjson.loads(path.read_bytes()) if path.exists() else state
-    encoding = Encoding(tokenizer, tokenizer, {})
-    length = _CPU_TOKENS if model.device.type == "cpu" else _GPU_TOKENS
-    while not state["done"]:
-        count, used = len(state["chats"]), budget.used(state["seconds"], state["tokens"])
-        job.emit(Replying(max(used, count / limit), count))
-        more = min(MAX_ROWS, round(count * (1 / used - 1)) + 1) if used else FIRST_BATCH
-        started = time.perf_counter()
-        batch = prompts(count, min(limit, count + more))
-        rows = [shortened(Row(encoding.prompt(each), []), 4 * length).given for each in batch]
-        written = generate(model, tokenizer, rows, length, job, seed=count)
-        for prompt, row, each in zip(batch, rows, written, strict=True):
-            answered = each.as_reply_to(prompt, tokenizer)
-            state["chats"].append([answered.messages, answered.tools, answered.options])
-            state["tokens"] += len(row) + len(each.ids)
-        state["seconds"] += time.perf_counter() - started
-        state["done"] = len(state["chats"]) >= limit or budget.used(state["seconds"], state["tokens"]) > 0.9
-        with atomic_write(path) as file:
-            file.write(orjson.dumps(state))
-    job.emit(Replying(1, len(state["chats"])))
-    return [Conversation(*each) for each in state["chats"]]
+    def _write(
+        self, prompts: Callable[[int, int], list[str]], limit: int, share: float, name: str
+    ) -> list[str]:
+        """Answer up to `limit` prompts, within `share` of the budget. `prompts` gives a range of them."""
+        path = self.work / name
+        chats, seconds, tokens, done = orjson.loads(path.read_bytes()) if path.exists() else ([], 0, 0, False)
+        encoding = Encoding(self.tokenizer, self.tokenizer, {})
+        length = _CPU_TOKENS if self.model.device.type == "cpu" else _GPU_TOKENS
+        while not done:
+            count, used = len(chats), self.budget.used(seconds, tokens) / share
+            self.job.emit(Replying(max(used, count / limit), count))
+            more = min(MAX_ROWS, round(count * (1 / used - 1)) + 1) if used else FIRST_BATCH
+            started = time.perf_counter()
+            batch = prompts(count, min(limit, count + more))
+            rows = [shortened(Row(encoding.prompt(each), []), 4 * length).given for each in batch]
+            written = generate(self.model, self.tokenizer, rows, length, self.job, seed=count)
+            chats += [
+                (chat.messages, chat.tools, chat.options)
+                for chat in map(Generated.as_reply_to, written, batch)
+            ]
+            tokens += sum(map(len, rows)) + sum(len(each.ids) for each in written)
+            seconds += time.perf_counter() - started
+            done = len(chats) >= limit or self.budget.used(seconds, tokens) > 0.9 * share
+            with atomic_write(path) as file:
+                file.write(orjson.dumps((chats, seconds, tokens, done)))
+        self.job.emit(Replying(1, len(chats)))
+        return [Conversation(*each) for each in chats]

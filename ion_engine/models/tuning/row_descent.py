@@ -81,7 +81,8 @@ class RowDescent:
         own = gradient / self.squares.sqrt().clamp(min=1e-20)
         shared = normalize(self._input_features @ (self._input_features.T @ own), dim=(0, 1))
         self.inputs -= scale * self._size * (INPUT_RATE * own / len(own) ** 0.5 + SHARED_RATE * shared)
-        direction = whitened(_shared(self.outputs.grad, self._output_features), self.moments)
+        gradient, features = self.outputs.grad, self._output_features
+        direction = whitened(gradient + SHARING * features @ (features.T @ gradient), self.moments)
         self.outputs -= scale * OUTPUT_RATE / self.head.scale**2 * direction
         self.inputs.grad = self.outputs.grad = None
 
@@ -96,7 +97,3 @@ def _features(table: torch.Tensor, phrases: Sequence[Sequence[int]]) -> torch.Te
     features = torch.stack([torch.cat([each[0], each[1], each[1:].mean(0)]) for each in rows])
     directions, sizes, _ = torch.linalg.svd(normalize(features - features.mean(0)), full_matrices=False)
     return directions * sizes / (1 + sizes**2 / MAX_SHARERS).sqrt()
-
-
-def _shared(gradient: Any, features: torch.Tensor) -> torch.Tensor:
-    return gradient + SHARING * features @ (features.T @ gradient)

@@ -6,14 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from safetensors import SafetensorError, safe_open
+from huggingface_hub import snapshot_download
+from safetensors import SafetensorError
 from transformers import AutoTokenizer
+from transformers.modeling_utils import load_state_dict
 
 from ion_engine.building.extending.extension import Extension
 from ion_engine.building.extending.folder import OTHER_TOKENIZER_FILES
-from ion_engine.building.extending.texts import spread
 from ion_engine.interface.pretrained import MODEL_FILE, MORE_TEMPLATES, renew_template
-from ion_engine.models.loading import Model, without_progress_bars
+from ion_engine.models.loading import Model, loading_quietly, without_progress_bars
+from ion_engine.models.tuning.texts import spread
 from ion_engine.runtime.errors import IonError, Setting
 
 # The base's weights and vocabulary in other formats, which would be stale.
@@ -25,20 +27,14 @@ def local_folder(source: str) -> Path:
     """The folder of a model that has been loaded. From the Hub, its small files are fetched too."""
     if Path(source).is_dir():
         return Path(source)
-    from huggingface_hub import snapshot_download
-
-    try:
-        with without_progress_bars():
-            return Path(snapshot_download(source, ignore_patterns=[*_NOT_COPIED, "*/*"]))
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise IonError(f"Cannot fetch the other files of {source}: {reason}") from error
+    with loading_quietly(f"Cannot fetch the other files of {source}"):
+        return Path(snapshot_download(source, ignore_patterns=[*_NOT_COPIED, "*/*"]))
 
 
 def check_auto_tokenizer(extension: Extension, base: Model, folder: Path) -> None:
     """Raise if `AutoTokenizer` would misread the result, as it does beside some types of model."""
     texts = [
-        *spread(extension.training, 5000, replies_only=False),
+        *spread(extension.training, 5000),
         extension.tokenizer.decode(list(extension.parts)),
     ]
 
@@ -88,16 +84,9 @@ def save(model: Model, extension: Extension, base: Path, draft: Path) -> None:
 
 def _left_out(model: Model, base: Path, draft: Path) -> dict[str, torch.Tensor]:
     """The base's tensors that `transformers` does not load, such as Qwen3.5's for speculative decoding."""
-    saved = set(model.state_dict())
-    for file in draft.glob("*.safetensors"):
-        with safe_open(file, "pt") as tensors:
-            saved.update(tensors.keys())
+    written = (load_state_dict(str(file), map_location="meta") for file in draft.glob("*.safetensors"))
+    saved = set(model.state_dict()).union(*written)
     saved |= {name.removeprefix(f"{model.base_model_prefix}.") for name in saved}
-    left: dict[str, torch.Tensor] = {}
-    for file in base.glob("model*.safetensors"):
-        with safe_open(file, "pt") as tensors:
-            left |= {name: tensors.get_tensor(name) for name in set(tensors.keys()) - saved}
-    for file in () if any(base.glob("model*.safetensors")) else base.glob("pytorch_model*.bin"):
-        stored = torch.load(file, "cpu", weights_only=True)
-        left |= {name: tensor.clone() for name, tensor in stored.items() if name not in saved}
-    return left
+    files = list(base.glob("model*.safetensors")) or base.glob("pytorch_model*.bin")
+    stored = (each for file in files for each in load_state_dict(str(file)).items())
+    return {name: tensor.clone() for name, tensor in stored if name not in saved}

@@ -5,7 +5,7 @@ from itertools import chain, product
 import pytest
 
 from ion_engine import IonError, split_prompt
-from ion_engine.building.extending.write_only import encoders
+from ion_engine.building.extending.write_only import writer_of
 from tests.engine.export.llamas import CONFIG, random_llama
 from tests.engine.support.kinds import SENTENCES, each_kind, loaded, own
 
@@ -114,7 +114,7 @@ def test_a_prefilled_reply(kind):
 @pytest.mark.parametrize("kind", ["write-only", "auto write-only"])
 def test_a_write_only_model_is_given_the_base_ids_and_may_write_phrases_or_their_parts(kind):
     tokenizer = own(kind)
-    base, phrases = tokenizer.encode, encoders(tokenizer).phrases.encode
+    base, phrases = tokenizer.encode, writer_of(tokenizer).encode
     prompt, parts = "It was kind of the", [" letter", " as soon as", " it was", " out of the", " door"]
     assert all(len(phrases(part)) < len(base(part)) for part in (" kind of", *parts[1:4]))
     assert base(prompt)[:-1] == split_prompt(loaded(kind), prompt).ids
@@ -220,7 +220,7 @@ def test_what_is_no_causal_model_is_refused():
 
 @each_kind
 def test_every_scorer_starts_a_text_with_the_token_before_it_in_shards(kind):
-    from ion_engine.models.bits_per_byte import start_id
+    from ion_engine.models.scoring import start_id
     from ion_engine.shards.marks import Marks
 
     marks = Marks.of(own(kind), None)

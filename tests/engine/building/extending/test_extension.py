@@ -11,7 +11,7 @@ from ion_engine import BPETokenizer, Cancelled, Corpus, IonError, events, extend
 from ion_engine.building.extending.extension import CONVERTER_GUARD
 from ion_engine.building.extending.matching import Matching
 from ion_engine.building.extending.published import PublishedBPE
-from ion_engine.building.extending.write_only import encoders
+from ion_engine.building.extending.write_only import unread_parts, writer_of
 from ion_engine.corpus import Conversation
 from ion_engine.families.fast import encodable
 from tests.engine.support import styles
@@ -94,17 +94,16 @@ def test_a_write_only_tokenizer_gives_the_base_ids_and_decodes_phrases(style, tm
         assert stock.encode(text).ids == style().encode(text).ids
     written = extension.with_phrases.encode(CORPUS[0])
     assert stock.decode(written) == CORPUS[0] and len(written) < 0.9 * len(saved.encode(CORPUS[0]))
-    assert (
-        load(tmp_path / "phrases").encode(CORPUS[0]) == written == encoders(saved).phrases.encode(CORPUS[0])
-    )
-    assert encoders(extension.base) is None and encoders(load(tmp_path / "phrases")) is None
+    assert load(tmp_path / "phrases").encode(CORPUS[0]) == written == writer_of(saved).encode(CORPUS[0])
+    assert all(writer_of(each) is each for each in (extension.base, load(tmp_path / "phrases")))
 
 
 def test_a_trained_family_can_be_made_write_only(tmp_path):
     base = families.train("bpe", CORPUS, 400)
     extension = extend(base, CORPUS, add=20, write_only=True)
     extension.save(tmp_path)
-    prompts, phrases, _ = encoders(load(tmp_path))
+    prompts = load(tmp_path)
+    phrases = writer_of(prompts)
     assert prompts.encode(CORPUS[0]) == base.encode(CORPUS[0])
     assert phrases.encode(CORPUS[0]) == extension.with_phrases.encode(CORPUS[0]) != base.encode(CORPUS[0])
 
@@ -119,9 +118,10 @@ def test_a_write_only_tokenizer_is_still_known_after_a_trainer_has_added_a_token
     auto = AutoTokenizer.from_pretrained(tmp_path / "out")
     auto.add_special_tokens({"pad_token": "<pad>"})
     auto.save_pretrained(tmp_path / "again")
-    both = encoders(load(tmp_path / "again"))
-    assert both.phrases.encode(CORPUS[0]) == second.with_phrases.encode(CORPUS[0])
-    assert (both.first_id, both.phrases.token_to_id("<pad>")) == (500, 540)
+    again = load(tmp_path / "again")
+    phrases = writer_of(again)
+    assert phrases.encode(CORPUS[0]) == second.with_phrases.encode(CORPUS[0])
+    assert (min(unread_parts(again)), phrases.token_to_id("<pad>")) == (500, 540)
 
 
 @pytest.mark.parametrize("write_only", [False, True])

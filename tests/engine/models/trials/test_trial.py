@@ -64,8 +64,8 @@ def test_each_tokenizer_gets_the_same_size_and_flops(finished):
 def test_a_kept_model_is_a_stock_one_with_the_reported_score(finished, texts, side):
     pytest.importorskip("transformers.models.nanochat")
     from ion_engine.inference import TextModel
-    from ion_engine.models.bits_per_byte import total_bits
     from ion_engine.models.loading import load_model
+    from ion_engine.models.scoring import total_bits
     from ion_engine.models.trials.learner import windows_of
 
     report, result = finished[0], finished[0].results[side]
@@ -99,7 +99,6 @@ def test_a_cancelled_trial_resumes_within_a_model(
         monkeypatch.setattr("shutil.which", lambda name: name)
         monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
     monkeypatch.setattr("ion_engine.models.trials.running.cache_dir", lambda: tmp_path)
-    monkeypatch.setattr("ion_engine.models.trials.learner.CHECKPOINT_SECONDS", 0)
     seen = []
 
     def run(**options):
@@ -110,7 +109,6 @@ def test_a_cancelled_trial_resumes_within_a_model(
     with pytest.raises(Cancelled):
         run(cancel=lambda: sum(isinstance(event, Learning) for event in seen) >= 5)
     seen.clear()
-    monkeypatch.setattr("ion_engine.models.trials.learner.CHECKPOINT_SECONDS", 60)
     assert run().results[0] == finished[0].results[0]
     fractions = [event.fraction for event in seen if isinstance(event, Learning)]
     assert fractions[0] > 5 * (fractions[1] - fractions[0])

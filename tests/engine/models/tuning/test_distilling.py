@@ -41,7 +41,7 @@ def exact(follows):
 
 @pytest.mark.parametrize("wrong", [None, (3, 4), (3, 6), (0, 1), (5, 2)])
 def test_only_a_student_that_writes_text_as_often_as_its_teacher_has_nothing_to_learn(wrong, monkeypatch):
-    from ion_engine.models.bits_per_byte import Row
+    from ion_engine.models.scoring import Row
     from ion_engine.models.tuning import distilling
 
     monkeypatch.setattr(distilling, "HIDDEN_WEIGHT", 0)

@@ -102,9 +102,8 @@ def test_the_start_beats_the_stock_one(base, extension, tmp_path):
 
     stock = loaded(base)
     stock.resize_token_embeddings(len(extension.tokenizer))
-    bits = checking.bits_on(
-        stock, examples.encodings(extension)[1], checking.held_out_texts(extension), Job()
-    )
+    candidate = checking.Candidate(stock, examples.encodings(extension)[1])
+    bits = candidate.bits_per_byte(checking.held_out_texts(extension), Job())
     assert extend_model(extension, base, tmp_path / "out").untuned < bits
 
 
@@ -160,18 +159,19 @@ def test_given_only_prompts_the_base_writes_the_replies(base, tmp_path):
 
 
 def test_a_write_only_model_learns_replies_after_the_prompt_that_it_will_be_given(extension):
-    from ion_engine.models.tuning.examples import UNFINISHED, encodings
+    from ion_engine.models.tuning.examples import encodings
+    from ion_engine.models.tuning.texts import UNFINISHED
 
     messages = [
         {"role": role, "content": CORPUS[at][:200]} for at, role in enumerate(["user", "assistant"] * 2)
     ]
     encoding = encodings(extension)[1]
-    given, scored = encoding.reply(Conversation(messages), 3)
+    given, scored = encoding.row(Conversation(messages))
     assert given == extension.base.apply_chat_template(messages[:3], add_generation_prompt=True)["input_ids"]
     assert scored == [*extension.with_phrases.encode(CORPUS[3][:200]), extension.base.eos_token_id]
     assert set(scored) & set(extension.parts)
     messages[3][UNFINISHED] = True
-    assert encoding.reply(Conversation(messages), 3).scored == scored[:-1]
+    assert encoding.row(Conversation(messages)).scored == scored[:-1]
 
 
 def test_a_model_is_extended_twice(base, tmp_path):

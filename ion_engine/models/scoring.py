@@ -1,0 +1,76 @@
+"""What a model predicts for rows of ids, and the bits that it needs for them.
+
+Divided by the text's bytes, those compare models that have different tokenizers, as a loss per token cannot.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.models.loading import Model, mixed_precision
+from ion_engine.runtime.events import Job
+
+WINDOW = 1024  # tokens
+_BATCH_TOKENS = 1024
+_NOT_SCORED = -100
+
+
+class Row(NamedTuple):
+    """The model reads `given`, which may not be empty, and is scored on `scored`, which follows it."""
+
+    given: Sequence[int]
+    scored: Sequence[int]
+
+
+def length_of(row: Row) -> int:
+    return len(row.given) + len(row.scored)
+
+
+def start_id(tokenizer: BaseTokenizer) -> int:
+    """The token before a text. A first token cannot be scored without one, so a line break may stand in."""
+    return (tokenizer.ids_before_text or tokenizer.encode("\n"))[-1]
+
+
+def _padded(rows: Sequence[Row], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    """The ids to read, and after each the id to score, if any. Padding at a row's end needs no mask."""
+    ids = [torch.tensor([*given, *scored]) for given, scored in rows]
+    targets = [torch.tensor([_NOT_SCORED] * len(given) + list(scored)) for given, scored in rows]
+    return pad_sequence(ids, True)[:, :-1].to(device), pad_sequence(targets, True, _NOT_SCORED)[:, 1:].to(
+        device
+    )
+
+
+def predict(model: Model, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The logits and the last hidden state before each scored id. The head computes no other logits."""
+    ids, targets = _padded(rows, model.device)
+    states = []
+
+    def select(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        states.append(inputs[0][targets != _NOT_SCORED])
+        return states[0][None]
+
+    with model.get_output_embeddings().register_forward_pre_hook(select), mixed_precision(model.device):
+        return model(ids, use_cache=False).logits[0].float(), states[0].float()
+
+
+@torch.no_grad()
+def total_bits(model: Model, rows: Iterable[Row], job: Job) -> float:
+    """The bits that a model needs for the scored ids of all `rows`.
+
+    `model` is one of `transformers`, or has a `device` and gives logits for ids, as a trial's does.
+    """
+    nats, waiting = 0.0, sorted(rows, key=length_of, reverse=True)
+    while waiting:
+        job.check()
+        batch = waiting[: max(1, _BATCH_TOKENS // length_of(waiting[0]))]
+        del waiting[: len(batch)]
+        ids, targets = _padded(batch, model.device)
+        with mixed_precision(model.device):
+            logits = model(ids, use_cache=False).logits if hasattr(model, "config") else model(ids)
+        nats += cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum").item()
+    return nats / math.log(2)
