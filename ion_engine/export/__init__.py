@@ -16,6 +16,7 @@ from ion_engine.runtime.output import output_folder
 from ion_engine.tokenizer.tokenizer import BasicTokenizer, Tokenizer
 
 Target = Literal["transformers", "tokenizers", "tiktoken", "gguf", "nanochat"]
+_HUGGING_FACE = ("transformers", "tokenizers")
 
 
 def export(
@@ -61,10 +62,15 @@ def export(
             Setting("implicit_space"),
             " and the lossy options.",
         )
-    if not allow_special and to not in ("transformers", "tokenizers"):
-        raise IonError(Setting("allow_special", False), " has no effect with ", Setting("to", to), ".")
-    if end_of_turn is not None and to in ("tiktoken", "nanochat"):
-        raise IonError(Setting("end_of_turn"), " has no effect with ", Setting("to", to), ".")
+    for setting, is_given, targets in (
+        (Setting("allow_special", False), not allow_special, _HUGGING_FACE),
+        (Setting("end_of_turn"), end_of_turn is not None, (*_HUGGING_FACE, "gguf")),
+        (Setting("model"), model is not None, ["gguf"]),
+        (Setting("inexact"), inexact, ["gguf"]),
+    ):
+        if is_given and to not in targets:
+            advice = ": leave it out, or use ", Setting("to", targets[0]), "."
+            raise IonError(setting, " has no effect with ", Setting("to", to), *advice)
     job = Job(progress, cancel)
     read = [*inputs, texts] if isinstance(texts, Reader) else list(inputs)
     if to == "gguf":
@@ -80,11 +86,6 @@ def export(
             inexact=inexact,
             force=force,
         )
-
-    if model is not None or inexact:
-        raise IonError(
-            Setting("inexact" if inexact else "model"), " goes only with ", Setting("to", "gguf"), "."
-        )
     if added:
         raise IonError(
             f"The token {added[0].content!r:.80} was added after the export, and only ",
@@ -92,7 +93,7 @@ def export(
             " can keep it: use the folder as it is, or export the original tokenizer.",
         )
     folder = Path(directory)
-    if to in ("transformers", "tokenizers"):
+    if to in _HUGGING_FACE:
         options = huggingface.Options(allow_special, to == "tokenizers", end_of_turn)
         with output_folder(folder, huggingface.RESULT, inputs=read, force=force) as output:
             return huggingface.write(tokenizer, output.draft, folder, options, texts, job)

@@ -2,10 +2,11 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, cast
 
 from ion_engine.corpus import Corpus
@@ -17,7 +18,7 @@ from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job, Notice
 from ion_engine.runtime.files import StrPath, atomic_path, check_output
 from ion_engine.runtime.inputs import Input
-from ion_engine.runtime.text import beginning, to_text
+from ion_engine.runtime.text import batched, beginning, to_text
 from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 from ion_engine.tokenizer.tokenizer import Tokenizer
@@ -70,20 +71,15 @@ def write(
     checked = _verify(tokenizer, as_llama_cpp_reads(tokens, kinds), texts, job)
     for token in added:  # unlike a control token, a user's own is shown in what the model writes
         kinds[token.id] = gguf.TokenType.CONTROL if token.special else gguf.TokenType.USER_DEFINED
-    with atomic_path(path) as draft:
-        writer = gguf.GGUFWriter(draft, "llama")
-        try:
-            _add_vocabulary(writer, tokenizer, tokens, kinds, turn_end)
-            if model:
-                model.describe(writer)
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_ti_data_to_file()
-            for tensor in model.tensors() if model else ():
-                job.check()
-                writer.write_tensor_data(tensor)
-        finally:
-            writer.close()
+    with atomic_path(path) as draft, closing(gguf.GGUFWriter(draft, "llama")) as writer:
+        _add_vocabulary(writer, tokenizer, tokens, kinds, turn_end)
+        if model:
+            model.describe(writer)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for tensor in job.checked(model.tensors() if model else ()):
+            writer.write_tensor_data(tensor)
     return checked
 
 
@@ -94,9 +90,9 @@ def _check_replaceable(path: StrPath, has_model: bool) -> None:
     with open(path, "rb") as file:
         start = file.read(_HEADER_BYTES)
     if start and not (start.startswith(b"GGUF") and b"llama" in start and b"rwkv" in start):
-        cause = f"ion did not write {os.fspath(path)}"
+        cause = f"ion did not write {path}"
     elif any(start[8:16]) and not has_model:  # the number of tensors
-        cause = f"{os.fspath(path)} holds a model, and this export has none"
+        cause = f"{path} holds a model, and this export has none"
     else:
         return
     raise IonError(f"{cause}: name another file, or use ", Setting("force", True), " to replace it.")
@@ -161,10 +157,11 @@ def as_llama_cpp_reads(tokens: list[str], kinds: list[int]) -> Tokenizer:
     """A tokenizer that matches these tokens as llama.cpp does, given `allow_special=True`."""
     from gguf import TokenType
 
-    spelled = [codecs.decode(token.encode(), "unicode_escape").encode("latin-1") for token in tokens]
-    special = [kind == TokenType.CONTROL for kind in kinds]
-    names = [to_text(data) if special[id] else tokens[id] for id, data in enumerate(spelled)]
-    pieces = [b"" if special[id] else data for id, data in enumerate(spelled)]
+    names, pieces = [], []
+    for token, kind in zip(tokens, kinds, strict=True):
+        spelled = codecs.decode(token.encode(), "unicode_escape").encode("latin-1")
+        names.append(to_text(spelled) if kind == TokenType.CONTROL else token)
+        pieces.append(b"" if kind == TokenType.CONTROL else spelled)
     classes = ["word" if piece else "special" for piece in pieces]
     return Tokenizer(Vocabulary(names, pieces, cast(list, classes), Rules(match="bytes")))
 
@@ -173,27 +170,19 @@ def _verify(tokenizer: Tokenizer, written: Tokenizer, texts: Iterable[str], job:
     """The file must be exact for the vocabulary under plain longest match."""
     rules = cast(Rules, tokenizer.vocabulary.rules)
     unbounded = Tokenizer(replace(tokenizer.vocabulary, rules=replace(rules, match="bytes")))
-    kept: list[str] = []
-
-    def keeping_the_first() -> Iterator[str]:  # `texts` may be a stream
-        room = _MEASURED_CHARACTERS
-        for text in texts:
-            if room > 0:
-                kept.append(text[:room])
-            room -= len(text)
-            yield text
-
+    rest = iter(texts)  # which may be a stream
+    first = next(batched(rest, _MEASURED_CHARACTERS), [])
     encode, decode = partial(plain_ids, written, allow_special=True), partial(plain_text, written)
     checked = verify(
-        "llama.cpp's rule", unbounded, encode, decode, keeping_the_first(), job, allow_special=True
+        "llama.cpp's rule", unbounded, encode, decode, chain(first, rest), job, allow_special=True
     )
     if not is_longest_match(tokenizer):
-        measured = kept or beginning(Corpus("sample"), _MEASURED_CHARACTERS)
+        measured = beginning(first or Corpus("sample"), _MEASURED_CHARACTERS)
         job.emit(
             Notice(
                 f"Send llama.cpp ids, not text: it would give other ids for "
                 f"{_differing_share(tokenizer, written, measured):.1%} of the tokens of "
-                f"{'your text' if kept else 'the English sample'}."
+                f"{'your text' if first else 'the English sample'}."
             )
         )
     return checked

@@ -74,12 +74,11 @@ def write_files(
     tokenizer: Tokenizer,
     draft: Path,
     model_type: str | None = None,
-    options: Options | None = None,
+    options: Options = Options(),  # noqa: B008
     texts: Iterable[str] = (),
-    job: Job | None = None,
+    job: Job = Job(),  # noqa: B008  both are immutable
 ) -> int:
     """tokenizer.json, tokenizer_config.json, and ion.json, which is `tokenizer` itself."""
-    options, job = options or Options(), job or Job()
     allow_special = options.allow_special
     if tokenizer.chat_template and not allow_special:
         allow_special = True

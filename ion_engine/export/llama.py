@@ -1,8 +1,9 @@
 """A Llama model that `transformers` saved, as the keys and tensors of a GGUF file."""
 
-import os
+import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
@@ -48,9 +49,9 @@ class Llama:
         except OSError as error:
             raise IonError(f"Cannot read the model's {error.filename}: {error.strerror}.") from error
         except KeyError as error:
-            raise IonError(f"Cannot convert the model in {os.fspath(folder)}: {error} is missing.") from error
+            raise IonError(f"Cannot convert the model in {folder}: {error} is missing.") from error
         except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
-            raise IonError(f"Cannot convert the model in {os.fspath(folder)}: {error}.") from error
+            raise IonError(f"Cannot convert the model in {folder}: {error}.") from error
 
     def _json(self, name: str) -> Any:
         self.files.append(self._folder / name)
@@ -92,22 +93,24 @@ class Llama:
         """The tensors that the config calls for."""
         width, inner = self._width, self._inner
         queries, keys = self._heads * self._head_size, self._kv_heads * self._head_size
-        attention = {"q": (queries, width), "k": (keys, width), "v": (keys, width), "o": (width, queries)}
-        feed_forward = {"gate": (inner, width), "up": (inner, width), "down": (width, inner)}
+        layer = {
+            "input_layernorm": (width,),
+            "post_attention_layernorm": (width,),
+            "self_attn.q_proj": (queries, width),
+            "self_attn.k_proj": (keys, width),
+            "self_attn.v_proj": (keys, width),
+            "self_attn.o_proj": (width, queries),
+            "mlp.gate_proj": (inner, width),
+            "mlp.up_proj": (inner, width),
+            "mlp.down_proj": (width, inner),
+        }
         shapes = {_EMBEDDINGS: (self.vocab_size, width), "model.norm.weight": (width,)}
         if has_head:
-            shapes[_HEAD] = (self.vocab_size, width)
-        for layer in (f"model.layers.{number}" for number in range(self._layers)):
-            shapes[f"{layer}.input_layernorm.weight"] = (width,)
-            shapes[f"{layer}.post_attention_layernorm.weight"] = (width,)
-            for block, matrices, bias in (
-                ("self_attn", attention, "attention_bias"),
-                ("mlp", feed_forward, "mlp_bias"),
-            ):
-                for name, shape in matrices.items():
-                    shapes[f"{layer}.{block}.{name}_proj.weight"] = shape
-                    if self._config.get(bias):
-                        shapes[f"{layer}.{block}.{name}_proj.bias"] = shape[:1]
+            shapes[_HEAD] = shapes[_EMBEDDINGS]
+        for number, (name, shape) in product(range(self._layers), layer.items()):
+            shapes[f"model.layers.{number}.{name}.weight"] = shape
+            if len(shape) > 1 and self._config.get("mlp_bias" if "mlp" in name else "attention_bias"):
+                shapes[f"model.layers.{number}.{name}.bias"] = shape[:1]
         return shapes
 
     def _read_weights(self) -> None:
@@ -130,7 +133,7 @@ class Llama:
                 raise IonError(f"{name} has the shape {tensor.shape}, but config.json calls for {shape}")
             if tensor.dtype not in _STORED_AS:
                 raise IonError(f"{name} is {tensor.dtype}, and only {', '.join(_STORED_AS)} are converted")
-            place, size = tensor.data_range, np.prod(shape) * np.dtype(_STORED_AS[tensor.dtype]).itemsize
+            place, size = tensor.data_range, math.prod(shape) * np.dtype(_STORED_AS[tensor.dtype]).itemsize
             if place.size != size or place.offset + size > place.filename.stat().st_size:
                 raise IonError(f"its {place.filename.name} is cut short or damaged")
         if (
@@ -188,7 +191,7 @@ class Llama:
         for name, tensor in self._weights.items():
             kind = tensor.dtype if len(tensor.shape) > 1 else "F32"
             stored = np.dtype(_STORED_AS[kind])
-            size = int(np.prod(tensor.shape)) * stored.itemsize
+            size = math.prod(tensor.shape) * stored.itemsize
             writer.add_tensor_info(
                 str(renamed(name)), tensor.shape, stored, size, gguf.GGMLQuantizationType[kind]
             )

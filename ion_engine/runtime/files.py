@@ -16,7 +16,14 @@ from typing import IO, BinaryIO
 
 from ion_engine.runtime.compression import compressing, compression_named
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.inputs import STANDARD_STREAM, Input, Inputs, is_own_output
+from ion_engine.runtime.inputs import (
+    STANDARD_STREAM,
+    Input,
+    files_read,
+    identity,
+    input_identity,
+    is_own_output,
+)
 from ion_engine.runtime.inputs import StrPath as StrPath
 
 DRAFT_PREFIX = ".ion-"
@@ -31,16 +38,19 @@ def guard(outputs: Iterable[StrPath], inputs: Iterable[Input], advice: str = "na
 
     `-` is standard output among `outputs`, and standard input among `inputs`.
     """
-    known = Inputs(inputs)
+    existing: dict[object, str] = {}
     written: dict[object, str] = {}
-    for output in (os.fspath(each) for each in outputs):
-        name = "Standard output" if output == STANDARD_STREAM else output
-        if (read := known.read_as(output)) is not None:
-            alias = f" (as {'standard input' if read == STANDARD_STREAM else read})" * (name != read)
-            raise IonError(f"{name} is one of the files being read{alias}: ", advice, ".")
+    for output in map(os.fspath, outputs):
+        name, file = ("Standard output", sys.stdout) if output == STANDARD_STREAM else (output, output)
+        if found := identity(file):
+            existing[found] = name
         # Two hard links part when each is replaced, so only the place can make two outputs one.
         if (earlier := written.setdefault(os.path.realpath(output), name)) != name:
             raise IonError(f"{earlier} and {name} are one file, and both would be written: ", advice, ".")
+    if existing and (read := next(files_read(inputs, existing), None)):
+        name = existing[input_identity(read)]
+        alias = "" if name == read else f" (as {'standard input' if read == STANDARD_STREAM else read})"
+        raise IonError(f"{name} is one of the files being read{alias}: ", advice, ".")
 
 
 def check_output(
@@ -73,7 +83,7 @@ def check_writable(path: StrPath) -> None:
     """Raise now if `atomic_write(path)` could not start."""
     with explained(path):
         if _descriptor(path) is None and not _is_stream(path):
-            with _draft_for(path) as draft:
+            with _draft_for(path) as (draft, _):
                 draft.touch()
 
 
@@ -83,8 +93,8 @@ def atomic_path(path: StrPath, *, synced: bool = True) -> Iterator[Path]:
 
     A file that is not `synced` may be damaged by a power cut, so whoever reads it later must check it.
     """
-    with explained(path), _draft_for(path) as draft:
-        if (target := _resolved(path)).exists():
+    with explained(path), _draft_for(path) as (draft, target):
+        if target.exists():
             draft.touch(0o600)  # the file that it replaces may be private
         yield draft
         if synced:
@@ -170,19 +180,12 @@ def _is_stream(path: StrPath) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-def _resolved(path: StrPath) -> Path:
-    """Where `path` leads. `Path.resolve` meets a loop of links differently in each version of Python."""
-    try:
-        os.stat(path)
-    except OSError as error:
-        if error.errno == errno.ELOOP:
-            raise
-    return Path(os.path.realpath(path))
-
-
 @contextmanager
-def _draft_for(path: StrPath) -> Iterator[Path]:
-    target = _resolved(path)
+def _draft_for(path: StrPath) -> Iterator[tuple[Path, Path]]:
+    """A name for the new file, and the file that `path` leads to."""
+    target = Path(os.path.realpath(path))
+    if target.is_symlink():
+        raise OSError(os.strerror(errno.ELOOP))
     if target.is_dir():
         raise OSError("it is a directory")
     if os.fspath(path).endswith(("/", os.sep)):
@@ -197,7 +200,7 @@ def _draft_for(path: StrPath) -> Iterator[Path]:
     draft = target.with_name(f"{_LOCAL_PREFIX}{uuid.uuid4().hex}.tmp")
     with _folder_lock(target.parent, exclusive=False):
         try:
-            yield draft
+            yield draft, target
         finally:
             try:
                 draft.unlink(missing_ok=True)
@@ -210,11 +213,11 @@ def _clear_dead_drafts(folder: Path, process: int) -> None:
     """Remove what kills left. A lock may not reach other machines, so their drafts are kept for a day."""
     with suppress(OSError):
         drafts = list(folder.glob(f"{DRAFT_PREFIX}*.tmp"))
-        if drafts:
-            with _folder_lock(folder, exclusive=True) as is_alone:
-                dead = [draft for draft in drafts if is_alone and draft.name.startswith(_LOCAL_PREFIX)]
+        with _folder_lock(folder, exclusive=True) if drafts else nullcontext() as is_alone:
+            pass  # these drafts were listed first, so none of them is a later writer's
         for draft in drafts:
-            if draft in dead or time.time() - draft.stat().st_mtime > _DAY:
+            is_dead = is_alone and draft.name.startswith(_LOCAL_PREFIX)
+            if is_dead or time.time() - draft.stat().st_mtime > _DAY:
                 shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
@@ -226,14 +229,16 @@ def _folder_lock(folder: Path, *, exclusive: bool) -> Iterator[bool]:
         with suppress(OSError, ImportError):  # Windows and some file systems have no such lock
             import fcntl
 
-            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
             # A writer outwaits `_clear_dead_drafts`, but not a user's own `flock FOLDER ion ...`.
-            for _ in range(1 if exclusive else 50):
+            kind, tries = (fcntl.LOCK_EX, 1) if exclusive else (fcntl.LOCK_SH, 50)
+            for _ in range(tries):
                 with suppress(BlockingIOError):
-                    fcntl.flock(descriptor, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+                    fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
                     is_locked = True
                     break
-                time.sleep(0.01 * (not exclusive))
+                time.sleep(0.01)
         yield is_locked
 
 
@@ -244,7 +249,7 @@ def explained(path: StrPath) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise IonError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+        raise IonError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def is_stdout(path: StrPath | None) -> bool:

@@ -4,8 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Container, Iterable, Iterator
 from typing import IO, Any, Protocol, runtime_checkable
 
 StrPath = str | os.PathLike[str]
@@ -52,45 +51,28 @@ def input_identity(path: StrPath) -> Identity | None:
     return identity(sys.stdin if path == STANDARD_STREAM else os.path.expanduser(path))
 
 
-def output_identity(path: StrPath) -> Identity | None:
-    return identity(sys.stdout if path == STANDARD_STREAM else path)
-
-
 def tokenizer_files(source: StrPath, *, updating: bool = False) -> list[str]:
     """The files that loading `source` may read. A job that is `updating` it may replace the tokenizer."""
     source = os.path.expanduser(source)
     if os.path.isdir(source):
-        names = _TOKENIZER_SIDE_FILES + _TOKENIZER_FILES * (not updating)
+        names = _TOKENIZER_SIDE_FILES if updating else _TOKENIZER_SIDE_FILES + _TOKENIZER_FILES
         return [os.path.join(source, name) for name in names]
     folder, name = os.path.split(source)
-    return [source] * (not updating) + [os.path.join(folder, "merges.txt")] * (name == "vocab.json")
+    merges = [os.path.join(folder, "merges.txt")] if name == "vocab.json" else []
+    return merges if updating else [source, *merges]
 
 
-class Inputs:
-    """Files, folders, `-` and corpora, which are listed only once a question needs it."""
-
-    def __init__(self, inputs: Iterable[Input]) -> None:
-        self._inputs = list(inputs)
-
-    @cached_property
-    def _files(self) -> dict[Identity, str]:
-        return {found: path for path in self._paths() if (found := input_identity(path))}
-
-    @cached_property
-    def _named(self) -> set[Identity | None]:
-        listed = (each.sources if isinstance(each, Reader) else [each] for each in self._inputs)
-        return {input_identity(path) for paths in listed for path in paths}
-
-    def _paths(self) -> Iterator[str]:
-        for each in self._inputs:
-            yield from each.files() if isinstance(each, Reader) else files_at(each)
-
-    def read_as(self, output: StrPath) -> str | None:
-        """The name under which the job reads the file `output`, if it does."""
-        if (found := output_identity(output)) is None or (path := self._files.get(found)) is None:
-            return None
-        # ion's own files in a folder are passed over, so `ion tokenize .` can run twice.
-        return path if found in self._named or not is_own_output(path) else None
+def files_read(inputs: Iterable[Input], among: Container[object]) -> Iterator[str]:
+    """The names under which the job reads any of the files `among`."""
+    for each in inputs:
+        sources, paths = (
+            (each.sources, each.files()) if isinstance(each, Reader) else ([each], files_at(each))
+        )
+        named = set(map(input_identity, sources))
+        for path in paths:
+            # ion's own files in a folder are passed over, so `ion tokenize .` can run twice.
+            if (found := input_identity(path)) in among and (found in named or not is_own_output(path)):
+                yield path
 
 
 def files_at(path: StrPath) -> Iterator[str]:
@@ -98,10 +80,12 @@ def files_at(path: StrPath) -> Iterator[str]:
     yield (path := os.path.expanduser(path))
     visited = set()
     for folder, subfolders, names in os.walk(path, followlinks=True):
-        is_new = (real := os.path.realpath(folder)) not in visited
+        if (real := os.path.realpath(folder)) in visited:  # by a loop of links
+            subfolders.clear()
+            continue
         visited.add(real)
-        subfolders[:] = [name for name in subfolders if is_new and not name.startswith(".")]
-        yield from (os.path.join(folder, name) for name in names if is_new and not name.startswith("."))
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        yield from (os.path.join(folder, name) for name in names if not name.startswith("."))
 
 
 def is_own_output(path: StrPath, kind: str | None = None) -> bool:

@@ -137,6 +137,9 @@ def _locked(directory: StrPath) -> Iterator[Path]:
         for made in [*reversed([p for p in unfinished.parents if not os.path.lexists(p)]), unfinished]:
             stack.callback(remove, made)
         stack.enter_context(locked(unfinished / _LOCK, folder))
+        # A draft may replace a private file, and gets that file's mode only as it is published.
+        with suppress(OSError):  # some file systems have no modes
+            unfinished.chmod(unfinished.stat().st_mode & ~0o077)
         stack.callback(_recover, folder)
         _recover(folder)
         yield folder
@@ -190,7 +193,8 @@ def _publish(folder: Path, workspace: Path, result: Result, inputs: list[Input],
         kept.pop(name, None)
     _write(draft / RECORD, kept | new)
     new[RECORD] = _entry(draft / RECORD, result.kind)
-    old += [RECORD] * (folder / RECORD).exists()
+    if (folder / RECORD).exists():
+        old.append(RECORD)
     _keep_modes(folder, old, draft, new)
     _write(workspace / "moving.json", new)
 

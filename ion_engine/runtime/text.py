@@ -43,13 +43,18 @@ def byte_size(texts: Iterable[str]) -> int:
     return sum(len(to_bytes(text)) for text in texts)
 
 
-def batched(items: Iterable[Item], limit: int, size: Callable[[Any], int] = len) -> Iterator[list[Item]]:
-    """The items in order. A batch ends with the one that brings its size to `limit`."""
+def batched(
+    items: Iterable[Item], limit: int, size: Callable[[Any], int] = len, overhead: int = 0
+) -> Iterator[list[Item]]:
+    """The items in order. A batch ends with the one that brings its size to `limit`.
+
+    Each item counts as its `size` and `overhead` more.
+    """
     batch: list[Item] = []
     total = 0
     for item in items:
         batch.append(item)
-        total += size(item)
+        total += size(item) + overhead
         if total >= limit:
             yield batch
             batch, total = [], 0

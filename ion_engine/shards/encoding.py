@@ -13,6 +13,7 @@ from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.conversations import ChatRenderer
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Notice
+from ion_engine.runtime.text import batched
 from ion_engine.shards.cutting import Cutter, InContext
 from ion_engine.shards.spelling import Spellings, spelled_notice
 from ion_engine.tokenizer.formats.flat import FlatIds
@@ -77,15 +78,8 @@ class Encoder:
         """The texts in batches that can be encoded in any order."""
         if self.as_text:
             texts = (text[:] if isinstance(text, Conversation) else text for text in texts)
-        batch, room = [], BATCH_CHARACTERS
-        for text in self.cutter.cut(texts):
-            batch.append(text)
-            room -= len(text) + _TEXT_OVERHEAD
-            if room <= 0:
-                yield self._batch(batch)
-                batch, room = [], BATCH_CHARACTERS
-        if batch:
-            yield self._batch(batch)
+        cut = self.cutter.cut(texts)
+        return map(self._batch, batched(cut, BATCH_CHARACTERS, overhead=_TEXT_OVERHEAD))
 
     def _batch(self, texts: list[str]) -> Batch:
         is_plain = set(map(type, texts)) == {str}
@@ -127,9 +121,8 @@ class Encoder:
 
     def _flat(self, texts: list[str], threads: int | None) -> FlatIds:
         tokenizer = self.tokenizer
-        is_long = (
-            len(texts) > _MANY_TEXTS or sum(map(len, texts)) > WARM_UP
-        )  # enough to be worth loading Numba
+        # Only a long batch is worth loading Numba for.
+        is_long = len(texts) > _MANY_TEXTS or sum(map(len, texts)) > WARM_UP
         if is_long and isinstance(tokenizer, Tokenizer) and tokenizer.lossless and tokenizer.compiled_encoder:
             return tokenizer.compiled_encoder.encode_flat(texts, threads)
         return FlatIds.of(tokenizer.encode_batch(texts, threads), texts)

@@ -2,13 +2,13 @@
 
 import codecs
 import hashlib
-import re
 import tempfile
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import orjson
+from msgspec import Meta, Struct, convert, to_builtins
 
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
@@ -24,17 +24,19 @@ MAX_MANIFEST_BYTES = 2**26
 _FORMAT = "ion-shards"
 _VERSION = 3
 
+_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_FileName = Annotated[str, Meta(pattern=rf"^{SHARD_NAME.pattern}\Z")]
 
-@dataclass(frozen=True)
-class Shard:
+
+class Shard(Struct, omit_defaults=True):
     """A file of ids, and the names of the files that go with it."""
 
-    file: str
-    split: str
-    tokens: int
-    index: str | None = None
-    mask: str | None = None
-    ends: str | None = None
+    file: _FileName
+    split: Annotated[str, Meta(pattern=r"^(train|val)\Z")]
+    tokens: _Count
+    index: _FileName | None = None
+    mask: _FileName | None = None
+    ends: _FileName | None = None
 
     @property
     def files(self) -> list[str]:
@@ -43,27 +45,26 @@ class Shard:
 
 @dataclass(frozen=True)
 class SplitTotals:
-    tokens: int
-    documents: int
-    text_bytes: int
+    tokens: _Count
+    documents: _Count
+    text_bytes: _Count
 
 
-@dataclass(frozen=True)
-class Manifest:
-    """The defaults are for versions 1 and 2, which lack those keys."""
+class Manifest(Struct):
+    """In the order of the file's keys. The list of `shards` is last, as it may be long."""
 
     dtype: str
-    vocab_size: int
-    eos_id: int
-    tokenizer_sha256: str
-    documents: int
-    text_bytes: int
-    tokens: int
-    shards: list[Shard]
-    layout: str = "bin"
-    document_marks: str = "end"
-    bos_id: int | None = None
-    splits: dict[str, SplitTotals] = field(default_factory=dict)
+    vocab_size: Annotated[int, Meta(le=MAX_INT32)]
+    eos_id: _Count
+    tokenizer_sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    documents: _Count
+    text_bytes: _Count
+    tokens: _Count
+    layout: str
+    document_marks: str
+    bos_id: _Count
+    splits: dict[str, SplitTotals]
+    shards: Annotated[list[Shard], Meta(min_length=1)]
 
     @property
     def marks(self) -> Marks:
@@ -83,99 +84,59 @@ class Manifest:
         return sizes | {shard.mask: shard.tokens for shard in self.shards if shard.mask}
 
     def save(self, directory: Path) -> None:
-        stored = asdict(self, dict_factory=lambda pairs: {key: v for key, v in pairs if v is not None})
-        stored["shards"] = stored.pop("shards")  # last, as the list may be long
+        document = {"format": _FORMAT, "version": _VERSION} | to_builtins(self)
         with atomic_write(directory / MANIFEST) as file:
-            document = {"format": _FORMAT, "version": _VERSION} | stored
             file.write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 
-    @classmethod
-    def load(cls, directory: Path) -> "Manifest":
+    @staticmethod
+    def load(directory: Path) -> "Manifest":
         path = directory / MANIFEST
         try:
             if path.stat().st_size > MAX_MANIFEST_BYTES or not path.is_file():
-                raise _Damaged("it is not a small file")
-            return _parsed(orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8)))
+                raise ValueError("it is not a small file")
+            document = orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+            manifest = convert(_upgraded(document), Manifest)
+            _check_agreement(manifest)
         except OSError as error:
             raise IonError(f"Cannot read {path}: {error.strerror}.") from error
-        except (orjson.JSONDecodeError, _Damaged) as error:
-            cause = error if isinstance(error, _Damaged) else "it is not valid JSON"
+        except ValueError as error:
+            is_json = not isinstance(error, orjson.JSONDecodeError)
+            cause = str(error).replace("`$.", "`") if is_json else "it is not valid JSON"
             raise IonError(f"{path} is not a manifest of shards that ion can read: {cause}.") from None
+        return manifest
 
 
-class _Damaged(Exception):
-    """What is wrong with a manifest."""
-
-
-def _parsed(document: Any) -> Manifest:
+def _upgraded(document: Any) -> dict[str, Any]:
+    """The document of any release, with the keys that its version left unsaid."""
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
-        raise _Damaged(f"its `format` is not {_FORMAT}")
-    if not 1 <= (version := _number(document, "version")) <= _VERSION:
-        raise _Damaged(f"its version, {version}, needs another release of ion")
-    layout = _text(document, "layout", "|".join(map(re.escape, LAYOUTS))) if version > 1 else "bin"
-    listed = document.get("shards")
-    if not isinstance(listed, list) or not listed or not all(isinstance(each, dict) for each in listed):
-        raise _Damaged("`shards` is not a list of shards")
-    vocab_size = _number(document, "vocab_size", MAX_INT32)
-    manifest = Manifest(
-        _text(document, "dtype", LAYOUTS[layout].dtype_for(vocab_size)),
-        vocab_size,
-        _number(document, "eos_id", vocab_size - 1),
-        _text(document, "tokenizer_sha256", "[0-9a-f]{64}"),
-        _number(document, "documents"),
-        _number(document, "text_bytes"),
-        _number(document, "tokens"),
-        shards=[_shard(each, MAX_INT32 if LAYOUTS[layout].has_header else 2**63) for each in listed],
-        layout=layout,
-    )
-    if version >= 3:
-        manifest = replace(
-            manifest,
-            document_marks=_text(document, "document_marks", "|".join(DOCUMENT_MARKS)),
-            bos_id=_number(document, "bos_id", vocab_size - 1),
-            splits=_splits(document.get("splits")),
-        )
-    _check_agreement(manifest)
-    return manifest
-
-
-def _splits(stored: Any) -> dict[str, SplitTotals]:
-    if not isinstance(stored, dict) or not all(isinstance(each, dict) for each in stored.values()):
-        raise _Damaged("`splits` is missing or wrong")
-    keys = ("tokens", "documents", "text_bytes")
-    return {name: SplitTotals(*(_number(each, key) for key in keys)) for name, each in stored.items()}
+        raise ValueError(f"its `format` is not {_FORMAT}")
+    if (version := document.get("version")) not in range(1, _VERSION + 1):
+        raise ValueError(f"its version, {version!r:.20}, needs another release of ion")
+    if version < 2:
+        document["layout"] = "bin"
+    if version < 3:
+        document |= {"document_marks": "end", "bos_id": document.get("eos_id"), "splits": {}}
+    return document
 
 
 def _check_agreement(manifest: Manifest) -> None:
-    shards = manifest.shards
+    shards, layout = manifest.shards, LAYOUTS.get(manifest.layout)
+    if layout is None or manifest.document_marks not in DOCUMENT_MARKS:
+        raise ValueError("its `layout` or `document_marks` is unknown")
+    if manifest.dtype != layout.dtype_for(manifest.vocab_size):
+        raise ValueError("its `dtype` does not go with its `vocab_size`")
+    if max(manifest.bos_id, manifest.eos_id) >= manifest.vocab_size:
+        raise ValueError("its `bos_id` or `eos_id` is not in the vocabulary")
+    if layout.has_header and max(shard.tokens for shard in shards) > MAX_INT32:
+        raise ValueError("a shard has more `tokens` than its header can say")
     if len(set(manifest.files)) < len(manifest.files):
-        raise _Damaged("it lists a file twice")
+        raise ValueError("it lists a file twice")
     if (listed := sum(shard.tokens for shard in shards)) != manifest.tokens:
-        raise _Damaged(f"its shards hold {listed:,} tokens, but `tokens` is {manifest.tokens:,}")
+        raise ValueError(f"its shards hold {listed:,} tokens, but `tokens` is {manifest.tokens:,}")
     if shards != sorted(shards, key=lambda shard: shard.file):
-        raise _Damaged("its shards are out of order")
+        raise ValueError("its shards are out of order")
     if len({len(shard.files) for shard in shards}) > 1:
-        raise _Damaged("a shard lacks its `index`, `mask` or `ends`")
-
-
-def _shard(fields: dict[str, Any], most_tokens: int) -> Shard:
-    names = {
-        key: _text(fields, key, SHARD_NAME.pattern) for key in ("index", "mask", "ends") if key in fields
-    }
-    file, split = _text(fields, "file", SHARD_NAME.pattern), _text(fields, "split", "|".join(SPLITS))
-    return Shard(file, split, _number(fields, "tokens", most_tokens), **names)
-
-
-def _number(fields: dict[str, Any], key: str, most: int = 2**63) -> int:
-    if type(value := fields.get(key)) is not int or not 0 <= value <= most:
-        raise _Damaged(f"`{key}` is missing or wrong")
-    return value
-
-
-def _text(fields: dict[str, Any], key: str, pattern: str) -> str:
-    if not isinstance(value := fields.get(key), str) or not re.fullmatch(pattern, value):
-        raise _Damaged(f"`{key}` is missing or wrong")
-    return value
+        raise ValueError("a shard lacks its `index`, `mask` or `ends`")
 
 
 def fingerprint(tokenizer: BaseTokenizer) -> str:

@@ -13,14 +13,14 @@ class Marks:
     """`kind` is one of `DOCUMENT_MARKS`, and says which of the two ids are written."""
 
     kind: str
-    bos_id: int | None
+    bos_id: int
     eos_id: int
 
     @classmethod
     def of(cls, tokenizer: BaseTokenizer, kind: str | None) -> "Marks":
         """By default, documents have a start token only if the tokenizer adds one to a prompt."""
         bos_id, eos_id = tokenizer.document_start_id, tokenizer.document_end_id
-        if eos_id is None:
+        if bos_id is None or eos_id is None:
             raise IonError(f"{tokenizer.name} has no end-of-text token to put between documents.")
         if kind is None:
             kind = "both" if tokenizer("")["input_ids"][:1] == [bos_id] else "end"

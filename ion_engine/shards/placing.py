@@ -39,7 +39,7 @@ class Placement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class ShardPlan:
     """A folder beside the chunks, with the shards that are being filled and the steps that are left."""
 
     folder: Path
@@ -47,7 +47,7 @@ class Plan:
     totals: list[SplitTotals]
 
     @classmethod
-    def resumed(cls, work: Path, draft: Path, options: object) -> "Plan | None":
+    def resumed(cls, work: Path, draft: Path, options: object) -> "ShardPlan | None":
         """The plan that an earlier run with these options left whole. Any other is deleted.
 
         Shards that it had moved to the `draft` move back.

@@ -14,7 +14,7 @@ from ion_engine.shards.dividing import Division, Span, Validation, divide
 from ion_engine.shards.layouts import Layout
 from ion_engine.shards.manifest import SPLITS, SplitTotals
 from ion_engine.shards.marks import Marks
-from ion_engine.shards.placing import PLAN_PREFIX, Placement, Plan
+from ion_engine.shards.placing import PLAN_PREFIX, Placement, ShardPlan
 from ion_engine.shards.splits import Files
 
 MAX_SHARDS = 100_000
@@ -32,7 +32,7 @@ def make_plan(
     shard_size: int | None,
     validation: Validation,
     between_chunks: Callable[[], None] | None = None,
-) -> Plan:
+) -> ShardPlan:
     """A new plan for the chunks, of which each part has its number in `counts`."""
     check, marks = between_chunks or (lambda: None), chunks.marks
     paths = (chunks.path(part, number) for part, count in enumerate(counts) for number in range(count))
@@ -59,7 +59,7 @@ def make_plan(
     is_ambiguous = masks or marks.start == marks.end or any(chunk.has_inner_marks for chunk in found)
     files = Files(layout, chunks.dtype.name, shard_size, masks, ends=is_ambiguous)
     # A task of an abandoned run may still be writing, so no two plans share a folder.
-    plan = Plan(chunks.folder / f"{PLAN_PREFIX}{uuid.uuid4().hex}", files, totals)
+    plan = ShardPlan(chunks.folder / f"{PLAN_PREFIX}{uuid.uuid4().hex}", files, totals)
     with explained(plan.folder):
         plan.folder.mkdir()
 

@@ -74,13 +74,14 @@ class Split:
         """Write the arrays end to end from `position` on, and see that they have reached the disk."""
         header = 0 if is_mask else len(self.files.layout.header(self.files.dtype, 0))
         with explained(self.folder), ExitStack() as stack:
-            name = None
+            opened = None
             for array in arrays:
                 while len(array):
                     number = bisect_right(range(self._count), position, key=self._start) - 1
                     shard, at = self._shard(number), position - self._start(number)
-                    if name != (name := str(shard.mask if is_mask else shard.file)):
+                    if number != opened:
                         stack.close()
+                        name, opened = str(shard.mask if is_mask else shard.file), number
                         file = stack.enter_context(_synced(self.folder / name))
                     written, array = array[: shard.tokens - at], array[shard.tokens - at :]
                     file.seek(header + at * written.itemsize)

@@ -25,7 +25,7 @@ from ion_engine.shards.encoding import Encoder, Tally
 from ion_engine.shards.layouts import DTYPES, LAYOUTS
 from ion_engine.shards.manifest import MANIFEST, SPLITS, Manifest, fingerprint
 from ion_engine.shards.marks import Marks
-from ion_engine.shards.placing import Plan
+from ion_engine.shards.placing import ShardPlan
 from ion_engine.shards.planning import NothingToLearn, make_plan
 from ion_engine.shards.reading import is_whole
 from ion_engine.shards.watching import InputChanged, InputWatch
@@ -108,7 +108,7 @@ def write_shards(
         if any(work.iterdir()):
             job.emit(Notice(f"Resuming the unfinished run in {directory}."))
         is_damaged = chunks.drop_damaged(job.check)  # then no plan fits, as its steps may need those chunks
-        if not (plan := Plan.resumed(chunks.folder, draft, None if is_damaged else options)):
+        if not (plan := ShardPlan.resumed(chunks.folder, draft, None if is_damaged else options)):
             for index in range(len(parts)):
                 chunks.reopen(index)
         try:
@@ -136,11 +136,11 @@ def write_shards(
             whole.documents,
             sum(totals.text_bytes for totals in plan.totals),
             sum(totals.tokens for totals in plan.totals),
-            plan.shards(),
             layout,
             marks.kind,
             marks.bos_id,
             {name: totals for name, totals in zip(SPLITS, plan.totals, strict=True) if totals.tokens},
+            plan.shards(),
         )
         for name in manifest.files:
             os.replace(plan.folder / name, draft / name)

@@ -8,7 +8,7 @@ import pytest
 
 from ion_engine import IonError
 from ion_engine.runtime import files as writing
-from ion_engine.runtime.output import RECORD, Result, check_folder, is_unfinished, output_folder
+from ion_engine.runtime.output import RECORD, UNFINISHED, Result, check_folder, is_unfinished, output_folder
 
 MODEL = Result("model", ("index.json", "part_*.bin"))
 TUNED = MODEL._replace(kind="tuned model", replaces=("model",))
@@ -119,3 +119,11 @@ def test_modes_are_kept_and_a_new_file_is_as_private_as_the_old(tmp_path):
     write(tmp_path, dict.fromkeys(["index.json", "part_0.bin", "part_1.bin"], "2"))
     modes = [path.stat().st_mode & 0o777 for path in sorted(tmp_path.glob("[ip]*"))]
     assert modes == [0o664, 0o600, 0o600]
+
+
+def test_drafts_are_private_until_they_are_published(tmp_path):
+    (tmp_path / "usual").touch()
+    with output_folder(tmp_path, MODEL) as out:
+        (out.draft / "index.json").touch()
+        assert (tmp_path / UNFINISHED).stat().st_mode & 0o777 == 0o700
+    assert (tmp_path / "index.json").stat().st_mode == (tmp_path / "usual").stat().st_mode

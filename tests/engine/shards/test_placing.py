@@ -17,7 +17,7 @@ from ion_engine.shards.dividing import Validation
 from ion_engine.shards.layouts import DTYPES, LAYOUTS
 from ion_engine.shards.manifest import Manifest
 from ion_engine.shards.marks import Marks
-from ion_engine.shards.placing import Plan
+from ion_engine.shards.placing import ShardPlan
 from ion_engine.shards.planning import make_plan
 from ion_engine.shards.splits import Split
 from ion_engine.shards.writing import write_shards
@@ -90,7 +90,7 @@ def half_placed(tokenizer, corpus, tmp_path, monkeypatch):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Cancelled):
         patch.setattr(Split, "fill", fill_or_stop)
         patch.setattr(placing, "STEPS_AT_ONCE", 1)
-        patch.setattr(Plan, "shares", lambda plan, _: [sorted(plan.folder.glob("*.step"))])
+        patch.setattr(ShardPlan, "shares", lambda plan, _: [sorted(plan.folder.glob("*.step"))])
         write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
     monkeypatch.setattr(chunks.Chunks, "_write", lambda *given: encoded.append(given[1]) or write(*given))
     return encoded
@@ -169,11 +169,11 @@ def test_positions_and_totals_pass_two_to_the_thirty_second(
     options = LAYOUTS[layout], None, Validation(4 / total, "tail", 0)
     make_plan(tokenizer, store, [2], *options)
     (tmp_path / "draft").mkdir()
-    plan = Plan.resumed(tmp_path, tmp_path / "draft", options)
+    plan = ShardPlan.resumed(tmp_path, tmp_path / "draft", options)
     plan.place([max(plan.folder.glob("*.step"))] * 2)  # as a cluster may repeat a task
 
     manifest = Manifest(
-        "uint16", 800, EOS, "0" * 64, 2**32 + 1, 5 * total, total, plan.shards(), layout, "end", 2
+        "uint16", 800, EOS, "0" * 64, 2**32 + 1, 5 * total, total, layout, "end", 2, {}, plan.shards()
     )
     manifest.save(plan.folder)
     assert Manifest.load(plan.folder) == manifest and sum(shard.tokens for shard in manifest.shards) == total
