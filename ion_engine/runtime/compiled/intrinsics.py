@@ -3,182 +3,156 @@
 Like Numba's own indexing, they check their bounds only with NUMBA_BOUNDSCHECK=1.
 """
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from llvmlite import ir
 from numba import config, extending, types
-
-intrinsic: Any = extending.intrinsic  # its declared type keeps the first parameter, which callers leave out
+from numba.core import cgutils
+from numba.core.types import boolean, int64, uint64, void
 
 WINDOW = 64
-_WORD = ir.IntType(64)
-_BYTES = ir.VectorType(ir.IntType(8), WINDOW)
+
+_ARRAY = None  # in a signature: an array of any type
+_BIT, _BYTE, _INT, _WORD = map(ir.IntType, (1, 8, 32, 64))
+_BYTES = ir.VectorType(_BYTE, WINDOW)
 
 
-def pointer(context: Any, builder: Any, array_type: Any, place: Any, to: Any) -> Any:
-    """The address of `array[at]`, for `place = (array, at)`, as a pointer to the type `to`."""
-    array = context.make_array(array_type)(context, builder, place[0])
-    return _checked(context, builder, array, builder.gep(array.data, [place[1]]), to)
+def _operation(result: Any, *parameters: Any) -> Any:
+    """Let kernels call a function that writes LLVM. Its first parameter is the builder.
+
+    Each argument is cast to its type in `parameters`. An array arrives as Numba's structure for it.
+    """
+
+    def define(write: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            builder.context = context  # for the few operations that need it
+            arguments = (
+                context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(signature.args, values, strict=True)
+            )
+            return write(builder, *arguments) or context.get_dummy_value()
+
+        @wraps(write)
+        def typed(_: Any, *given: Any) -> Any:
+            return result(*(kind or own for kind, own in zip(parameters, given, strict=True))), generate
+
+        return extending.intrinsic(typed)
+
+    return define
 
 
-def _checked(context: Any, builder: Any, array: Any, address: Any, to: Any) -> Any:
+def _pointer(builder: Any, array: Any, at: Any, to: Any, data: Any = None) -> Any:
+    """The address of `array[at]`, as a pointer to the type `to`. `data` is the array as another type."""
+    address = builder.gep(data or array.data, [at])
     if config.BOUNDSCHECK:  # type: ignore[attr-defined]
         offset = builder.sub(builder.ptrtoint(address, _WORD), builder.ptrtoint(array.data, _WORD))
-        last = builder.sub(builder.mul(array.nitems, array.itemsize), _WORD(context.get_abi_sizeof(to)))
+        size = builder.mul(array.nitems, array.itemsize)
+        last = builder.sub(size, _WORD(builder.context.get_abi_sizeof(to)))
         is_outside = builder.or_(
             builder.icmp_signed("<", offset, _WORD(0)), builder.icmp_signed(">", offset, last)
         )
         with builder.if_then(is_outside):
-            context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
+            builder.context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
     return builder.bitcast(address, to.as_pointer())
 
 
-@intrinsic
-def bytes_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
+@_operation(uint64, _ARRAY, int64, int64, int64)
+def bytes_between(builder: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
     """A mask whose bit `i` says whether `low <= text[at + i] <= high`, for 64 bytes."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, offset, first, last = arguments
+    def repeated(value: Any) -> Any:
+        one = builder.insert_element(_BYTES(None), builder.trunc(value, _BYTE), _INT(0))
+        return builder.shuffle_vector(one, one, ir.VectorType(_INT, WINDOW)(None))
 
-        def repeated(value: Any) -> Any:
-            index = ir.IntType(32)
-            one = builder.insert_element(_BYTES(None), builder.trunc(value, ir.IntType(8)), index(0))
-            return builder.shuffle_vector(one, one, ir.VectorType(index, WINDOW)(None))
-
-        window = builder.load(pointer(context, builder, text, (array, offset), _BYTES), align=1)
-        above = builder.sub(window, repeated(first))
-        return builder.bitcast(builder.icmp_unsigned("<=", above, repeated(builder.sub(last, first))), _WORD)
-
-    return types.uint64(text, types.int64, types.int64, types.int64), generate
+    above = builder.sub(builder.load(_pointer(builder, text, at, _BYTES), align=1), repeated(low))
+    return builder.bitcast(builder.icmp_unsigned("<=", above, repeated(builder.sub(high, low))), _WORD)
 
 
-@intrinsic
-def copy_window(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
+@_operation(void, _ARRAY, int64, _ARRAY, int64)
+def copy_window(builder: Any, source: Any, at: Any, target: Any, to: Any) -> None:
     """`target[to : to + 64] = source[at : at + 64]`"""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        window = builder.load(pointer(context, builder, source, arguments[:2], _BYTES), align=1)
-        builder.store(window, pointer(context, builder, target, arguments[2:], _BYTES), align=1)
-        return context.get_dummy_value()
-
-    return types.void(source, types.int64, target, types.int64), generate
+    window = builder.load(_pointer(builder, source, at, _BYTES), align=1)
+    builder.store(window, _pointer(builder, target, to, _BYTES), align=1)
 
 
-@intrinsic
-def copy_ascii(_: Any, codes: Any, at: Any, target: Any, to: Any) -> Any:
+@_operation(int64, _ARRAY, int64, _ARRAY, int64)
+def copy_ascii(builder: Any, codes: Any, at: Any, target: Any, to: Any) -> Any:
     """Copy the low bytes of 64 code points, and return how many of them are ASCII before any other."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = ir.VectorType(ir.IntType(codes.dtype.bitwidth), WINDOW)
-        window = builder.load(pointer(context, builder, codes, arguments[:2], wide), align=1)
-        narrow = builder.trunc(window, _BYTES)
-        builder.store(narrow, pointer(context, builder, target, arguments[2:], _BYTES), align=1)
-        others = builder.icmp_unsigned(">", window, wide([0x7F] * WINDOW))
-        return builder.cttz(builder.bitcast(others, _WORD), ir.IntType(1)(0))
-
-    return types.int64(codes, types.int64, target, types.int64), generate
+    wide = ir.VectorType(codes.data.type.pointee, WINDOW)
+    window = builder.load(_pointer(builder, codes, at, wide), align=1)
+    builder.store(builder.trunc(window, _BYTES), _pointer(builder, target, to, _BYTES), align=1)
+    others = builder.icmp_unsigned(">", window, wide([0x7F] * WINDOW))
+    return builder.cttz(builder.bitcast(others, _WORD), _BIT(0))
 
 
-@intrinsic
-def storage_of(_: Any, address: Any) -> Any:
+_CODE_POINTS = [types.Array(number, 1, "C") for number in (types.uint8, types.uint16, types.uint32)]
+
+
+@_operation(types.Tuple([types.int32, *_CODE_POINTS]), int64)
+def storage_of(builder: Any, address: Any) -> Any:
     """For the `str` whose `id` is `address`: the bytes of each code point, and the code points as an array
     of 1, of 2 and of 4 bytes. Only the array of that width may be read.
 
     It needs no GIL, as long as the caller keeps the `str` alive and has taken its `len`.
     """
-    kinds = [types.Array(number, 1, "C") for number in (types.uint8, types.uint16, types.uint32)]
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        python = context.get_python_api(builder)
-        stored = python.string_as_string_size_and_kind(builder.inttoptr(arguments[0], python.pyobj))
-        data, length, width = stored[1:4]
-        arrays = [context.make_array(kind)(context, builder) for kind in kinds]
-        for array, size in zip(arrays, map(_WORD, (1, 2, 4)), strict=True):
-            array.data, array.nitems, array.itemsize = builder.bitcast(data, array.data.type), length, size
-            array.shape = builder.insert_value(array.shape, length, 0)
-            array.strides = builder.insert_value(array.strides, size, 0)
-        return context.make_tuple(builder, signature.return_type, [width, *(a._getvalue() for a in arrays)])
-
-    return types.Tuple([types.int32, *kinds])(types.int64), generate
+    context = builder.context
+    python = context.get_python_api(builder)
+    data, length, width = python.string_as_string_size_and_kind(builder.inttoptr(address, python.pyobj))[1:4]
+    arrays = [context.make_array(kind)(context, builder) for kind in _CODE_POINTS]
+    for array, size in zip(arrays, map(_WORD, (1, 2, 4)), strict=True):
+        array.data, array.nitems, array.itemsize = builder.bitcast(data, array.data.type), length, size
+        array.shape = builder.insert_value(array.shape, length, 0)
+        array.strides = builder.insert_value(array.strides, size, 0)
+    return cgutils.make_anonymous_struct(builder, [width, *(array._getvalue() for array in arrays)])
 
 
-@intrinsic
-def eight_bytes(_: Any, text: Any, at: Any) -> Any:
+@_operation(uint64, _ARRAY, int64)
+def eight_bytes(builder: Any, text: Any, at: Any) -> Any:
     """`text[at : at + 8]` as one little-endian number."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(pointer(context, builder, text, arguments, _WORD), align=1)
-
-    return types.uint64(text, types.int64), generate
+    return builder.load(_pointer(builder, text, at, _WORD), align=1)
 
 
-@intrinsic
-def bits_from(_: Any, array: Any, bit: Any) -> Any:
+@_operation(uint64, _ARRAY, int64)
+def bits_from(builder: Any, array: Any, bit: Any) -> Any:
     """The array's bits from number `bit` on, to the end of the four bytes that start with that bit's."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = context.make_array(array)(context, builder, arguments[0])
-        first = builder.bitcast(bits.data, ir.IntType(8).as_pointer())
-        address = builder.gep(first, [builder.lshr(arguments[1], _WORD(3))])
-        loaded = builder.load(_checked(context, builder, bits, address, ir.IntType(32)), align=1)
-        return builder.lshr(builder.zext(loaded, _WORD), builder.and_(arguments[1], _WORD(7)))
-
-    return types.uint64(array, types.int64), generate
+    as_bytes = builder.bitcast(array.data, _BYTE.as_pointer())
+    loaded = builder.load(_pointer(builder, array, builder.lshr(bit, _WORD(3)), _INT, as_bytes), align=1)
+    return builder.lshr(builder.zext(loaded, _WORD), builder.and_(bit, _WORD(7)))
 
 
-@intrinsic
-def lowest_bit(_: Any, mask: Any) -> Any:
+@_operation(int64, uint64)
+def lowest_bit(builder: Any, mask: Any) -> Any:
     """The index of the lowest set bit, or 64 if there is none."""
-    return types.int64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0))
+    return builder.cttz(mask, _BIT(0))
 
 
-@intrinsic
-def count_bits(_: Any, mask: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
-@intrinsic
-def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+@_operation(int64, boolean, int64, int64)
+def choose(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
     """`yes if condition else no` without a branch, for conditions that no predictor can guess."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        chosen = builder.select(*arguments)
-        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return chosen
-
-    return types.int64(types.boolean, types.int64, types.int64), generate
+    chosen = builder.select(condition, yes, no)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
 
 
-@intrinsic
-def rarely(_: Any, condition: Any) -> Any:
+@_operation(boolean, boolean)
+def rarely(builder: Any, condition: Any) -> Any:
     """`condition`, which is seldom true. LLVM then moves the code that depends on it out of the way."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        flag = arguments[0].type
-        expect = builder.module.declare_intrinsic("llvm.expect", [flag], ir.FunctionType(flag, [flag, flag]))
-        return builder.call(expect, [arguments[0], flag(0)])
-
-    return types.boolean(types.boolean), generate
+    expect = builder.module.declare_intrinsic("llvm.expect", [_BIT], ir.FunctionType(_BIT, [_BIT, _BIT]))
+    return builder.call(expect, [condition, _BIT(0)])
 
 
-@intrinsic
-def opaque(_: Any, index: Any) -> Any:
+@_operation(uint64, int64)
+def opaque(builder: Any, index: Any) -> Any:
     """`index`, with its origin hidden, since LLVM spends needless instructions on `array[a + b]`."""
-    kind = ir.FunctionType(_WORD, [_WORD])
-    return types.uint64(types.int64), lambda _, builder, __, args: builder.asm(kind, "", "=r,0", args, False)
+    return builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [index], False)
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, at: Any) -> Any:
+@_operation(void, _ARRAY, int64)
+def prefetch(builder: Any, array: Any, at: Any) -> None:
     """Start fetching `array[at]` into the cache. An index outside the array does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        number = ir.IntType(32)
-        function_type = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], function_type)
-        builder.call(function, [address, number(0), number(3), number(1)])
-        return context.get_dummy_value()
-
-    return types.void(array, types.int64), generate
+    address = builder.bitcast(builder.gep(array.data, [at]), _BYTE.as_pointer())
+    function_type = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], function_type)
+    builder.call(function, [address, _INT(0), _INT(3), _INT(1)])

@@ -28,7 +28,7 @@ def on_bytes(text, at, copied, codes, narrowed):
     mask = ops.bytes_between(text, at, 97, 200)
     return (
         (mask, ops.eight_bytes(text, at), ops.bits_from(text, 8 * at + 5)),
-        (ops.lowest_bit(mask), ops.lowest_bit(mask ^ mask), ops.count_bits(mask), ops.choose(at > 0, 7, -7)),
+        (ops.lowest_bit(mask), ops.lowest_bit(mask ^ mask), ops.choose(at > 0, 7, -7)),
         (ops.copy_ascii(codes, 1, narrowed, 0), ops.opaque(at + 1), ops.rarely(at > 0)),
     )
 
@@ -40,7 +40,7 @@ def test_operations_on_bytes(checked):
         window = TEXT[at : at + 64]
         mask = sum(1 << i for i, byte in enumerate(window) if 97 <= byte <= 200)
         numbers = (mask, int.from_bytes(window[:8], "little"), int.from_bytes(window[:4], "little") >> 5)
-        counts = ((mask & -mask).bit_length() - 1, 64, mask.bit_count(), 7 if at else -7)
+        counts = ((mask & -mask).bit_length() - 1, 64, 7 if at else -7)
         assert run(TEXT, at, copied, codes, narrowed) == (numbers, counts, (29, at + 1, at > 0))
         assert copied.tolist() == [0, 0, 0, *window] and narrowed.tolist() == (codes[1:] & 255).tolist()
     for at in (-1, len(TEXT) - 63) * checked:
