@@ -154,7 +154,7 @@ def bpe(model: TextModel, arguments: argparse.Namespace) -> None:
         )
         missed += ids[: len(prompt.ids)] != prompt.ids or (bool(prompt._endings) and not covered)
         if index < arguments.items and prompt._endings:
-            plan = model._plan(context, [], False, False)
+            plan = model._cover_set(context, [], False, False)
             (logs,) = model._predictor.distributions([model._tree(plan.shared, plan.runs)])
             shares = weights(plan.context, logs).softmax(0).numpy()
             covers = [[*plan.shared[-3:], *run, id] for run, last in plan.context.items() for id in last]

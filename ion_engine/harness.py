@@ -72,7 +72,8 @@ class IonLM(HFLM):
         if added := framed[: framed.index(self.tok_encode("a", add_special_tokens=False)[0])]:
             return added
         if "<eos>" in self.tokenizer.get_added_vocab() and self.add_bos_token is None:
-            own = getattr(found := opened(self.tokenizer), "tokenizer", found)
+            found = opened(self.tokenizer)
+            own = getattr(found, "tokenizer", found)
             self.custom_prefix_token_id = own.ids_before_text[-1] if chosen is None else chosen
             return [self.prefix_token_id]
         return [self.prefix_token_id] if self.add_bos_token else []

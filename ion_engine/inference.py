@@ -37,7 +37,7 @@ class Score(NamedTuple):
     greedy: bool
 
 
-class _Question(NamedTuple):
+class _CoverSet(NamedTuple):
     """The covers of a context, and of the context with each continuation, after the ids that all share."""
 
     prompt: Prompt
@@ -123,11 +123,18 @@ class TextModel:
         ]
         found = {}
         for batch in batched(groups, self._batch_size, lambda _: 1):
-            plans = [self._plan(context, some, whole_words, allow_special) for context, some in batch]
-            predicted = self._predictor.distributions([self._tree(plan.shared, plan.runs) for plan in plans])
-            for (context, some), plan, logs in zip(batch, plans, predicted, strict=True):
-                given, likeliest = total(plan.context, logs), draw_cover(plan.context, logs, 0, Random())
-                for continuation, (covers, added) in zip(some, plan.choices, strict=True):
+            cover_sets = [
+                self._cover_set(context, some, whole_words, allow_special) for context, some in batch
+            ]
+            predicted = self._predictor.distributions(
+                [self._tree(cover_set.shared, cover_set.runs) for cover_set in cover_sets]
+            )
+            for (context, some), cover_set, logs in zip(batch, cover_sets, predicted, strict=True):
+                given, likeliest = (
+                    total(cover_set.context, logs),
+                    draw_cover(cover_set.context, logs, 0, Random()),
+                )
+                for continuation, (covers, added) in zip(some, cover_set.choices, strict=True):
                     greedy = leads_to(covers, likeliest, logs)
                     found[context, continuation] = Score(total(covers, logs) + added - given, greedy)
         return [found[pair] for pair in pairs]
@@ -164,9 +171,9 @@ class TextModel:
         pieces = self._new_text(prompt, cover, following(cover.read), max_tokens, allow_special)
         return _until(pieces, [text for text in ([stop] if isinstance(stop, str) else stop or ()) if text])
 
-    def _plan(
+    def _cover_set(
         self, context: str, continuations: list[str], whole_words: bool, allow_special: bool
-    ) -> _Question:
+    ) -> _CoverSet:
         given = split_prompt(self._opened, context, allow_special=allow_special)
         texts = [context + more for more in continuations]
         if self._ways:  # the prompt keeps the base's ids, and a phrase may start anywhere after them
@@ -181,7 +188,7 @@ class TextModel:
 
         every = (self._covers(prompt, len(shared), whole_words) for prompt in prompts)
         choices = [self._ways.expanded(covers, predict) if self._ways else (covers, 0.0) for covers in every]
-        return _Question(given, shared, self._covers(given, len(shared), False), choices)
+        return _CoverSet(given, shared, self._covers(given, len(shared), False), choices)
 
     def _covers(self, prompt: Prompt, shared: int, whole_words: bool) -> Covers:
         """The covers of a text, without their first `shared` ids."""
@@ -189,7 +196,9 @@ class TextModel:
         if not whole_words:
             covers = {settled + run: last for run, last in prompt._endings.items()}
             return covers or ({settled[:-1]: [settled[-1]]} if settled else {})
-        covers, pieces = {} if prompt._endings else {settled: self._word_ends}, self._pieces
+        if not prompt._endings:
+            return {settled: self._word_ends}
+        covers, pieces = {}, self._pieces
         for run, last in prompt._endings.items():
             left = len(prompt._unwritten) - sum(len(pieces[id]) for id in run)
             exact = [id for id in last if 0 < left == len(pieces[id])]
@@ -204,9 +213,8 @@ class TextModel:
         return [id for id, piece in enumerate(self._pieces) if piece[:1] not in _LETTERS]
 
     def _tree(self, shared: list[int], runs: list[Run], room: int = 0) -> Tree:
-        prefix = (
-            shared if shared[: len(self.start)] == self.start else self.start + shared
-        ) or self._separator
+        has_start = shared[: len(self.start)] == self.start
+        prefix = (shared if has_start else self.start + shared) or self._separator
         if not prefix:
             raise IonError(
                 "This tokenizer has no token that a text follows: give one as ", Setting("start"), "."
@@ -220,14 +228,17 @@ class TextModel:
         self, prompts: Sequence[str], room: int, temperature: float, random: Random, allow_special: bool
     ) -> list[_Cover]:
         """A cover of each prompt, drawn by its weight. With `truncate`, it leaves `room` for more ids."""
-        plans = [self._plan(prompt, [], False, allow_special) for prompt in prompts]
-        trees = [self._tree(plan.shared, plan.runs, room) for plan in plans]
+        cover_sets = [self._cover_set(prompt, [], False, allow_special) for prompt in prompts]
+        trees = [self._tree(cover_set.shared, cover_set.runs, room) for cover_set in cover_sets]
         covers = []
-        for plan, tree, logs in zip(plans, trees, self._predictor.distributions(trees), strict=True):
-            run = draw_cover(plan.context, logs, temperature, random)
-            ids, pieces = [*plan.shared, *run], [self._pieces[id] for id in run]
-            passes = b"" in pieces or sum(map(len, pieces)) > len(plan.prompt._unwritten)
-            covers.append(_Cover([*tree.prefix, *run], ids[: len(ids) - passes], ids[len(ids) - passes :]))
+        for cover_set, tree, logs in zip(
+            cover_sets, trees, self._predictor.distributions(trees), strict=True
+        ):
+            run = draw_cover(cover_set.context, logs, temperature, random)
+            ids, pieces = [*cover_set.shared, *run], [self._pieces[id] for id in run]
+            passes = b"" in pieces or sum(map(len, pieces)) > len(cover_set.prompt._unwritten)
+            within, passing = (ids[:-1], ids[-1:]) if passes else (ids, [])
+            covers.append(_Cover([*tree.prefix, *run], within, passing))
         return covers
 
     def _new_text(

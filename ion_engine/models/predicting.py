@@ -1,7 +1,7 @@
 """A causal model's next-token distributions: after each run of ids in a tree, or step by step."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import torch
@@ -85,7 +85,8 @@ class Predictor:
     def steps(self, ids: list[int]) -> Iterator[torch.Tensor]:
         """The next id's log-probabilities, again each time the caller has appended to `ids`."""
         cache: dict[str, Any] = {}
-        cached, options = 0, {"logits_to_keep": 1} if self._takes_trees else {}
+        cached = 0
+        options = {"logits_to_keep": 1} if self._takes_trees else {}
         while len(ids) <= self.context_length:
             if self._transformers:
                 output = self._call(torch.tensor([ids[cached:]]), use_cache=True, **cache, **options)
@@ -139,7 +140,10 @@ class Predictor:
         return {"position_ids": positions, "attention_mask": masks}
 
     def _call(self, ids: torch.Tensor, **options: Any) -> Any:
-        with torch.no_grad(), _without_dropout(self.model):
+        with torch.no_grad(), ExitStack() as afterwards:
+            if getattr(self.model, "training", False):  # dropout would make the scores random
+                self.model.eval()
+                afterwards.callback(self.model.train)
             return self.model(ids.to(self._device), **options)
 
     def _normalized(self, logits: torch.Tensor) -> torch.Tensor:
@@ -150,15 +154,3 @@ class Predictor:
 
 def beginnings(runs: Iterable[Run]) -> list[Run]:
     return sorted({run[:length] for run in runs for length in range(len(run) + 1)})
-
-
-@contextmanager
-def _without_dropout(model: Any) -> Iterator[None]:
-    training = getattr(model, "training", False) is True
-    try:
-        if training:
-            model.eval()
-        yield
-    finally:
-        if training:
-            model.train()

@@ -1,12 +1,10 @@
-"""The tokenizers of a trial, and the ids that their models read."""
+"""The tokenizers that a trial compares: opening those that exist, and building the rest."""
 
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from ion_engine.building.pipeline import build
 from ion_engine.families import train
@@ -20,7 +18,6 @@ from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Event, Job, Notice
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.output import UNFINISHED
-from ion_engine.runtime.text import batched, byte_size
 from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
 
@@ -112,7 +109,8 @@ def _entry(rival: TokenizerSource, job: Job) -> Entry:
     if isinstance(rival, BaseTokenizer):
         return Entry(f"other {ION}" if rival.name == ION else rival.name, rival)
     name = os.fspath(rival)
-    word, size = re.fullmatch(r"(.*?)(?::([0-9]{1,7}))?", name, re.DOTALL).groups()  # type: ignore[union-attr]
+    sized = re.fullmatch(r"(.*):([0-9]{1,7})", name)
+    word, size = sized.groups() if sized else (name, None)
     try:
         family = family_named(word)
     except IonError as error:
@@ -121,34 +119,4 @@ def _entry(rival: TokenizerSource, job: Job) -> Entry:
             raise IonError(error, " Or name a file, or a published tokenizer as org/name.") from None
         name = f"./{name}" if name == ION else name
         return Entry(name, load(name, cancel=job.cancel))
-    return Entry(f"{family}:{size}" if size else family, family=family, size=int(size) if size else None)
-
-
-class Prepared:
-    """A tokenizer with the passages of a trial. In its ids, each passage follows `separator`."""
-
-    def __init__(self, name: str, folder: str, tokenizer: BaseTokenizer, passages: Passages) -> None:
-        from ion_engine.models.scoring import start_id
-
-        self.name, self.folder, self.tokenizer, self.size = name, folder, tokenizer, len(tokenizer)
-        self.training_bytes = byte_size(passages.train)
-        self._ids: np.ndarray | None = None
-        self.passages = passages
-        self.test = tokenizer.encode_batch(passages.test)
-        if any(tokenizer.decode(ids) != text for ids, text in zip(self.test, passages.test, strict=True)):
-            raise IonError(
-                f"{name} does not give the text back exactly, so its bits per byte cannot be compared: "
-                "a trial needs lossless tokenizers."
-            )
-        self.bytes_per_token = byte_size(passages.test) / sum(map(len, self.test))
-        self.separator = start_id(tokenizer)
-
-    def training_ids(self, job: Job) -> np.ndarray:
-        if self._ids is None:
-            parts = []
-            for texts in batched(self.passages.train, 2**20):
-                job.check()
-                rows = [np.append(self.separator, ids) for ids in self.tokenizer.encode_batch(texts)]
-                parts.append(np.concatenate(rows, dtype=np.int32))
-            self._ids = np.concatenate(parts)
-        return self._ids
+    return Entry(f"{family}:{size}", family=family, size=int(size)) if size else Entry(family, family=family)

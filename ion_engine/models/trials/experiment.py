@@ -3,28 +3,61 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import compress, product
+from functools import cached_property, partial
+from itertools import compress, pairwise, product
 from pathlib import Path
 from statistics import fmean
 from typing import TypedDict
 
+import numpy as np
 import orjson
 import torch
 
+from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.checkpoints import Checkpoint
+from ion_engine.models.scoring import start_id
 from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.cuts import extra_bits
-from ion_engine.models.trials.entries import Prepared
 from ion_engine.models.trials.learner import Learner
+from ion_engine.models.trials.passages import Passages
 from ion_engine.models.trials.results import Learning, Scored, TokenizerResult
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import atomic_write
-from ion_engine.runtime.text import byte_size
+from ion_engine.runtime.text import batched, byte_size
 
 _CURVE_POINTS = 16
 _RECENT_STEPS = 20
+
+
+@dataclass(eq=False)
+class Prepared:
+    """A tokenizer with the passages of a trial. In its ids, each passage follows `separator`."""
+
+    name: str
+    folder: str
+    tokenizer: BaseTokenizer
+    passages: Passages
+    job: Job
+
+    def __post_init__(self) -> None:
+        self.size, self.separator = len(self.tokenizer), start_id(self.tokenizer)
+        self.test = self.tokenizer.encode_batch(self.passages.test)
+        if list(map(self.tokenizer.decode, self.test)) != self.passages.test:
+            raise IonError(
+                f"{self.name} does not give the text back exactly, so its bits per byte cannot be compared: "
+                "a trial needs lossless tokenizers."
+            )
+        self.bytes_per_token = byte_size(self.passages.test) / sum(map(len, self.test))
+
+    @cached_property
+    def training_ids(self) -> np.ndarray:
+        parts = []
+        for texts in batched(self.passages.train, 2**20):
+            self.job.check()
+            rows = [np.append(self.separator, ids) for ids in self.tokenizer.encode_batch(texts)]
+            parts.append(np.concatenate(rows, dtype=np.int32))
+        return np.concatenate(parts)
 
 
 class _Run(TypedDict):
@@ -53,10 +86,6 @@ class Experiment:
     runs: int
 
     def results(self, prepared: Sequence[Prepared]) -> list[TokenizerResult]:
-        if self.keep:
-            for each in prepared:
-                (self.keep / each.folder).mkdir(exist_ok=True)
-                each.tokenizer.write_pretrained(self.keep / each.folder)
         runs: dict[Prepared, list[_Run]] = {each: [] for each in prepared}
         for number, (seed, each) in enumerate(product(range(self.seeds), prepared), 1):
             runs[each].append(self._recorded(each, each.name, seed, number))
@@ -64,7 +93,8 @@ class Experiment:
 
     def at_half_budget(self, each: Prepared) -> float:
         """The bits per byte of the first seed's model, trained for half as many steps."""
-        (work := self.work / "half").mkdir(exist_ok=True)
+        work = self.work / "half"
+        work.mkdir(exist_ok=True)
         half = replace(self, budget=replace(self.budget, flops=self.budget.flops / 2), work=work, keep=None)
         return half._recorded(each, f"{each.name}, half budget", 0, self.runs)["bits_per_byte"]
 
@@ -83,9 +113,12 @@ class Experiment:
 
     def _run(self, each: Prepared, seed: int, learning: Callable[..., Learning]) -> _Run:
         steps = self.budget.steps(each.size)
-        ids = each.training_ids(self.job)
+        ids = each.training_ids
         windows = (len(ids) - 1) // self.budget.context
-        passes, bytes_per_token = steps * self.budget.batch / windows, each.training_bytes / len(ids)
+        passes, bytes_per_token = (
+            steps * self.budget.batch / windows,
+            byte_size(each.passages.train) / len(ids),
+        )
         composing = each.tokenizer if self.composed else None
         learner = Learner(each.size, self.budget, self.device, seed, self.rate, composing)
         checkpoint = Checkpoint(self.work / f"{each.folder}.{seed}.pt", self.job)
@@ -109,12 +142,13 @@ class Experiment:
             by_source[name] = cost / byte_size(compress(texts, chosen))
         extra = extra_bits(bits, each.tokenizer, texts)
         if self.keep and not seed:
-            learner.model.save_pretrained(self.keep / each.folder, each.separator)
+            folder = self.keep / each.folder
+            folder.mkdir(exist_ok=True)
+            each.tokenizer.write_pretrained(folder)
+            learner.model.save_pretrained(folder, each.separator)
         checkpoint.path.unlink(missing_ok=True)
-        curve = [
-            per_byte(learner.losses[point * steps // _CURVE_POINTS : (point + 1) * steps // _CURVE_POINTS])
-            for point in range(_CURVE_POINTS)
-        ]
+        edges = (point * steps // _CURVE_POINTS for point in range(_CURVE_POINTS + 1))
+        curve = [per_byte(learner.losses[start:end]) for start, end in pairwise(edges)]
         return _Run(
             bits_per_byte=total / byte_size(texts),
             by_source=by_source,

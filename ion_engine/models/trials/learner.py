@@ -13,11 +13,11 @@ from torch import Tensor
 
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.checkpoints import Checkpoint
-from ion_engine.models.loading import has_bfloat16, memory_of, mixed_precision
+from ion_engine.models.loading import memory_of, mixed_precision
 from ion_engine.models.scoring import Row, total_bits
 from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.decoder import Decoder
-from ion_engine.models.trials.loss import blockwise_loss, plain_loss, tabulated_loss
+from ion_engine.models.trials.loss import fastest_loss, plain_loss
 from ion_engine.models.trials.muon import Muon
 from ion_engine.pretraining import compose_embeddings
 from ion_engine.runtime.events import Job
@@ -58,9 +58,7 @@ class Learner:
         self.rates = [group["lr"] for group in self._groups()]
         if composing:
             compose_embeddings((model.table, model.head), composing, adam)
-        self.loss = (
-            plain_loss if device.type != "cpu" else tabulated_loss if has_bfloat16(device) else blockwise_loss
-        )
+        self.loss = fastest_loss(device)
         self.rows_at_once = rows_at_once(size, budget, memory_of(device))
         self.losses: list[float] = []  # of each step so far, in nats
 

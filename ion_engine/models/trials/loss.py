@@ -1,4 +1,8 @@
-"""The output layer and its loss, which take most of a small model's time."""
+"""The output layer and its loss, which take most of a small model's time.
+
+`plain_loss` defines it. On a CPU, the two others give the same several times as fast: one in float32, and one
+where the processor has bfloat16.
+"""
 
 from typing import Any
 
@@ -7,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from ion_engine.models.loading import mixed_precision
+from ion_engine.models.loading import has_bfloat16, mixed_precision
 from ion_engine.models.trials.decoder import LOGIT_CAP, capped
 from ion_engine.runtime.compiled.kernels import kernel
 
@@ -106,3 +110,9 @@ class _TabulatedLoss(_Loss):
 
 
 blockwise_loss, tabulated_loss = _BlockwiseLoss.apply, _TabulatedLoss.apply
+
+
+def fastest_loss(device: torch.device) -> Any:
+    if device.type != "cpu":
+        return plain_loss
+    return tabulated_loss if has_bfloat16(device) else blockwise_loss

@@ -1,6 +1,6 @@
 """What a trial reports, as it goes and at its end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean, variance
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from ion_engine.runtime.events import Event
 ION = "ion"
 CONFIDENCE = 0.95
 MAX_EXTRA_BITS = 1.0  # at a line start or after a sentence, where real prompts end
+_SIZE_TOLERANCE = 1.1
 
 Verdict = Literal["better", "worse", "too close to tell", "unsafe at cuts"]
 
@@ -78,10 +79,21 @@ class TokenizerResult:
     def unsafe_cuts(self) -> list[str]:
         return [cut for cut in (LINE_START, AFTER_SENTENCE) if self.extra_bits.get(cut, 0) > MAX_EXTRA_BITS]
 
+    def warnings(self) -> Iterator[str]:
+        if cuts := ", ".join(self.unsafe_cuts):
+            yield f"{self.name}'s models go wrong in a stock server at these cuts: {cuts}."
+        if self.passes > 1:
+            yield f"The text was too short, so {self.name}'s models read it {self.passes:.2f} times."
+        if self.tokens < 5 * self.vocab_size:
+            yield (
+                f"{self.name}'s models read only {self.tokens:,} tokens, too few to learn a "
+                f"vocabulary of {self.vocab_size:,}."
+            )
+
 
 @dataclass(frozen=True)
 class TrialReport:
-    """ion's result comes first. `notes` say what a reader must know to trust the comparison."""
+    """ion's result comes first."""
 
     results: Sequence[TokenizerResult]
     budget: TrialBudget
@@ -89,7 +101,6 @@ class TrialReport:
     composed: bool
     training_bytes: int
     scored_bytes: int
-    notes: Sequence[str] = ()
     rival_at_half: float | None = None  # the bits per byte of `rival`'s first seed, with half the budget
 
     @property
@@ -121,10 +132,10 @@ class TrialReport:
         Each doubling of the training is taken to gain what the last one did. That holds only nearby, so the
         result is kept from -0.5 to 1.
         """
-        if (
-            not (self.rival and self.rival_at_half)
-            or (gain := self.rival_at_half - self.rival.by_seed[0]) <= 0
-        ):
+        if not (self.rival and self.rival_at_half):
+            return None
+        gain = self.rival_at_half - self.rival.by_seed[0]
+        if gain <= 0:
             return None
         doublings = (self.rival.bits_per_byte - self.results[0].bits_per_byte) / gain
         return 2 ** max(-1, min(1, doublings)) - 1
@@ -138,6 +149,15 @@ class TrialReport:
             return "too close to tell"
         return "better" if self.change < 0 else "worse"
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know to trust the comparison."""
+        notes = [note for result in self.results for note in result.warnings()]
+        sizes = [result.vocab_size for result in self.results]
+        if max(sizes) > _SIZE_TOLERANCE * min(sizes):
+            notes.append("The vocabularies differ in size, and a model with a larger one reads fewer tokens.")
+        return notes
+
     def to_dict(self) -> dict[str, Any]:
-        comparison = {"rival": self.rival and self.rival.name, "change": self.change, "margin": self.margin}
-        return asdict(self) | comparison | {"worth": self.worth, "verdict": self.verdict}
+        derived = {name: getattr(self, name) for name in ("notes", "change", "margin", "worth", "verdict")}
+        return asdict(self) | derived | {"rival": self.rival and self.rival.name}

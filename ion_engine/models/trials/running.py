@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from math import ceil
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -23,7 +22,7 @@ from ion_engine.models.trials.budget import (
     check_options,
     scientific,
 )
-from ion_engine.models.trials.entries import Prepared, TokenizerSource, entries, folder_names
+from ion_engine.models.trials.entries import TokenizerSource, entries, folder_names
 from ion_engine.models.trials.passages import Passages
 from ion_engine.models.trials.planning import Planner
 from ion_engine.models.trials.results import Preparing, Sampled, TrialReport
@@ -39,7 +38,6 @@ from ion_engine.runtime.text import byte_size
 REPORT_FILE = "trial.json"
 MAX_PASSES = 4
 _MODEL_FILES = (MODEL_FILE, "model.safetensors", TOKENIZER_FILE, CONFIG_FILE, ION_FILE)
-_SIZE_TOLERANCE = 1.1
 
 
 def trial(
@@ -78,22 +76,12 @@ def trial(
     started, job = monotonic(), Job(progress, cancel)
     check_options(flops, time, seeds, width, depth, rate)
     options = {name: value for name, value in options.items() if value is not None}
-    if options and tokenizer is not None:
-        raise IonError(
-            Setting(next(iter(options))),
-            " is for a build, so it does not go with ",
-            Setting("tokenizer"),
-            ".",
-        )
-    if options.get("take_needed"):
-        raise IonError(
-            "A trial needs a size: give ", Setting("max_vocab"), " in place of ", Setting("take_needed"), "."
-        )
-    Settings.of(**options)
+    _check_build_options(options, tokenizer)
     if not all(map(find_spec, ["torch"] if output is None else ["torch", "safetensors"])):
         raise IonError("A trial needs torch: install ion's `train` extra, as in pip install '.[train]'.")
     compared = entries(tokenizer, against, job)
-    if (ready := any(entry.may_know_corpus for entry in compared)) and test is None:
+    ready = any(entry.may_know_corpus for entry in compared)
+    if ready and test is None:
         raise IonError(
             "A tokenizer that is already built may have seen the corpus, which would flatter it. Give ",
             Setting("test"),
@@ -107,7 +95,7 @@ def trial(
         check_folder(output, files, inputs=inputs, force=force)
 
     from ion_engine.models.loading import device_named
-    from ion_engine.models.trials.experiment import Experiment
+    from ion_engine.models.trials.experiment import Experiment, Prepared
 
     target, half_run = device_named(device), half_run and len(compared) > 1
     planner = Planner(compared, seeds, options.get("max_vocab"), width, depth, half_run)
@@ -117,23 +105,16 @@ def trial(
     text_bytes, scored_bytes = byte_size(passages.train), byte_size(passages.test)
     job.emit(Sampled(text_bytes, scored_bytes))
 
-    asked = (
-        [entry.identity for entry in compared],
-        sorted(options.items()),
-        flops,
-        time,
-        width,
-        depth,
-        rate,
-        plain,
-    )
+    identities = [entry.identity for entry in compared]
+    asked = identities, sorted(options.items()), flops, time, width, depth, rate, plain
     key = xxh3_64_hexdigest(ascii((passages.digest, asked)).encode())
     folder = cache_dir() / "trials" / key if output is None else output
     with (
         output_folder(folder, files, inputs=inputs, force=force, resume=key) as (draft, work),
         announcing(job),
     ):
-        if (planned := work / "budget.json").exists():
+        planned = work / "budget.json"  # a budget that depends on speed must stay the same on resuming
+        if planned.exists():
             budget = TrialBudget(**orjson.loads(planned.read_bytes()))
         elif flops is None:
             if time is not None:
@@ -141,8 +122,20 @@ def trial(
             budget = planner.within(budget, text_bytes)
             with atomic_write(planned) as file:
                 file.write(orjson.dumps(budget))
-        prepared = _prepared(planner, budget, passages, options, work, job)
-        _check_text(prepared, budget, text_bytes)
+        prepared: list[Prepared] = []
+        for entry, name in zip(compared, folder_names(compared), strict=True):
+            job.emit(Preparing(entry.name))
+            saved = work / f"{name}.tokenizer.json"
+            if not entry.ready and not saved.exists():
+                # A small corpus may not fill ion's size, and the families must have what it reached.
+                ours = prepared[0].tokenizer if prepared else None
+                size = len(ours) if ours else planner.sizes(budget)[0]
+                entry.built(passages, size, options, ours, job).save(saved)
+            prepared.append(Prepared(entry.name, name, entry.ready or load(saved), passages, job))
+            job.emit(Preparing(entry.name, done=True))
+        _check_text(
+            budget, max(budget.tokens(each.size) * each.bytes_per_token for each in prepared), text_bytes
+        )
 
         keep = None if output is None else draft
         experiment = Experiment(budget, seeds, rate, not plain, work, keep, job, target, ceil(planner.runs))
@@ -151,31 +144,28 @@ def trial(
         if half_run and report.rival:
             rival = prepared[results.index(report.rival)]
             report = replace(report, rival_at_half=experiment.at_half_budget(rival))
-        report = replace(report, notes=list(_notes(report)))
         (draft / REPORT_FILE).write_bytes(orjson.dumps(report.to_dict(), option=orjson.OPT_INDENT_2))
     if output is None:
         shutil.rmtree(folder, ignore_errors=True)
     return report
 
 
-def _prepared(
-    planner: Planner, budget: TrialBudget, passages: Passages, options: dict[str, Any], work: Path, job: Job
-) -> list[Prepared]:
-    prepared: list[Prepared] = []
-    for entry, folder in zip(planner.entries, folder_names(planner.entries), strict=True):
-        job.emit(Preparing(entry.name))
-        if not (saved := work / f"{folder}.tokenizer.json").exists() and not entry.ready:
-            # A small corpus may not fill ion's size, and the families must have what it reached.
-            size = prepared[0].size if prepared else planner.sizes(budget)[0]
-            ours = prepared[0].tokenizer if prepared else None
-            entry.built(passages, size, options, ours, job).save(saved)
-        prepared.append(Prepared(entry.name, folder, entry.ready or load(saved), passages))
-        job.emit(Preparing(entry.name, done=True))
-    return prepared
+def _check_build_options(options: dict[str, Any], tokenizer: object) -> None:
+    if options and tokenizer is not None:
+        raise IonError(
+            Setting(next(iter(options))),
+            " is for a build, so it does not go with ",
+            Setting("tokenizer"),
+            ".",
+        )
+    if options.get("take_needed"):
+        raise IonError(
+            "A trial needs a size: give ", Setting("max_vocab"), " in place of ", Setting("take_needed"), "."
+        )
+    Settings.of(**options)
 
 
-def _check_text(prepared: Sequence[Prepared], budget: TrialBudget, text_bytes: int) -> None:
-    read = max(budget.tokens(each.size) * each.bytes_per_token for each in prepared)
+def _check_text(budget: TrialBudget, read: float, text_bytes: int) -> None:
     if read > MAX_PASSES * text_bytes:
         raise IonError(
             f"A budget of {scientific(budget.flops)} FLOPs needs {read / 1e6:,.2f} MB of text to train on, "
@@ -183,19 +173,3 @@ def _check_text(prepared: Sequence[Prepared], budget: TrialBudget, text_bytes: i
             Setting("flops"),
             ".",
         )
-
-
-def _notes(report: TrialReport) -> Iterable[str]:
-    for result in report.results:
-        if cuts := ", ".join(result.unsafe_cuts):
-            yield f"{result.name}'s models go wrong in a stock server at these cuts: {cuts}."
-        if result.passes > 1:
-            yield f"The text was too short, so {result.name}'s models read it {result.passes:.2f} times."
-        if result.tokens < 5 * result.vocab_size:
-            yield (
-                f"{result.name}'s models read only {result.tokens:,} tokens, too few to learn a "
-                f"vocabulary of {result.vocab_size:,}."
-            )
-    sizes = [result.vocab_size for result in report.results]
-    if max(sizes) > _SIZE_TOLERANCE * min(sizes):
-        yield "The vocabularies differ in size, and a model with a larger one reads fewer tokens."

@@ -54,7 +54,8 @@ def _shuffled_rows(
 
 def sample_rows(base: Model, extension: Extension, own_replies: Sequence[str]) -> list[Row]:
     """A little of the corpus and of the base's replies, in the base's ids."""
-    (encoding, _), length = encodings(extension), context_length(base, _CPU_SIZES[1])
+    encoding, _ = encodings(extension)
+    length = context_length(base, _CPU_SIZES[1])
     chat, rows = bool(extension.base.chat_template), []
     for texts in filter(None, (extension.training, own_replies)):
         units = _units_of(texts[:: len(texts) // 200 + 1], chat, length // 2)
@@ -69,18 +70,22 @@ def steps_of(
     """The rows of each step, and how many times the corpus has been read by its end."""
     size, length = _CPU_SIZES if model.device.type == "cpu" else _GPU_SIZES
     length, context = context_length(model, length), context_length(model, 2**20)
-    (_, encoding), chat = encodings(extension), bool(extension.tokenizer.chat_template)
+    _, encoding = encodings(extension)
+    chat = bool(extension.tokenizer.chat_template)
     units, own_units = (_units_of(texts, chat, length // 2) for texts in (extension.training, own_replies))
     corpus, own = (_shuffled_rows(encoding, each, length, seed) for each in (units, own_units))
     read = own_tokens = tokens = 0
     while True:
         rows, limit, start = [], tokens + _SORTED_STEPS * size, read
         while tokens < limit and read - start < len(units):
-            is_own = bool(own_units) and own_tokens < OWN_SHARE * tokens
-            rows.append(_within(next(own if is_own else corpus), extension, context))
-            tokens += length_of(rows[-1])
-            own_tokens += is_own * length_of(rows[-1])
-            read += not is_own
+            if own_units and own_tokens < OWN_SHARE * tokens:
+                row = _within(next(own), extension, context)
+                own_tokens += length_of(row)
+            else:
+                row = _within(next(corpus), extension, context)
+                read += 1
+            rows.append(row)
+            tokens += length_of(row)
         batches = _of_like_lengths([row for row in rows if row.scored], size)
         for number, batch in enumerate(batches, 1):
             yield batch, (start + (read - start) * number / len(batches)) / len(units)

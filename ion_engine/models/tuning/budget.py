@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from typing import NamedTuple
 
 from ion_engine.runtime.errors import IonError
@@ -19,24 +18,13 @@ class TuningBudget(NamedTuple):
     tokens: float = math.inf
 
     @classmethod
-    def of(cls, value: "TuningBudget | str | float") -> "TuningBudget":
+    def of(cls, value: str | float) -> "TuningBudget":
         """A number is seconds.
 
         >>> TuningBudget.of("1h30m").seconds, TuningBudget.of("2M-tokens").tokens
         (5400.0, 2000000.0)
         """
-        if isinstance(value, TuningBudget):
-            budget = value
-        elif not isinstance(value, str):
-            budget = cls(seconds=value)
-        elif match := re.fullmatch(
-            _TOKENS, text := re.sub(r"[,_](?=\d{3}(?!\d))", "", value.strip().lower())
-        ):
-            budget = cls(tokens=float(match[1]) * _MULTIPLES[match[2]])
-        elif re.fullmatch(f"(?:{_SPAN})+", text):
-            budget = cls(sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_SPAN, text)))
-        else:
-            budget = cls()
+        budget = _parsed(value) if isinstance(value, str) else cls(seconds=value)
         if not 0 < min(budget) < math.inf:
             raise IonError(
                 f"{value!r:.40} is not a time such as 90s, 20m or 1h30m, nor a count such as 2M-tokens."
@@ -48,12 +36,24 @@ class TuningBudget(NamedTuple):
         return max(seconds / self.seconds, tokens / self.tokens)
 
 
+def _parsed(text: str) -> TuningBudget:
+    """It has no limit if `text` is neither a time nor a count."""
+    text = re.sub(r"[,_](?=\d{3}(?!\d))", "", text.strip().lower())
+    if match := re.fullmatch(_TOKENS, text):
+        return TuningBudget(tokens=float(match[1]) * _MULTIPLES[match[2]])
+    if re.fullmatch(f"(?:{_SPAN})+", text):
+        return TuningBudget(
+            sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_SPAN, text))
+        )
+    return TuningBudget()
+
+
 def parse_seconds(text: str) -> float:
     """
     >>> parse_seconds("10m")
     600.0
     """
-    with suppress(IonError):
-        if (seconds := TuningBudget.of(text).seconds) < math.inf:
-            return seconds
-    raise IonError(f"{text!r:.40} is not a time such as 90s, 20m or 1h30m.")
+    seconds = _parsed(text).seconds
+    if not 0 < seconds < math.inf:
+        raise IonError(f"{text!r:.40} is not a time such as 90s, 20m or 1h30m.")
+    return seconds

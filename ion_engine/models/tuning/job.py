@@ -90,9 +90,19 @@ def write_extension(
 
     if prompts and not tokenizer.chat_template:
         raise IonError(Setting("prompts", True), f" needs a chat model, and {base} has no chat template.")
-    options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, resume, force, extender.inputs, device
-    plan = ModelPlan(model_source(base), Path(directory), budget, *options)
-    if resume:
+    plan = ModelPlan(
+        model_source(base),
+        Path(directory),
+        budget,
+        weights or DEFAULT_WEIGHTS,
+        adapt,
+        keep_tied,
+        force,
+        extender.inputs,
+        device,
+        resume,
+    )
+    if resume:  # each raises unless the folder holds a finished model
         Record.read(plan.directory)
         model_source(plan.directory)
     others = [] if other is None else sampled(other, Job(cancel=cancel))
@@ -126,8 +136,17 @@ def extend_model(
     budget = TuningBudget.of(tune) if tune else None
     _need_tuning(budget, weights=weights, adapt=adapt)
     refuse_base(directory, extension.base.name)
-    options = weights or DEFAULT_WEIGHTS, adapt, keep_tied, False, force
-    plan = ModelPlan(model_source(model), Path(directory), budget, *options, extension.sources, device)
+    plan = ModelPlan(
+        model_source(model),
+        Path(directory),
+        budget,
+        weights or DEFAULT_WEIGHTS,
+        adapt,
+        keep_tied,
+        force,
+        extension.sources,
+        device,
+    )
 
     from ion_engine.models.tuning.growing import ModelWriter
 
@@ -150,8 +169,9 @@ def check_extension(
     `texts` are the corpus that it was tuned on, of which the held-out part is scored. Any other
     corpus splits in another way, so the report is then not `unseen`.
     """
-    job, named = Job(progress, cancel), Record.read(Path(directory)).base
-    if not (base := base or named):
+    job, record = Job(progress, cancel), Record.read(Path(directory))
+    base = base or record.base
+    if not base:
         raise IonError(
             f"{directory} is from an earlier ion, and does not say what its base is: name the base."
         )

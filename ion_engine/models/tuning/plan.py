@@ -48,10 +48,10 @@ class ModelPlan:
     weights: str
     adapt: bool
     keep_tied: bool
-    resume: bool
     force: bool
     inputs: tuple[str, ...]
     device: str | None
+    resume: bool = False
 
     def __post_init__(self) -> None:
         if self.weights not in WEIGHTS:

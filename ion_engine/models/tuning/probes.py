@@ -7,16 +7,30 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 OPEN_QUESTIONS = [
-    f"{opening} {subject}{'?' if opening.startswith(('What', 'How')) else '.'}"
-    for opening, subjects in {
-        "What should I know about": "keeping bees; renting a flat; the Roman Empire; blood pressure",
-        "How would you explain to a child": "why the sea is salty; what a bank does; how seeds grow; gravity",
-        "Give me some advice on": "a job interview; learning the piano; sleeping better; saving money",
-        "Draft a short note to": "a noisy neighbour; a retiring teacher; a late supplier; a new colleague",
-        "Compare": "trains and planes; cats and dogs as pets; Python and Java; city and country life",
-        "Tell a short story about": "a lighthouse; a lost key; two rival bakers; the last day of winter",
-    }.items()
-    for subject in subjects.split("; ")
+    "What should I know about keeping bees?",
+    "What should I know about renting a flat?",
+    "What should I know about the Roman Empire?",
+    "What should I know about blood pressure?",
+    "How would you explain to a child why the sea is salty?",
+    "How would you explain to a child what a bank does?",
+    "How would you explain to a child how seeds grow?",
+    "How would you explain to a child gravity?",
+    "Give me some advice on a job interview.",
+    "Give me some advice on learning the piano.",
+    "Give me some advice on sleeping better.",
+    "Give me some advice on saving money.",
+    "Draft a short note to a noisy neighbour.",
+    "Draft a short note to a retiring teacher.",
+    "Draft a short note to a late supplier.",
+    "Draft a short note to a new colleague.",
+    "Compare trains and planes.",
+    "Compare cats and dogs as pets.",
+    "Compare Python and Java.",
+    "Compare city and country life.",
+    "Tell a short story about a lighthouse.",
+    "Tell a short story about a lost key.",
+    "Tell a short story about two rival bakers.",
+    "Tell a short story about the last day of winter.",
 ]
 SHORT_QUESTIONS = [
     "What is 12 + 15?",
@@ -47,9 +61,8 @@ class Probe(NamedTuple):
         """Whether `answer` has the number, or the longest run of the sentence in it, as a share of that."""
         if (digits := self.wanted.replace(",", "")).isdigit():
             return digits in re.findall(r"\d+", answer.replace(",", ""))
-        return SequenceMatcher(None, self.wanted, answer, autojunk=False).find_longest_match().size / len(
-            self.wanted
-        )
+        longest = SequenceMatcher(None, self.wanted, answer, autojunk=False).find_longest_match()
+        return longest.size / len(self.wanted)
 
 
 def copying(texts: Sequence[str], count: int, chat: bool) -> list[Probe]:
@@ -66,6 +79,7 @@ def recall(count: int, chat: bool) -> list[Probe]:
     draw, probes = random.Random(0), []
     for at in range(count):
         statement, question, opening = _FACTS[at % len(_FACTS)]
-        number = f"{draw.randrange(10 ** (digits := 3 + at % 4), 10 ** (digits + 1)):,}"
+        lowest = 10 ** (3 + at % 4)
+        number = f"{draw.randrange(lowest, 10 * lowest):,}"
         probes.append(Probe(f"{statement.format(number)} {question if chat else opening}", number))
     return probes

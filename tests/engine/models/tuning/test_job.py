@@ -252,6 +252,25 @@ def test_every_tensor_and_file_of_a_multimodal_model_is_kept(extension, tmp_path
     assert model.lm_head.weight.equal(next(each for name, each in new.items() if "lm_head" in name))
 
 
+def test_an_unused_tensor_of_an_old_checkpoint_is_kept(base, extension, tmp_path):
+    from safetensors.torch import load_file
+
+    old = shutil.copytree(base, tmp_path / "old")
+    torch.save(loaded(old).state_dict() | {"mtp.fc.weight": torch.ones(3)}, old / "pytorch_model.bin")
+    (old / "model.safetensors").unlink()
+    extend_model(extension, old, tmp_path / "out")
+    assert load_file(tmp_path / "out/model.safetensors")["mtp.fc.weight"].tolist() == [1, 1, 1]
+
+
+def test_adapters_learn_in_float32_beside_a_model_in_bfloat16(base):
+    from ion_engine.models.tuning.training import _with_lora
+
+    model = loaded(base).bfloat16().requires_grad_(False)
+    with _with_lora(model):
+        assert {weight.dtype for weight in model.parameters() if weight.requires_grad} == {torch.float32}
+    assert {weight.dtype for weight in model.parameters()} == {torch.bfloat16}
+
+
 def test_a_model_that_does_not_fit_is_refused(base, extension, tmp_path):
     from transformers import RobertaConfig, RobertaForMaskedLM
 
