@@ -126,8 +126,11 @@ def _verdict(ion: TokenizerResult, other: TokenizerResult) -> Verdict:
         caveats.append("it was not trained here, and may have seen the test text")
     if caveats:
         sentence += f" Not like for like: {'; '.join(caveats)}."
-    slower = ["builds"] * ((ion.build_seconds or 0) > (other.build_seconds or math.inf))
-    slower += ["encodes"] * (ion.encode_mb_per_second < other.encode_mb_per_second)
+    slower = []
+    if (ion.build_seconds or 0) > (other.build_seconds or math.inf):
+        slower.append("builds")
+    if ion.encode_mb_per_second < other.encode_mb_per_second:
+        slower.append("encodes")
     if slower:
         sentence += f" ion {' and '.join(slower)} more slowly."
     return Verdict(sentence, change > 0)

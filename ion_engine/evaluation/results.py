@@ -61,7 +61,7 @@ class TokenizerResult:
     @property
     def marks(self) -> list[str]:
         """Why this result cannot simply be ranked among others."""
-        return ["lossy"] * self.lossy + ["other size"] * self.other_size
+        return [mark for mark, applies in (("lossy", self.lossy), ("other size", self.other_size)) if applies]
 
     def token_change(self, baseline: "TokenizerResult") -> float:
         """-0.25 if this takes a quarter fewer tokens than `baseline`."""

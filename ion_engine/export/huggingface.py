@@ -12,7 +12,7 @@ from ion_engine.export.verification import is_longest_match, verify
 from ion_engine.families.loading.sources import load
 from ion_engine.interface import pretrained
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.events import Job, Notice
+from ion_engine.runtime.events import UNWATCHED, Job, Notice
 from ion_engine.runtime.output import RECORD
 from ion_engine.tokenizer.formats.v2.stock import as_word_piece
 from ion_engine.tokenizer.tokenizer import Tokenizer
@@ -74,9 +74,9 @@ def write_files(
     tokenizer: Tokenizer,
     draft: Path,
     model_type: str | None = None,
-    options: Options = Options(),  # noqa: B008
+    options: Options = Options(),  # noqa: B008  it is immutable
     texts: Iterable[str] = (),
-    job: Job = Job(),  # noqa: B008  both are immutable
+    job: Job = UNWATCHED,
 ) -> int:
     """tokenizer.json, tokenizer_config.json, and ion.json, which is `tokenizer` itself."""
     allow_special = options.allow_special

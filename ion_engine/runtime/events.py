@@ -145,3 +145,6 @@ class Job:
         self.check()
         if self.progress is not None:
             self.progress(event)
+
+
+UNWATCHED = Job()  # nobody listens to it, or can cancel it

@@ -40,7 +40,7 @@ def guard(outputs: Iterable[StrPath], inputs: Iterable[Input], advice: str = "na
     """
     existing: dict[object, str] = {}
     written: dict[object, str] = {}
-    for output in map(os.fspath, outputs):
+    for output in (os.fspath(each) for each in outputs):
         name, file = ("Standard output", sys.stdout) if output == STANDARD_STREAM else (output, output)
         if found := identity(file):
             existing[found] = name

@@ -22,8 +22,9 @@ from xxhash import xxh3_64
 
 from ion_engine.corpus.split import text_hash
 from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import atomic_path, atomic_write
-from ion_engine.shards.encoding import Batch, Encoder, Tally
+from ion_engine.shards.encoding import Batch, Encoder, TextCounts
 from ion_engine.shards.marks import Marks
 
 LAYOUT_VERSION = 4  # raise it when a chunk's bytes change, so that older ones are not resumed
@@ -73,16 +74,15 @@ class Chunks:
     def tally_path(self, part: int) -> Path:
         return self.folder / f"{part}.json"
 
-    def tally(self, part: int) -> tuple[int, Tally]:
+    def tally(self, part: int) -> tuple[int, TextCounts]:
         """How many chunks a finished part has, and what they hold."""
         count, fields = orjson.loads(self.tally_path(part).read_bytes())
-        return count, Tally(**fields | {"spelled": Counter(fields["spelled"])})
+        return count, TextCounts(**fields | {"spelled": Counter(fields["spelled"])})
 
-    def drop_damaged(self, between_chunks: Callable[[], None]) -> bool:
+    def drop_damaged(self, job: Job) -> bool:
         """Delete the chunks that a power cut has damaged. Returns whether there were any."""
         found = False
-        for path in list(self.folder.glob("*.ids")):
-            between_chunks()
+        for path in job.checked(list(self.folder.glob("*.ids"))):
             data = memoryview(path.read_bytes())
             if xxh3_64(data[:-_CHECKSUM_BYTES]).digest() != data[-_CHECKSUM_BYTES:]:
                 path.unlink()
@@ -102,8 +102,8 @@ class Chunks:
         texts: Iterable[str],
         part: int,
         threads: int | None,
-        between_batches: Callable[[], None] | None = None,
-    ) -> tuple[int, Tally]:
+        between_batches: Callable[[], None],
+    ) -> tuple[int, TextCounts]:
         """Write the chunks of a part that are not there yet, reading one batch while encoding another.
 
         Returns how many chunks the part has, and what they hold.
@@ -112,14 +112,13 @@ class Chunks:
             raise IonError(f"A worker cannot see {self.folder.parents[2]}: put it on a shared file system.")
         if self.tally_path(part).exists():
             return self.tally(part)
-        count, tally = 0, Tally()
+        count, tally = 0, TextCounts()
         writing: Future[None] | None = None
         with ThreadPoolExecutor(1) as writer:
             for batch in encoder.batches(texts):
                 if writing:
                     writing.result()
-                if between_batches:
-                    between_batches()
+                between_batches()
                 if not (path := self.path(part, count)).exists():
                     writing = writer.submit(self._write, path, encoder, batch, threads)
                 count += 1

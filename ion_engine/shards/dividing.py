@@ -88,7 +88,7 @@ class _Passages(Part):
             yield held
 
 
-class Span(NamedTuple):
+class ChunkSpan(NamedTuple):
     """The first `length` ids of a chunk: all but the last end mark, if the last document `goes_on`."""
 
     chunk: Chunk
@@ -129,7 +129,7 @@ class Division(NamedTuple):
         return (ends - others[stretch])[stretch % 2 == split]
 
 
-def divide(spans: list[Span], validation: Validation) -> list[Division]:
+def divide(spans: list[ChunkSpan], validation: Validation) -> list[Division]:
     if validation.by_hash:
         return _by_document(spans, validation)
     starts = np.cumsum([0, *(span.length for span in spans)], dtype=np.int64).tolist()
@@ -140,7 +140,7 @@ def divide(spans: list[Span], validation: Validation) -> list[Division]:
     ]
 
 
-def _lots(spans: list[Span], seed: int) -> Iterator[tuple[int, int]]:
+def _lots(spans: list[ChunkSpan], seed: int) -> Iterator[tuple[int, int]]:
     """Each document's lot and bytes."""
     begun = TextHash()
     for span in spans:
@@ -159,11 +159,12 @@ def _lowest(lots: np.ndarray, sizes: np.ndarray, share: float) -> np.ndarray:
     for rank in range(first, min(first + _TRIED_TO_FILL, len(sizes) - 1)):
         if sizes[rank] < 2 * room:
             taken[rank], room = True, room - sizes[rank]
-    taken[sizes.argmin()] |= not taken.any()
+    if not taken.any():
+        taken[sizes.argmin()] = True
     return taken[ranks]  # type: ignore[no-any-return]
 
 
-def _by_document(spans: list[Span], validation: Validation) -> list[Division]:
+def _by_document(spans: list[ChunkSpan], validation: Validation) -> list[Division]:
     lots, sizes = np.fromiter(_lots(spans, validation.seed), (np.uint64, 2)).T
     by_passage = validation.method == "passage"
     taken = _lowest(lots, sizes, validation.share) if by_passage else lots < int(validation.share * 2**64)
@@ -185,7 +186,7 @@ def _by_document(spans: list[Span], validation: Validation) -> list[Division]:
     return divisions
 
 
-def _tail_start(spans: list[Span], starts: list[int], share: float) -> int:
+def _tail_start(spans: list[ChunkSpan], starts: list[int], share: float) -> int:
     """Where the last `share` of the ids begins: at the nearest document's start, if one is near."""
     total = starts[-1]
     wanted = round(total * share)

@@ -25,14 +25,14 @@ _TEXT_OVERHEAD = 2**8  # what a text costs in memory, in characters, however sho
 
 
 @dataclass
-class Tally:
+class TextCounts:
     """What some text held. `spelled` counts the special tokens outside conversations."""
 
     documents: int = 0
     conversations: int = 0
     spelled: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "TextCounts") -> None:
         self.documents += other.documents
         self.conversations += other.conversations
         self.spelled.update(other.spelled)
@@ -46,9 +46,9 @@ class Batch(NamedTuple):
     conversations: list[int]
     spelled: dict[int, list[str]]
 
-    def tally(self) -> Tally:
+    def tally(self) -> TextCounts:
         spelled = Counter(name for names in self.spelled.values() for name in names)
-        return Tally(len(self.texts) - len(self.later), len(self.conversations), spelled)
+        return TextCounts(len(self.texts) - len(self.later), len(self.conversations), spelled)
 
 
 class Encoded(NamedTuple):
@@ -142,6 +142,6 @@ class Encoder:
         del rendered  # the text of a long conversation takes more memory than its ids
         return np.concatenate(ids), np.concatenate(mask)
 
-    def notices(self, tally: Tally) -> Iterator[Notice]:
+    def notices(self, tally: TextCounts) -> Iterator[Notice]:
         if tally.spelled and not self.allow_special:
             yield spelled_notice(tally.spelled)

@@ -17,7 +17,7 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Job, Progress, Reading
 from ion_engine.runtime.files import StrPath
 from ion_engine.shards.decoding import decode_runs
-from ion_engine.shards.encoding import Encoder, Tally
+from ion_engine.shards.encoding import Encoder, TextCounts
 from ion_engine.shards.watching import InputWatch
 
 _READ_CHARACTERS = 2**20
@@ -39,7 +39,7 @@ def encode_documents(
     encoder = Encoder(tokenizer, allow_special=allow_special, as_text=as_text)
 
     def numbered() -> Iterator[tuple[int, np.ndarray]]:
-        tally, text_bytes = Tally(), 0
+        tally, text_bytes = TextCounts(), 0
         with InputWatch(texts) as watch:
             for batch in encoder.batches(texts):
                 document, encoded = tally.documents, encoder.encode(batch)

@@ -110,7 +110,7 @@ def _upgraded(document: Any) -> dict[str, Any]:
     """The document of any release, with the keys that its version left unsaid."""
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise ValueError(f"its `format` is not {_FORMAT}")
-    if (version := document.get("version")) not in range(1, _VERSION + 1):
+    if (version := document.get("version", 0)) not in range(1, _VERSION + 1):
         raise ValueError(f"its version, {version!r:.20}, needs another release of ion")
     if version < 2:
         document["layout"] = "bin"

@@ -7,7 +7,6 @@ so a task may be killed, repeated or resumed, and the folder holds little of the
 import math
 import os
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,13 +15,14 @@ import numpy as np
 import orjson
 
 from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.events import UNWATCHED, Job
 from ion_engine.runtime.executors import executor
 from ion_engine.runtime.files import atomic_write
 from ion_engine.shards.chunks import Chunk
 from ion_engine.shards.dividing import Division
 from ion_engine.shards.layouts import DTYPES, Layout
 from ion_engine.shards.manifest import SPLITS, Shard, SplitTotals
-from ion_engine.shards.splits import Files, Split
+from ion_engine.shards.splits import FileFormat, Split
 
 PLAN_PREFIX = "plan-"
 STEP_CHUNKS = 4
@@ -43,7 +43,7 @@ class ShardPlan:
     """A folder beside the chunks, with the shards that are being filled and the steps that are left."""
 
     folder: Path
-    files: Files
+    files: FileFormat
     totals: list[SplitTotals]
 
     @classmethod
@@ -56,7 +56,7 @@ class ShardPlan:
         for folder in list(work.glob(f"{PLAN_PREFIX}*")):
             if not found and (folder / _SUMMARY).exists():
                 planned, files, totals = orjson.loads((folder / _SUMMARY).read_bytes())
-                files = Files(**files | {"layout": Layout(**files["layout"])})
+                files = FileFormat(**files | {"layout": Layout(**files["layout"])})
                 plan = cls(folder, files, [SplitTotals(**each) for each in totals])
                 for path in list(draft.iterdir()):
                     os.replace(path, folder / path.name)
@@ -93,10 +93,9 @@ class ShardPlan:
         tasks = min(len(steps), max(threads, math.isqrt(len(steps))))
         return [steps[task::tasks] for task in range(tasks)]
 
-    def place(self, steps: list[Path], between_steps: Callable[[], None] | None = None) -> None:
+    def place(self, steps: list[Path], job: Job = UNWATCHED) -> None:
         def take(step: Path) -> None:
-            if between_steps:
-                between_steps()
+            job.check()
             try:
                 self._take(step)
             except FileNotFoundError:

@@ -1,21 +1,22 @@
 """The second step, on one worker: find each chunk's place in the shards, from little more than its table."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.runtime.events import UNWATCHED, Job
 from ion_engine.runtime.files import explained
 from ion_engine.runtime.text import to_bytes
 from ion_engine.shards.chunks import Chunk, Chunks
-from ion_engine.shards.dividing import Division, Span, Validation, divide
+from ion_engine.shards.dividing import ChunkSpan, Division, Validation, divide
 from ion_engine.shards.layouts import Layout
 from ion_engine.shards.manifest import SPLITS, SplitTotals
 from ion_engine.shards.marks import Marks
 from ion_engine.shards.placing import PLAN_PREFIX, Placement, ShardPlan
-from ion_engine.shards.splits import Files
+from ion_engine.shards.splits import FileFormat
 
 MAX_SHARDS = 100_000
 
@@ -31,10 +32,10 @@ def make_plan(
     layout: Layout,
     shard_size: int | None,
     validation: Validation,
-    between_chunks: Callable[[], None] | None = None,
+    job: Job = UNWATCHED,
 ) -> ShardPlan:
     """A new plan for the chunks, of which each part has its number in `counts`."""
-    check, marks = between_chunks or (lambda: None), chunks.marks
+    marks = chunks.marks
     paths = (chunks.path(part, number) for part, count in enumerate(counts) for number in range(count))
     found = [Chunk(path, chunks.dtype) for path in paths]
     if not any(chunk.trains for chunk in found):
@@ -48,28 +49,27 @@ def make_plan(
         raise IonError(Setting("shard_size", shard_size), f" would make over {MAX_SHARDS:,} files: raise it.")
     going_on = [chunk.continues for chunk in found[1:]] + [False]
     spans = [
-        Span(chunk, chunk.length - (goes_on and marks.end is not None), goes_on)
+        ChunkSpan(chunk, chunk.length - (goes_on and marks.end is not None), goes_on)
         for chunk, goes_on in zip(found, going_on, strict=True)
     ]
     divisions = divide(spans, validation)
     starts = np.cumsum([(0, 0), *((each.count(0), each.count(1)) for each in divisions)], 0, np.int64)
-    totals = _totals(tokenizer, marks, spans, divisions, check)
+    totals = _totals(tokenizer, marks, spans, divisions, job)
 
     masks = any(chunk.masked for chunk in found)
     is_ambiguous = masks or marks.start == marks.end or any(chunk.has_inner_marks for chunk in found)
-    files = Files(layout, chunks.dtype.name, shard_size, masks, ends=is_ambiguous)
+    files = FileFormat(layout, chunks.dtype.name, shard_size, masks, ends=is_ambiguous)
     # A task of an abandoned run may still be writing, so no two plans share a folder.
     plan = ShardPlan(chunks.folder / f"{PLAN_PREFIX}{uuid.uuid4().hex}", files, totals)
     with explained(plan.folder):
         plan.folder.mkdir()
 
     def ends(split: int) -> Iterator[np.ndarray]:
-        for span, division, start in zip(spans, divisions, starts[:, split], strict=False):
-            check()
+        for span, division, start in job.checked(zip(spans, divisions, starts[:, split], strict=False)):
             yield division.ends(split, span.ends()) + start
 
     for number, split in enumerate(plan.splits):
-        split.create(ends(number), check)
+        split.create(ends(number), job)
     names = [chunk.path.name for chunk in found]
     edges = [division.edges.tolist() for division in divisions]
     plan.save(list(map(Placement, names, edges, starts.tolist())), (layout, shard_size, validation))
@@ -79,14 +79,13 @@ def make_plan(
 def _totals(
     tokenizer: BaseTokenizer,
     marks: Marks,
-    spans: list[Span],
+    spans: list[ChunkSpan],
     divisions: list[Division],
-    check: Callable[[], None],
+    job: Job,
 ) -> list[SplitTotals]:
     """A document that is cut in two counts in both splits, with the bytes that each has of it."""
     documents, sizes, last_split = [0, 0], [0, 0], 0
-    for span, division in zip(spans, divisions, strict=True):
-        check()
+    for span, division in job.checked(zip(spans, divisions, strict=True)):
         table = span.chunk.table()
         ends = np.minimum(table["end"], span.length)
         splits = division.splits_of(ends)

@@ -36,7 +36,7 @@ class Spellings:
 def spelled_notice(counts: Mapping[str, int]) -> Notice:
     total = sum(counts.values())
     named = [f"{name} {times:,}" for name, times in Counter(counts).most_common(_TOKENS_NAMED)]
-    listed = ", ".join(named + ["…"] * (len(counts) > _TOKENS_NAMED))
+    listed = ", ".join(named) + (", …" if len(counts) > _TOKENS_NAMED else "")
     how_often = "once" if total == 1 else f"{total:,} times"
     return Notice(
         Message(

@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +11,14 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import atomic_write, explained
 from ion_engine.shards.layouts import DTYPES, ENDS_DTYPE, Layout, megatron_index
 from ion_engine.shards.manifest import Shard
 
 
 @dataclass(frozen=True)
-class Files:
+class FileFormat:
     """What to write: ids in `layout`, at most `shard_size` to a file, and perhaps `masks` and `ends`."""
 
     layout: Layout
@@ -32,7 +33,7 @@ class Split:
     """A position counts the split's ids from the start of its first shard."""
 
     folder: Path
-    files: Files
+    files: FileFormat
     name: str
     tokens: int
 
@@ -53,11 +54,10 @@ class Split:
     def shards(self) -> list[Shard]:
         return list(map(self._shard, range(self._count)))
 
-    def create(self, ends: Iterator[np.ndarray], check: Callable[[], None]) -> None:
+    def create(self, ends: Iterator[np.ndarray], job: Job) -> None:
         """Write all but the ids and masks, for which holes are left. `ends` are the documents', in runs."""
         later = np.zeros(0, np.int64)
-        for number, shard in enumerate(self.shards()):
-            check()
+        for number, shard in enumerate(job.checked(self.shards())):
             header = self.files.layout.header(self.files.dtype, shard.tokens)
             with atomic_write(self.folder / shard.file) as file:
                 file.write(header)

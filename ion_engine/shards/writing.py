@@ -14,14 +14,15 @@ from ion_engine.corpus import Corpus, pieces
 from ion_engine.corpus.parts import Part, check_sendable
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError, Message, Setting
-from ion_engine.runtime.events import CancelCheck, Event, Job, Notice, Progress
+from ion_engine.runtime.events import UNWATCHED, CancelCheck, Event, Job, Notice, Progress
+from ion_engine.runtime.executors import executor, results, thread_count
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.folders import DISTRIBUTION
 from ion_engine.runtime.output import Result, output_folder
 from ion_engine.shards import encoding
 from ion_engine.shards.chunks import LAYOUT_VERSION, Chunks
 from ion_engine.shards.dividing import Validation
-from ion_engine.shards.encoding import Encoder, Tally
+from ion_engine.shards.encoding import Encoder, TextCounts
 from ion_engine.shards.layouts import DTYPES, LAYOUTS
 from ion_engine.shards.manifest import MANIFEST, SPLITS, Manifest, fingerprint
 from ion_engine.shards.marks import Marks
@@ -78,8 +79,6 @@ def write_shards(
     stay together. By "passage", long documents are cut up first. By "tail", it is the last ids.
     With `shard_size`, no file holds more ids than that. `as_text` leaves the chat template out.
     """
-    from ion_engine.runtime.executors import executor, results, thread_count
-
     held_out = Validation(validation, validation_by, validation_seed)
     if layout not in LAYOUTS:
         raise IonError(f"There is no layout {layout!r} of shards. Choose from: {', '.join(LAYOUTS)}.")
@@ -95,7 +94,7 @@ def write_shards(
         check_sendable(parts)
     stopped = Flag()
     # Threads must be told to stop. A cluster's tasks cannot share the flag, and end with the connection.
-    check = Job(cancel=stopped.is_set).check if cluster is None else None
+    task = Job(cancel=stopped.is_set) if cluster is None else UNWATCHED
     chunking = (DTYPES[dtype], marks, held_out.by_hash)
     key = _resume_key(encoder, digest, chunking, parts)
 
@@ -107,25 +106,25 @@ def write_shards(
         chunks = Chunks(work.absolute(), *chunking)
         if any(work.iterdir()):
             job.emit(Notice(f"Resuming the unfinished run in {directory}."))
-        is_damaged = chunks.drop_damaged(job.check)  # then no plan fits, as its steps may need those chunks
+        is_damaged = chunks.drop_damaged(job)  # then no plan fits, as its steps may need those chunks
         if not (plan := ShardPlan.resumed(chunks.folder, draft, None if is_damaged else options)):
             for index in range(len(parts)):
                 chunks.reopen(index)
         try:
-            counts, whole = [], Tally()
+            counts, whole = [], TextCounts()
             with watch:
                 report = _Meter(chunks, parts, job, watch).report
-                for count, tally in _encode(encoder, parts, chunks, pool, threads, job, report, check):
+                for count, tally in _encode(encoder, parts, chunks, pool, threads, job, report, task):
                     counts.append(count)
                     whole.add(tally)
             if not any(counts):
                 shutil.rmtree(work)
                 raise corpus.empty_error()
             if not plan:
-                planning = pool.submit(make_plan, tokenizer, chunks, counts, *options, check)
+                planning = pool.submit(make_plan, tokenizer, chunks, counts, *options, task)
                 [plan] = results([planning], job.check)
             shares = plan.shares(thread_count(threads))
-            results([pool.submit(plan.place, share, check) for share in shares], job.check)
+            results([pool.submit(plan.place, share, task) for share in shares], job.check)
         finally:
             stopped.set()
         manifest = Manifest(
@@ -172,10 +171,9 @@ def _encode(
     threads: int | None,
     job: Job,
     report: Callable[[], None],
-    check: Callable[[], None] | None,
-) -> list[tuple[int, Tally]]:
+    task: Job,
+) -> list[tuple[int, TextCounts]]:
     from ion_engine.runtime.compiled.kernels import announcing
-    from ion_engine.runtime.executors import results, thread_count
 
     with announcing(job):
         if not all(part.stamp for part in parts):  # a thread that waits on a pipe could not be interrupted
@@ -184,7 +182,7 @@ def _encode(
         cores_per_byte = thread_count(threads) / max(sum(part.size for part in parts), 1)
         tasks = [
             pool.submit(
-                chunks.encode_part, encoder, part, i, max(round(part.size * cores_per_byte), 1), check
+                chunks.encode_part, encoder, part, i, max(round(part.size * cores_per_byte), 1), task.check
             )
             for i, part in enumerate(parts)
         ]
