@@ -108,4 +108,4 @@ def context_length(model: Model, wanted: int) -> int:
 def end_ids(model: Any) -> set[int]:
     """The ids at which the model's own settings say that generation stops."""
     ids = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
-    return set(ids if isinstance(ids, list) else [ids]) - {None}
+    return {ids} if isinstance(ids, int) else set(ids or ())

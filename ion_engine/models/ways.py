@@ -6,7 +6,8 @@ A short continuation has few, and `expanded` follows each. For a long text, `bit
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from os.path import commonprefix
 from random import Random
 
@@ -31,14 +32,12 @@ class Ways:
         self._phrases = {tuple(each): id for id, each in parts.items()}
         self._longest = max(map(len, self._phrases))
 
-    def _lattice(self, run: Run) -> list[list[tuple[int, int]]]:
+    def _lattice(self, run: Run) -> Iterator[list[tuple[int, int]]]:
         """For each place in `run`, each token that could start there, with the place where it ends."""
-        lattice = []
         for at, id in enumerate(run):
             ends = range(at + 1, min(at + self._longest, len(run)) + 1)
             phrases = [(self._phrases[run[at:end]], end) for end in ends if run[at:end] in self._phrases]
-            lattice.append([(id, at + 1), *phrases])
-        return lattice
+            yield [(id, at + 1), *phrases]
 
     @torch.no_grad()
     def bits(self, model: Model, rows: Sequence[Row], job: Job) -> float:
@@ -53,7 +52,7 @@ class Ways:
             job.check()
             tables = predict(model, batch)[0].log_softmax(-1).split([len(row.scored) for row in batch])
             for (given, ids), table in zip(batch, tables, strict=True):
-                logs, lattice = table.cpu().numpy(), self._lattice(tuple(ids))
+                logs, lattice = table.cpu().numpy(), list(self._lattice(tuple(ids)))
                 rest = np.zeros(len(ids) + 1)  # the log-probability of the text from each place on
                 for at in reversed(range(len(ids))):
                     rest[at] = np.logaddexp.reduce([logs[at, id] + rest[end] for id, end in lattice[at]])
@@ -97,7 +96,7 @@ class Ways:
         """The first place that all runs reach in too many ways, between phrases if it can be. Else 0."""
         shared = len(commonprefix(runs))  # noqa: RUF071 (ids are meant)
         counts = Counter([0])  # of the ways that reach each place
-        for cut, tokens in enumerate(self._lattice(max(runs, key=len))[:shared], 1):
+        for cut, tokens in enumerate(islice(self._lattice(max(runs, key=len)), shared), 1):
             for _, end in tokens:
                 counts[end] += counts[cut - 1]
             is_inside_phrase = max(counts) > cut
