@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.corpus.names import choose_error
+from ion_engine.runtime.errors import IonError
 
 _FRONT_MATTER = re.compile(r"\s*---\n(.*?\n)---", re.DOTALL)
 _MAX_LENGTH = 2**22
@@ -29,16 +30,15 @@ def declared_splits(folder: str, config: str | None) -> dict[str, str]:
         files = {name: found for name, each in configs.items() if (found := dict(_files(folder, each)))}
     except (yaml.YAMLError, LookupError, TypeError, AttributeError, RecursionError):
         raise IonError(f"The `configs` in {card} are malformed. Mend them, or name the data files.") from None
-    # Only the configurations that were downloaded count.
-    defaults = [
+    if not files:  # only the configurations that were downloaded count
+        return {}
+    defaults = (
         name for name in files if name == "default" or configs[name].get("default") or len(files) == 1
-    ]
-    if files and (chosen := config or next(iter(defaults), None)) not in files:
+    )
+    if (chosen := config or next(defaults, "")) not in files:
         problem = f"has no files of the configuration {config!r:.40}" if config else "needs a configuration"
-        raise IonError(
-            f"{folder} {problem}. Choose with ", Setting("hf_config"), f": {', '.join([*files][:30])}."
-        )
-    return files[chosen] if files and chosen else {}
+        raise choose_error(f"{folder} {problem}", "hf_config", [*files])
+    return files[chosen]
 
 
 def _files(folder: str, config: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,9 @@
 """The conversation in a record, as TRL, axolotl, LLaMA-Factory and OpenAI's fine-tuning define records."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from ion_engine.corpus.messages import (
@@ -35,6 +37,7 @@ CHAT_FIELDS = {
     *(*CONVERSATION_FIELDS, *REPLY_FIELDS, *LABEL_FIELDS, *REASONING_KEYS),
     *(*_REJECTED, *_QUESTION_FIELDS, *_TEMPLATE_FIELDS, "prompt", "history", "system", "system_prompt"),
 }
+_NEVER_LOST = (*_TEMPLATE_FIELDS, *_REJECTED)
 _KNOWN_MESSAGE_KEYS = ("role", "content", "reasoning_content", "tool_calls", "name")
 
 
@@ -122,22 +125,6 @@ def is_marked_bad(record: dict[str, Any]) -> bool:
     return any(flag(value) is False for key, value in record.items() if folded(key) in LABEL_FIELDS)
 
 
-def conversation_in(
-    record: dict[str, Any],
-    named: Sequence[tuple[str, list[Any]]],
-    padded: bool,
-    ignored: frozenset[str],
-    asked: Sequence[str],
-) -> Conversation | None:
-    """The record's conversation, if it is a chat record. `named` are its fields of messages.
-
-    `asked` are the keys that the user named as its text, and `ignored` those to drop from its messages.
-    `padded` says that the record comes from Arrow. Arrow gives all objects in a column the same keys, so an
-    object has a null for each key that only others have.
-    """
-    return _Record(record, padded, ignored, asked).conversation(named)
-
-
 class Decoded(dict[str, Any]):
     """An object from a column of JSON type. Arrow has not padded it, so its nulls are its own."""
 
@@ -161,27 +148,31 @@ def _without(turn: Any, ignored: frozenset[str]) -> Any:
     }
 
 
-class _Record:
+class ChatRecord:
+    """A record that may hold a conversation.
+
+    `asked` are the keys that the user named as its text, and `ignored` those to drop from its messages.
+    `padded` says that the record comes from Arrow. Arrow gives all objects in a column the same keys, so an
+    object has a null for each key that only others have.
+    """
+
     def __init__(
         self, record: dict[str, Any], padded: bool, ignored: frozenset[str], asked: Sequence[str] = ()
     ) -> None:
         self._padded, self._ignored = padded, ignored
         # The keys that are read, or are left out on purpose. Whoever names one reply wants no other.
-        self._used = {*_TEMPLATE_FIELDS, *_REJECTED, *map(folded, asked)}
-        if asked:
-            self._used |= {"text", *CONVERSATION_FIELDS, *_PREFERRED}
+        self._used = {*map(folded, asked), "text", *CONVERSATION_FIELDS, *_PREFERRED} if asked else set()
         self._fields = {folded(key): value for key, value in record.items() if value not in (None, "", [])}
-        self._names = set(map(folded, record))
+        self._is_alpaca = _is_alpaca(set(map(folded, record)))
         self._problems: list[str] = []
         if isinstance(inner := parsed(self._fields.get("input")), dict) and "messages" in inner:
             del self._fields["input"]
             self._fields |= inner  # OpenAI's preference records
 
     def conversation(self, named: Sequence[tuple[str, list[Any]]]) -> Conversation | None:
+        """`named` are its fields of messages."""
         fields, last = self._fields, folded(named[-1][0]) if named else "messages"
-        reply_key = (
-            next((key for key in REPLY_FIELDS if key in fields), "") if last in CONVERSATION_FIELDS else ""
-        )
+        reply_key = self._first_of(REPLY_FIELDS) if last in CONVERSATION_FIELDS else ""
         reply = parsed(fields.get(reply_key))
         if last in (*REPLY_FIELDS, *_REJECTED):
             *named, (reply_key, reply) = named
@@ -191,6 +182,9 @@ class _Record:
             messages = self._with_reply(messages, folded(reply_key), reply) if reply_key else messages
             return self._finished(messages)
         return None
+
+    def _first_of(self, keys: Sequence[str]) -> str:
+        return next(filter(self._fields.__contains__, keys), "")
 
     def _messages(self, key: str, turns: list[Any]) -> list[Message]:
         messages = []
@@ -217,7 +211,7 @@ class _Record:
             if is_messages(turns := parsed(fields.get(key))):
                 return self._messages(key, turns)
         question = [spelled(fields[key]) for key in _QUESTION_FIELDS if key in fields]
-        if _is_alpaca(self._names) and question:
+        if self._is_alpaca and question:
             self._used.update(_QUESTION_FIELDS)
             pairs = parsed(fields.get("history", []))
             if not isinstance(pairs, list) or not all(
@@ -241,16 +235,10 @@ class _Record:
             reply = self._messages(key, value if isinstance(value, list) else [value])
         elif isinstance(text := self._fields.get(key), str) or (is_output and isinstance(text, int | float)):
             # Beside messages, `reasoning` may be a judge's, so only an instruction's is the reply's own.
-            thoughts = [
-                name
-                for name in REASONING_KEYS
-                if isinstance(self._fields.get(name), str) and _is_alpaca(self._names)
-            ]
-            turn = {
-                "role": "assistant",
-                "content": spelled(text),
-                **{name: self._fields[name] for name in thoughts},
-            }
+            turn = {"role": "assistant", "content": spelled(text)}
+            for name in REASONING_KEYS:
+                if self._is_alpaca and isinstance(thought := self._fields.get(name), str):
+                    turn[name] = thought
             reply = self._messages(key, [turn])
         else:
             self._problems.append(f"The {key!r} is neither a text nor messages.")
@@ -274,14 +262,11 @@ class _Record:
         return whole if is_output else [*map(_as_context, whole[:end]), *whole[end:]]
 
     def _shared_with_rejected(self, chosen: list[Message]) -> int:
-        key = next((key for key in _REJECTED if key in self._fields), "")
+        key = self._first_of(_REJECTED)
         if not is_messages(turns := parsed(self._fields.get(key))):
             return 0
-        pairs = zip(chosen[:-1], _Record({}, self._padded, self._ignored)._messages(key, turns), strict=False)
-        return next(
-            (at for at, (ours, theirs) in enumerate(pairs) if ours != theirs),
-            min(len(chosen) - 1, len(turns)),
-        )
+        rejected = ChatRecord({}, self._padded, self._ignored)._messages(key, turns)
+        return sum(takewhile(bool, map(operator.eq, chosen[:-1], rejected)))
 
     def _finished(self, messages: list[Message]) -> Conversation:
         fields = self._fields
@@ -295,7 +280,7 @@ class _Record:
         options = parsed(fields.get("chat_template_kwargs", {}))
         if not isinstance(options, dict):
             raise NotAConversation("chat_template_kwargs", "there must be an object")
-        options = {str(key): value for key, value in without_nulls(options).items()}
+        options = without_nulls(options)
         tools = options.pop("tools", None) or fields.get("tools") or fields.get("functions")
         if tools := tools and tools_of(_unpadded(tools) if self._padded else tools):
             drop_padded_arguments(messages, tools)
@@ -310,7 +295,9 @@ class _Record:
         lost = [
             key[:40]
             for key, value in self._fields.items()
-            if key not in self._used and any(text not in conversation for text in prose_in(parsed(value)))
+            if key not in self._used
+            and key not in _NEVER_LOST
+            and any(text not in conversation for text in prose_in(parsed(value)))
         ]
         if not lost:
             return None
@@ -322,15 +309,15 @@ class _Record:
         )
 
     def _is_learnt(self) -> bool:
-        label = self._fields.get("label")
-        if flag(label) is False and str(label).strip().lower() != "false":
-            self._problems.append(
-                "The 'label' is 0, which may be a class or mark a bad reply: write false for that."
-            )
-        for key in ("kto_tag", "weight"):
-            if key in self._fields and flag(self._fields[key]) is None:
+        flags = {key: flag(self._fields[key]) for key in (*LABEL_FIELDS, "weight") if key in self._fields}
+        for key, value in flags.items():
+            if key != "label" and value is None:
                 self._problems.append(f"The record's {key!r} is not 0, 1, true or false.")
-        return not is_marked_bad(self._fields) and flag(self._fields.get("weight")) is not False
+            elif key == "label" and value is False and str(self._fields[key]).strip().lower() != "false":
+                self._problems.append(
+                    "The 'label' is 0, which may be a class or mark a bad reply: write false for that."
+                )
+        return False not in flags.values()
 
 
 def _as_context(message: Message) -> Message:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.messages import is_messages
-from ion_engine.corpus.opening import HEAD_BYTES, Format, codec_for, kind_of, suffixes_of
+from ion_engine.corpus.opening import HEAD_BYTES, Format, codec_for, kind_of, suffix_of
 from ion_engine.corpus.parts import Options
 
 _RECORDS_TRIED = 5
@@ -19,25 +19,19 @@ _NEXT_RECORD = re.compile(r"[\s,\[]*(?=\{)")
 _DEFAULT_FIELD = re.compile(r'"(text|messages|conversations?)"\s*:', re.IGNORECASE)
 
 
-def needs_detection(name: str, options: Options) -> bool:
-    """A `.txt` file is plain text, unless the user names a field."""
-    is_txt = suffixes_of(name)[0][-1:] == ["txt"]
-    return kind_of(name)[0] == "text" and (not is_txt or bool(options.fields.paths))
-
-
 def format_of(name: str, head: bytes, options: Options) -> Format:
     """`head` is the start of the file, decompressed.
 
     JSON with no suffix, such as WikiExtractor's `wiki_00`, is read as records if they have text in a default
-    field, or if the user names a field.
+    field, or if the user names a field. A `.txt` file is plain text unless the user does.
     """
-    if not needs_detection(name, options):
-        return kind_of(name)[0]
+    named, has_field = kind_of(name)[0], bool(options.text_field)
+    if named != "text" or (suffix_of(name) == "txt" and not has_field):
+        return named
     if _WARC.match(head):
         return "warc"
     if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
-    has_field = bool(options.fields.paths)
     if options.document_separator:
         return "text"
     text = head[:HEAD_BYTES].decode(codec_for(options.encoding), "ignore").lstrip()
@@ -55,7 +49,9 @@ def format_of(name: str, head: bytes, options: Options) -> Format:
 def _table_format(header: str, fields: Fields) -> Format:
     cells = [cell.strip('\r" ') for cell in re.split("[,;\t|]", header)]
     is_header = len(cells) > 1 and fields.among(cells) and not any(" " in cell for cell in cells)
-    return "text" if not is_header else "tsv" if "\t" in header else "csv"
+    if not is_header:
+        return "text"
+    return "tsv" if "\t" in header else "csv"
 
 
 def _records(text: str) -> Iterator[Any]:

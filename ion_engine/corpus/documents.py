@@ -45,7 +45,7 @@ def _decoded(data: bytes, place: str, encoding: str | None) -> str:
         raise Unreadable(problem, Setting("encoding"), ".") from None
 
 
-def notebook(file: TextIO, name: str) -> Iterator[str]:
+def notebook(file: TextIO, name: str) -> str:
     """One document of what its author wrote: the cells, without their outputs and embedded pictures."""
     if len(text := file.read(MAX_RECORD_LENGTH)) == MAX_RECORD_LENGTH:
         raise IonError(f"{name} is longer than the limit of {MAX_RECORD_LENGTH // 2**20} MB.")
@@ -55,7 +55,7 @@ def notebook(file: TextIO, name: str) -> Iterator[str]:
         sources = [_source(cell) for sheet in sheets for cell in sheet["cells"]]
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         raise IonError(f"{name} is damaged, or is no Jupyter notebook.") from None
-    yield "\n\n".join(source.strip("\n") for source in sources if source.strip())
+    return "\n\n".join(source.strip("\n") for source in sources if source.strip())
 
 
 def _source(cell: dict[str, Any]) -> str:

@@ -1,8 +1,8 @@
 """Finding a record's text: in a field, along a dotted path, in several fields, or in a conversation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -10,13 +10,14 @@ from ion_engine.corpus.conversations import (
     CONVERSATION_FIELDS,
     LABEL_FIELDS,
     REPLY_FIELDS,
+    ChatRecord,
     Conversation,
+    Decoded,
     chat_columns,
-    conversation_in,
     folded,
     is_marked_bad,
 )
-from ion_engine.corpus.messages import NotAConversation, is_messages, parsed
+from ion_engine.corpus.messages import NotAConversation, Number, is_messages, parsed
 from ion_engine.runtime.errors import IonError, Setting
 
 FieldNames = str | Sequence[str] | None
@@ -33,21 +34,27 @@ def _listed(names: FieldNames) -> tuple[str, ...]:
     return tuple(filter(None, [names] if isinstance(names, str) else names or ()))
 
 
-def find_field(names: Sequence[str], field: str) -> str | None:
+def _find_field(names: Collection[str], field: str) -> str | None:
     """`field` among `names`: as it is spelled or else in any letter case."""
     if field in names:
         return field
     return next((name for name in names if folded(name) == folded(field)), None)
 
 
-def _first_step(names: Sequence[str], path: str) -> tuple[str, str] | None:
+def _first_step(names: Collection[str], path: str) -> tuple[str, str] | None:
     """The name that `path` starts with, and the rest of it. A name may itself hold dots."""
     step = path
     while step:
-        if (name := find_field(names, step)) is not None:
+        if (name := _find_field(names, step)) is not None:
             return name, path[len(step) + 1 :]
         step = step.rpartition(".")[0]
     return None
+
+
+@lru_cache(maxsize=256)  # a file's records mostly have the same keys
+def _among(names: tuple[str, ...], paths: tuple[str, ...]) -> list[str]:
+    steps = [step[0] for path in paths or _DEFAULTS if (step := _first_step(names, path))]
+    return list(dict.fromkeys(steps)) if len(steps) >= len(paths) else []
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,7 @@ class Fields:
     ignored: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, names: "FieldNames | Fields", ignore: FieldNames = None) -> "Fields":
-        if isinstance(names, Fields):
-            return names
+    def of(cls, names: FieldNames, ignore: FieldNames = None) -> "Fields":
         paths = _listed(names)
         return cls(paths, sparse=len(paths) > 1, ignored=frozenset(map(folded, _listed(ignore))))
 
@@ -75,17 +80,14 @@ class Fields:
         if not isinstance(record, dict):
             return []
         if not self.paths:
-            return [] if "text" in record or self.among(list(record)) else ["text"]
-        return [path for path in self.paths if path not in record and not _first_step(list(record), path)]
+            return [] if "text" in record or self.among(record) else ["text"]
+        return [path for path in self.paths if not _first_step(record, path)]
 
-    def among(self, names: Sequence[str]) -> list[str]:
+    def among(self, names: Collection[str]) -> list[str]:
         """The names at which the text starts; or none, if a field is missing."""
-        if not self.paths:
-            return [name for field in _DEFAULTS if (name := find_field(names, field)) is not None]
-        steps = [step[0] for path in self.paths if (step := _first_step(names, path))]
-        return list(dict.fromkeys(steps)) if len(steps) == len(self.paths) else []
+        return [*_among(tuple(names), self.paths)]
 
-    def columns(self, names: Sequence[str], nested: Sequence[str] = ()) -> list[str]:
+    def columns(self, names: Collection[str], nested: Sequence[str] = ()) -> list[str]:
         """The columns to read, or none if the text is missing. Those in `nested` hold lists or objects."""
         names = [name for name in names if folded(name) not in self.ignored]
         found = self.among(names)
@@ -107,15 +109,15 @@ class Fields:
         key = self.paths[0] if self.paths else "text"
         return None if len(self.paths) > 1 or self._has_reply or folded(key) in CONVERSATION_FIELDS else key
 
-    def missing(self, names: Iterable[str], path: str | None = None) -> BadField:
-        names = list(names)
+    def missing(self, names: Collection[str], path: str | None = None) -> BadField:
         path = path or next((each for each in self.paths if not _first_step(names, each)), "text")
         shown = [repr(str(name)[:40]) for name in islice(names, _FIELDS_SHOWN)]
-        listed = ", ".join(shown + ["…"] * (len(names) > _FIELDS_SHOWN)) or "an empty record"
+        more = ", …" if len(names) > _FIELDS_SHOWN else ""
+        listed = ", ".join(shown) + more or "an empty record"
         return BadField(f"there is no field {path!r}, only {listed}. Choose with ", Setting(self.setting))
 
     def text_of(self, record: Any, *, padded: bool = False) -> str:
-        """`padded` says that the record comes from Arrow, which adds nulls: see `conversation_in`."""
+        """`padded` says that the record comes from Arrow, which adds nulls: see `ChatRecord`."""
         if isinstance(record, dict):
             if self.ignored:
                 record = {key: value for key, value in record.items() if folded(key) not in self.ignored}
@@ -131,11 +133,11 @@ class Fields:
             return self._joined(record, padded)
         except NotAConversation as problem:
             path, fault = problem.args
-            advice = (
-                ". To read its text alone, give a path such as ",
-                Setting(self.setting, f"{path}.content"),
-            )
-            raise BadField(f"in {path!r}, {fault}", *advice * fault.startswith("message")) from None
+            error = BadField(f"in {path!r}, {fault}")
+            if fault.startswith("message"):
+                advice = ". To read its text alone, give a path such as "
+                error = BadField(error, advice, Setting(self.setting, f"{path}.content"))
+            raise error from None
         except RecursionError:
             raise BadField("the record is nested too deeply") from None
 
@@ -144,11 +146,11 @@ class Fields:
         if self.paths:
             found = ((path, value) for path in self.paths for value in self._follow(record, path, path))
             return [(path, _as_messages(path, value)) for path, value in found]
-        names = self.among(list(record))
+        names = self.among(record)
         if not names:
             raise self.missing(record)
         for name in names:
-            if not find_field(CONVERSATION_FIELDS, name):
+            if not _find_field(CONVERSATION_FIELDS, name):
                 if values := self._follow(record[name], "", name):
                     return [(name, value) for value in values]
             elif is_messages(value := parsed(record[name])):
@@ -172,21 +174,15 @@ class Fields:
             if step.isdecimal():
                 return self._follow(value[int(step) : int(step) + 1], after, path)
             # Items differ, as text and image blocks do, so only one of them needs the field.
-            having = [item for item in value if not isinstance(item, dict) or _first_step(list(item), rest)]
+            having = [item for item in value if not isinstance(item, dict) or _first_step(item, rest)]
             items = having if rest and having else value
             return [found for item in items for found in self._follow(item, rest, path)]
-        if isinstance(value, dict) and (first := _first_step(list(value), rest)):
+        if isinstance(value, dict) and (first := _first_step(value, rest)):
             return self._follow(value[first[0]], first[1], path)
         reached = path[: -len(rest) - 1] if rest else path
         if isinstance(value, dict) and rest:
             raise self.missing([f"{reached}.{name}" for name in value] if reached else value, path)
-        kind = (
-            "dict"
-            if isinstance(value, dict)
-            else "float"
-            if isinstance(value, float)
-            else type(value).__name__
-        )
+        kind = {Decoded: dict, Number: float}.get(type(value), type(value)).__name__
         problem = f"holds a value of type {kind}, not {'an object' if rest else 'text'}"
         example = f"{reached}.{next(iter(value))!s:.40}" if isinstance(value, dict) and value else None
         raise BadField(
@@ -194,7 +190,8 @@ class Fields:
         )
 
     def _joined(self, record: dict[str, Any], padded: bool) -> str:
-        has_field = bool(self.paths or self.among(list(record)))
+        names = self.among(record)
+        has_field = self.paths or names
         found = self.found(record) if has_field else []
         texts = [path for path, value in found if isinstance(value, str)]
         if texts and len(texts) < len(found):
@@ -202,12 +199,11 @@ class Fields:
         if texts or (self.paths and not found):
             # Plain text has no mask, so a reply that is marked as bad can only be left out.
             return "" if self._has_reply and is_marked_bad(record) else "\n".join(text for _, text in found)
-        conversation = conversation_in(
-            record, found, padded, self.ignored, self.among(list(record)) if self.paths else ()
+        conversation = ChatRecord(record, padded, self.ignored, names if self.paths else ()).conversation(
+            found
         )
-        is_blank_row = conversation is None and self.columns(list(record)) and not any(record.values())
-        if conversation is None and not has_field and not is_blank_row:
-            raise self.missing(record)
+        if conversation is None and not has_field and (any(record.values()) or not self.columns(record)):
+            raise self.missing(record)  # unless it is a table's blank row
         return conversation or ""
 
 

@@ -10,19 +10,11 @@ from pathlib import Path
 
 from ion_engine.corpus import hub
 from ion_engine.corpus.card import declared_splits
-from ion_engine.corpus.layout import ALL_SPLITS, Entry, Layout, kind_in_folder
-from ion_engine.corpus.local import (
-    READ_ONLY,
-    File,
-    NothingToRead,
-    Notify,
-    Skips,
-    divide,
-    is_archive,
-    whole_file,
-)
-from ion_engine.corpus.opening import open_binary, suffixes_of, walk
+from ion_engine.corpus.layout import ALL_SPLITS, Entry, Layout, Skipped, kind_in_folder
+from ion_engine.corpus.local import READ_ONLY, File, divide, is_archive, whole_file
+from ion_engine.corpus.opening import Notify, ignore, open_binary, suffixes_of, walk
 from ion_engine.corpus.parts import Options, Part
+from ion_engine.corpus.skips import Skips
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.inputs import is_own_output
 
@@ -30,70 +22,64 @@ from ion_engine.runtime.inputs import is_own_output
 def parts_in(directory: str, options: Options, notify: Notify) -> Iterator[Part]:
     """The parts of each file, archive and saved data set that belongs to the corpus."""
     skips = Skips(directory, notify)
-    entries = _entries(directory, options, skips)
-    layout = Layout(
-        directory, entries, options.hf_split, declared=declared_splits(directory, options.hf_config)
-    )
+    layout = _layout(directory, options, skips.add)
     skips.announce(layout)
-    for name, (kind, _) in entries.items():
+    for name, (kind, _) in layout.entries.items():
         if layout.reason_to_leave(name, kind):
             continue
         path = str(Path(directory, name))
         # What was chosen by its name, as test.zip is, needs no second choice inside it.
         is_chosen = kind == "archive" and layout.split_of(name, kind)
-        try:
+        with skips.trying(path, kind, layout.needs(name, kind)):
             if os.path.isdir(path):
                 inside = replace(options, hf_split=None) if is_chosen else options
                 parts: Sequence[Part] = hub.open_saved(path, inside, notify)
             elif _is_unpacked(Path(path)) and is_archive(path):
-                skips.add(f"{path}: it is an archive, and is unpacked beside it.")
-                continue
+                raise Skipped("an archive, and is unpacked beside it")
             else:
                 inside = replace(options, hf_split=ALL_SPLITS) if is_chosen else options
-                parts = divide(_tried(whole_file(path, inside, notify)))
-        except IonError as error:
-            is_needed = layout.needs(name, kind) and not isinstance(error, NothingToRead)
-            skips.add_error(path, kind, error, is_needed)
-            continue
-        if original := layout.original_of(name, kind, chain.from_iterable(parts))[0]:
-            skips.add(f"{path}: it is a copy of {original}.")
-        else:
-            skips.kinds_read.add(kind)
+                parts = divide(whole_file(path, inside, notify))
+            layout.unless_copy(name, kind, chain.from_iterable(parts))
             yield from parts
     skips.finish()
+
+
+def stored_size(directory: str, options: Options) -> int:
+    """The bytes of the files that their names and the layout do not rule out."""
+    layout = _layout(directory, options, ignore)
+    return sum(
+        size
+        for name, (kind, size) in layout.entries.items()
+        if kind != "other" and not layout.reason_to_leave(name, kind)
+    )
+
+
+def _layout(directory: str, options: Options, skip: Notify) -> Layout:
+    entries, declared = _entries(directory, options, skip), declared_splits(directory, options.hf_config)
+    return Layout(directory, entries, options.hf_split, declared=declared)
 
 
 def files_in(directory: str, options: Options, notify: Notify) -> Iterator[File]:
     """The files of text or of records, of every split, that can be read and written back."""
     skips = Skips(directory, notify)
-    entries = _entries(directory, options, skips)
-    layout = Layout(directory, entries, ALL_SPLITS)
-    for name, (kind, _) in entries.items():
+    layout = Layout(directory, _entries(directory, options, skips.add), ALL_SPLITS)
+    for name, (kind, _) in layout.entries.items():
         path = str(Path(directory, name))
-        if os.path.isdir(path):
-            skips.add(f"{path}: it is a saved data set.")
-            continue
-        try:
-            file = whole_file(path, options)
-            if (
-                packed := "an archive"
-                if file.format == "text" and is_archive(path)
-                else READ_ONLY.get(file.format)
-            ):
-                skips.add(f"{path}: it is {packed}.")
-                continue
-            _tried(file)
-        except IonError as error:
-            skips.add_error(path, kind, error, layout.needs(name, kind))
-            continue
-        skips.kinds_read.add(kind)
-        yield file
+        with skips.trying(path, kind, layout.needs(name, kind)):
+            if os.path.isdir(path):
+                raise Skipped("a saved data set")
+            if is_archive(path):
+                raise Skipped("an archive")
+            if (file := whole_file(path, options)).format in READ_ONLY:
+                raise Skipped(READ_ONLY[file.format])
+            next(iter(file), None)
+            yield file
     skips.finish()
 
 
-def _entries(directory: str, options: Options, skips: Skips) -> dict[str, Entry]:
+def _entries(directory: str, options: Options, skip: Notify) -> dict[str, Entry]:
     entries = {}
-    for path in walk(directory, lambda path, reason: skips.add(f"{path}: {reason}."), saved=True):
+    for path in walk(directory, skip, saved=True):
         name = path.relative_to(directory).as_posix()
         if path.is_dir():  # like an archive, a saved data set may have splits inside it
             entries[name] = Entry("archive", sum(file.stat().st_size for file in path.rglob("*.arrow")))
@@ -108,11 +94,6 @@ def _head(path: Path) -> bytes:
     with suppress(IonError), open_binary(path) as stream:  # reading the file will say what is wrong
         return stream.peek()
     return b""
-
-
-def _tried(file: File) -> File:
-    next(iter(file), None)
-    return file
 
 
 def _is_unpacked(archive: Path) -> bool:

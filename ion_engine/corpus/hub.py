@@ -8,20 +8,20 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from ion_engine.corpus import parts
-from ion_engine.corpus.hub_failures import Notify, explained, patiently
+from ion_engine.corpus.hub_failures import explained, with_retries
 from ion_engine.corpus.hub_parts import DataFile, Rows, Shard, Slice
-from ion_engine.corpus.names import HubName
-from ion_engine.corpus.opening import kind_of, walk
+from ion_engine.corpus.names import HubName, choose_error, some_of
+from ion_engine.corpus.opening import Notify, kind_of, walk
 from ion_engine.corpus.parts import Options, Part
 from ion_engine.runtime.errors import IonError, Message, Setting
 
 DEFAULT_CONFIGS = {"Salesforce/wikitext": "wikitext-2-raw-v1", "allenai/c4": "en"}
 TIMEOUT_SECONDS = 60
 _MAX_SHARDS = 1024  # each carries the data set's whole list of files
-_CHOICES_SHOWN = 30
 _OWN_READERS = {"parquet": ("parquet",), "json": ("json", "jsonl")}
 _BOUND = r"-?\d[\d_]{0,20}%?"
 _SLICE = re.compile(rf"(?P<split>[^\[]*)\[(?P<start>{_BOUND})?:(?P<stop>{_BOUND})?\]")
@@ -39,37 +39,25 @@ def open_saved(directory: str, options: Options, notify: Notify) -> list[Part]:
 
 def open_hub(name: HubName, options: Options, notify: Notify) -> list[Part]:
     import datasets
+    from huggingface_hub import HfApi, constants
 
     name = name._replace(config=options.hf_config or name.config, split=options.hf_split or name.split)
     with explained(name.id, f"Cannot open the data set {name.id}"):
         if datasets.config.HF_HUB_OFFLINE:
             builder = _cached(name, notify)
         else:
-            name = _look_up(name, notify)
-            builder = patiently(lambda: _builder(name.id, name, notify), notify, reconnect=False)
+            # With no network this fails at once, unlike `datasets`.
+            timeout = max(TIMEOUT_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
+            info = with_retries(
+                lambda: HfApi().dataset_info(name.id, revision=name.revision, timeout=timeout), notify
+            )
+            name = name._replace(id=info.id, revision=info.sha)
+            builder = with_retries(lambda: _builder(name.id, name, notify), notify)
         if builder.name == "cache":
             notify(f"Reading the copy of {name.id} that is in the cache.")
             return _of_tables(name.id, builder.as_dataset(), name.split, options, notify)
-        files = {str(split): list(listed) for split, listed in builder.config.data_files.items()}
-
-        def of_split(split: str) -> list[Rows]:
-            stamp = f"{name.id} {name.revision} {builder.config.name} {name.path} {split}"
-            return _of_files(name.id, builder, split, files[split], stamp, options)
-
-        return _chosen(name.id, list(files), name.split, of_split, notify)
-
-
-def _look_up(name: HubName, notify: Notify) -> HubName:
-    """The name with its present id and commit. With no network this fails at once, unlike `datasets`."""
-    from huggingface_hub import HfApi, constants
-
-    timeout = max(TIMEOUT_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
-    info = patiently(
-        lambda: HfApi().dataset_info(name.id, revision=name.revision, timeout=timeout),
-        notify,
-        reconnect=False,
-    )
-    return name._replace(id=info.id, revision=info.sha)
+        splits = [*map(str, builder.config.data_files)]
+        return _chosen(name.id, splits, name.split, partial(_of_files, name, builder, options), notify)
 
 
 def _builder(place: str, name: HubName, notify: Notify) -> Any:
@@ -87,12 +75,10 @@ def _builder(place: str, name: HubName, notify: Notify) -> Any:
             raise
     if config is None and DEFAULT_CONFIGS.get(id) in configs:
         chosen = Setting("hf_config", DEFAULT_CONFIGS[id])
-        notify(Message(f"Reading {id} with ", chosen, f", out of {_choices(configs)}."))
+        notify(Message(f"Reading {id} with ", chosen, f", out of {some_of(configs)}."))
         return _builder(place, name._replace(config=DEFAULT_CONFIGS[id]), notify)
     problem = "needs a configuration" if config is None else f"has no configuration {config!r}"
-    raise IonError(
-        f"The data set {id} {problem}. Choose with ", Setting("hf_config"), f": {_choices(configs)}."
-    )
+    raise choose_error(f"The data set {id} {problem}", "hf_config", configs)
 
 
 def _cached(name: HubName, notify: Notify) -> Any:
@@ -100,19 +86,18 @@ def _cached(name: HubName, notify: Notify) -> Any:
     import datasets
     from huggingface_hub import snapshot_download
 
-    folder, hint = "", ""
-    partial = ""
+    folder = incomplete = hint = ""
     try:
         folder = snapshot_download(
             name.id, repo_type="dataset", revision=name.revision, local_files_only=True
         )
     except OSError as error:
-        partial = getattr(error, "snapshot_path", "")  # older clients have no `IncompleteSnapshotError`
+        incomplete = getattr(error, "snapshot_path", "")  # older clients have no `IncompleteSnapshotError`
     try:
         builder = datasets.load_dataset_builder(name.id, name.config or DEFAULT_CONFIGS.get(name.id))
         # `datasets` takes the latest that it has, whatever was asked for.
         if not name.path and (
-            not name.revision or builder.hash in (name.revision, os.path.basename(folder or partial))
+            not name.revision or builder.hash in (name.revision, os.path.basename(folder or incomplete))
         ):
             return builder
     except ConnectionError:
@@ -125,22 +110,20 @@ def _cached(name: HubName, notify: Notify) -> Any:
             builder = _builder(folder, name._replace(revision=None), notify)
             notify(f"Reading the files of {name.id} that are in the cache, which may not be all of them.")
             return builder
-    folder = folder or partial
-    if there := folder and [
-        str(path.relative_to(folder)) for path in walk(folder, lambda path, reason: None)
-    ]:
+    folder = folder or incomplete
+    if there := folder and [str(path.relative_to(folder)) for path in walk(folder)]:
         raise IonError(
             f"Offline mode is on (HF_HUB_OFFLINE), and the cache has only some files of {name.id}: "
-            f"{_choices(there)}. To read those, give their folder as the source: {folder}"
+            f"{some_of(there)}. To read those, give their folder as the source: {folder}"
         )
     raise IonError(
         f"Offline mode is on (HF_HUB_OFFLINE), and this data of {name.id} is not in the cache.", hint
     )
 
 
-def _of_files(
-    id: str, builder: Any, split: str, files: list[str], stamp: str, options: Options
-) -> list[Rows]:
+def _of_files(name: HubName, builder: Any, options: Options, split: str) -> list[Rows]:
+    id, files = name.id, builder.config.data_files[split]
+    stamp = f"{id} {name.revision} {builder.config.name} {name.path} {split}"
     stated = getattr((builder.info.splits or {}).get(split), "num_bytes", 0) or 0
     formats = _OWN_READERS.get(builder.name, ())
     special = any(getattr(builder.config, option, None) for option in ("field", "filters"))
@@ -160,7 +143,7 @@ def _of_tables(
         rows = splits[split]
         count = min(len(rows), rows.data.nbytes // parts.PART_BYTES + 1)
         stamp = repr([(file["filename"], os.stat(file["filename"]).st_mtime_ns) for file in rows.cache_files])
-        return _shards(name, rows.with_format("arrow"), count, rows.data.nbytes, stamp, options)
+        return _shards(name, rows, count, rows.data.nbytes, stamp, options)
 
     return _chosen(name, list(splits), wanted, of_split, notify)
 
@@ -183,11 +166,7 @@ def _chosen(
         sliced = _SLICE.fullmatch(term)
         split = sliced["split"] if sliced else term
         if split not in splits:
-            raise IonError(
-                f"The data set {name} has no split {split!r}. Choose with ",
-                Setting("hf_split"),
-                f": {_choices(splits)}.",
-            )
+            raise choose_error(f"The data set {name} has no split {split!r}", "hf_split", splits)
         members = of_split(split)
         chosen += [_slice(members, sliced["start"], sliced["stop"])] if sliced and members else members
     for first in chosen[:1]:  # a wrong field shows now, and not after the sources before this one
@@ -207,8 +186,3 @@ def _slice(members: list[Rows], *bounds: str | None) -> Slice:
     start, stop = (row(bound) if bound else None for bound in bounds)
     first, size = members[0], sum(member.size for member in members)
     return Slice(size, first.stamp, first.name, first.options, True, tuple(members), start or 0, stop)
-
-
-def _choices(names: list[str]) -> str:
-    more = f" and {len(names) - _CHOICES_SHOWN:,} more" if len(names) > _CHOICES_SHOWN else ""
-    return ", ".join(map(str, names[:_CHOICES_SHOWN])) + more

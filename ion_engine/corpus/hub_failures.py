@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
+from ion_engine.corpus.opening import Notify, ignore
 from ion_engine.runtime.errors import IonError
 
 Result = TypeVar("Result")
-Notify = Callable[[str], None]
 
 TRIES = 5
 MAX_WAIT_SECONDS = 330  # the Hub counts requests in windows of five minutes
@@ -21,21 +21,17 @@ _BUSY = (429, 500, 502, 503, 504)
 _LOGIN = "run `hf auth login`"
 
 
-def patiently(
-    request: Callable[[], Result], notify: Notify | None = None, *, reconnect: bool = True
-) -> Result:
-    """Retry if the Hub is busy, after the wait that it asks for. With `reconnect`, retry lost connections."""
+def with_retries(request: Callable[[], Result], notify: Notify = ignore) -> Result:
+    """Retry if the Hub is busy, after the wait that it asks for. The client itself retries only downloads."""
     for tried in range(1, TRIES):
         try:
             return request()
         except Exception as error:
             status, asked = _status(error), _asked_wait(error)
-            passing = status in _BUSY or (reconnect and status is None and _is_disconnection(error))
             wait = 2**tried if asked is None else asked
-            if not passing or wait > MAX_WAIT_SECONDS:
+            if status not in _BUSY or wait > MAX_WAIT_SECONDS:
                 raise
-            if notify:
-                notify(f"Waiting {wait:.0f} s for the Hugging Face Hub ({status or 'no reply'}).")
+            notify(f"Waiting {wait:.0f} s for the Hugging Face Hub ({status}).")
         time.sleep(wait)
     return request()
 
@@ -59,7 +55,7 @@ def _cause(error: Exception, id: str) -> str | None:
     if _is(error, "RevisionNotFound"):
         return f"The data set {id} has no such revision."
     if _is(error, "RepositoryNotFound", "HFValidation"):
-        refused = ", or the Hub refuses your login (401)" * (status == 401)
+        refused = ", or the Hub refuses your login (401)" if status == 401 else ""
         return (
             f"There is no file, directory or data set {id}{refused}. "
             f"Check the spelling; for a private data set, {_LOGIN}."
@@ -93,10 +89,6 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _is(error: Exception, *names: str) -> bool:
     return any(kind.__name__.startswith(names) for cause in _causes(error) for kind in type(cause).__mro__)
-
-
-def _is_disconnection(error: Exception) -> bool:
-    return _is(error, "TransportError", "ConnectionError", "ChunkedEncodingError", "Timeout")
 
 
 def _response(error: Exception) -> Any:

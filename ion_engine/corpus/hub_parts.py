@@ -10,7 +10,7 @@ from typing import Any
 
 from ion_engine.corpus import parquet, records
 from ion_engine.corpus.fields import BadField
-from ion_engine.corpus.hub_failures import explained, patiently
+from ion_engine.corpus.hub_failures import explained, with_retries
 from ion_engine.corpus.opening import as_text, kind_of, unpacked
 from ion_engine.corpus.parts import Options, Part
 from ion_engine.runtime.errors import IonError
@@ -54,14 +54,11 @@ class DataFile(Rows):
         fields, encoding = self.options.hf_fields, self.options.encoding
         with self._open() as (file, name):
             if kind_of(name)[0] == "parquet":
-                with parquet.parsed(file, name, _REQUEST_BYTES) as table:
-                    yield from parquet.texts_of(table, name, fields, None, encoding)
+                yield from parquet.read_parquet(file, name, fields, encoding, read_bytes=_REQUEST_BYTES)
                 return
             try:
                 # On the Hub either suffix may hold either layout, and this reads both.
-                with as_text(
-                    unpacked(io.BufferedReader(file, _REQUEST_BYTES), name), name, None, None
-                ) as text:
+                with as_text(unpacked(io.BufferedReader(file, _REQUEST_BYTES), name), name) as text:
                     yield from records.read_texts(text, "json", fields)
             except records.BadRecord as bad:
                 raise bad.in_file(name) from None
@@ -83,12 +80,12 @@ class DataFile(Rows):
                     yield file, name
                 return
             # Reading ahead would fetch the columns that lie after the wanted one.
-            with patiently(lambda: HfFileSystem().open(self.address, "rb", cache_type="none")) as remote:
+            with with_retries(lambda: HfFileSystem().open(self.address, "rb", cache_type="none")) as remote:
                 yield _Download(remote, self), name
 
 
 class _Download(io.RawIOBase):
-    """A file on the Hub. Each read is one request for a range, and is made again if it fails."""
+    """A file on the Hub. Each read is one request for a range, which the client makes again if it fails."""
 
     def __init__(self, remote: Any, part: Rows) -> None:
         self._remote, self._part = remote, part
@@ -104,7 +101,7 @@ class _Download(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         with self._part._explained():
-            data = patiently(lambda: self._remote.read(len(buffer)))
+            data = self._remote.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
 
@@ -125,14 +122,9 @@ class Shard(Rows):
                 names = list(rows.features or ())
                 if rows.features:
                     rows = rows.select_columns(parquet.columns_of(rows.features.arrow_schema, fields))
-                with closing(rows.iter(_BATCH_ROWS)) as batches:
+                with closing(rows.with_format("arrow").iter(_BATCH_ROWS)) as batches:
                     for batch in batches:
-                        if not isinstance(batch, dict):  # tables on disk come as Arrow, and streams as Python
-                            yield from parquet.texts_in(batch, names, fields, self.options.encoding)
-                            continue
-                        for values in zip(*batch.values(), strict=True):
-                            row = dict(zip(batch, values, strict=True))
-                            yield parquet.text_of_row(row, fields, self.options.encoding)
+                        yield from parquet.texts_in(batch, names, fields, self.options.encoding)
             except BadField as problem:
                 raise IonError(f"{self.name}: ", problem, ".") from None
 

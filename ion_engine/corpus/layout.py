@@ -12,9 +12,11 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from ion_engine.corpus.detection import format_of
-from ion_engine.corpus.opening import codec_for, kind_of, suffixes_of
+from ion_engine.corpus.names import choose_error, some_of
+from ion_engine.corpus.opening import codec_for, kind_of, suffix_of, suffixes_of
 from ion_engine.corpus.parts import Options
 from ion_engine.runtime.errors import IonError, Message, Setting
+from ion_engine.runtime.text import batched
 
 # "about" is a card, a licence, a checksum or a log. "other" is what holds no corpus: pictures and settings.
 Kind = Literal["records", "archive", "text", "about", "other"]
@@ -34,6 +36,7 @@ _ABOUT = re.compile(
 )
 _FILE_LISTS = re.compile(r"(.*[-_.])?((md5|sha\d*|b2|check).?sums?)(\.\w+)?|manifest(\.(txt|csv|tsv))?")
 _SETTINGS = re.compile(r"dataset_(infos?|dict)\.json|config\.json")
+_DATA = ("records", "archive")
 _SCRIPTS = (".py", ".sh", ".yaml", ".yml", ".toml")
 _MEDIA = re.compile(r".*\.(png|jpe?g|gif|webp|svg|tiff?|wav|mp[34]|flac|ogg|pdf|bin|npy|pt|safetensors)")
 _JSON_RECORDS = re.compile(
@@ -43,6 +46,10 @@ _NAMES_SHOWN = 5
 _CHARACTERS_COMPARED = 2**20
 
 
+class Skipped(Exception):
+    """Why a file that could be read is not."""
+
+
 class Entry(NamedTuple):
     kind: Kind
     size: int
@@ -50,13 +57,12 @@ class Entry(NamedTuple):
 
 def kind_in_folder(name: str, head: Callable[[], bytes], options: Options) -> Kind:
     """`head` gives the file's first bytes. It is called only if the name leaves a doubt."""
-    base, (suffixes, compression) = os.path.basename(name).lower(), suffixes_of(name)
-    format = kind_of(name)[0]
-    if suffixes[-1:] in (["zip"], ["tar"]):
+    base, format = os.path.basename(name).lower(), kind_of(name)[0]
+    if suffix_of(name) in ("zip", "tar"):
         return "archive"
     if _SETTINGS.fullmatch(base) or _MEDIA.fullmatch(base):
         return "other"
-    plain = os.path.splitext(base)[0] if compression else base
+    plain = _uncompressed(base)
     in_capitals = re.fullmatch(r"[A-Z_-]+\.md", os.path.basename(name))  # such as TERMS_OF_USE.md
     if in_capitals or _FILE_LISTS.fullmatch(plain) or (format == "text" and _ABOUT.fullmatch(plain)):
         return "about"
@@ -64,7 +70,7 @@ def kind_in_folder(name: str, head: Callable[[], bytes], options: Options) -> Ki
         start = head().decode(codec_for(options.encoding), "ignore")
         has_field = any(f'"{path.partition(".")[0]}"' in start for path in options.fields.paths)
         return "records" if has_field or _JSON_RECORDS.search(start) else "other"
-    if not suffixes:
+    if not suffix_of(name):
         format = format_of(name, head(), options)
     return "text" if format in ("text", "notebook") else "records"
 
@@ -76,7 +82,7 @@ def _named_split(name: str) -> str | None:
 def _is_mostly_records(entries: Mapping[str, Entry]) -> bool:
     """Whether these are a data set's files, and not prose or code that comes with a few tables."""
     texts = {name: size for name, (kind, size) in entries.items() if kind == "text"}
-    kinds = ("records",) if texts else ("records", "archive")
+    kinds = ("records",) if texts else _DATA
     data = [size for kind, size in entries.values() if kind in kinds]
     pages_and_code = [name for name in texts if "txt" not in suffixes_of(name)[0]]
     return sum(data) >= sum(texts.values()) and len(data) >= max(len(pages_and_code), 1)
@@ -97,10 +103,10 @@ class Layout:
         is_complete: bool = True,
         declared: Mapping[str, str] | None = None,
     ) -> None:
-        self._place, self.entries, self._declared, self._is_complete = place, entries, declared, is_complete
+        self.place, self.entries, self._declared, self._is_complete = place, entries, declared, is_complete
         self._size = sum(entry.size for entry in entries.values())
         self.is_data_set = bool(declared) or _is_mostly_records(entries)
-        data = [name for name, entry in entries.items() if entry.kind in ("records", "archive")]
+        data = [name for name, entry in entries.items() if entry.kind in _DATA]
         # All the data often lies in one folder, whose name, such as human-eval, is no split's.
         top, *others = {os.path.dirname(name).partition("/")[0] for name in data} or {""}
         is_only = not others if is_complete else os.path.basename(place).startswith(top)
@@ -129,7 +135,7 @@ class Layout:
         """A file's split; "" if it is in none; or `None` if it is read whichever split is wanted."""
         if self._declared and self._declared.get(name) != "":
             return self._declared.get(name, "")
-        if kind not in ("records", "archive") and not (self.is_data_set and kind == "text"):
+        if kind not in _DATA and not (self.is_data_set and kind == "text"):
             return None
         folder = os.path.dirname(name)
         if folder in self._sharded and kind != "text":
@@ -142,15 +148,18 @@ class Layout:
 
     def _chosen(self, splits: list[str], wanted: str | None, are_all: bool) -> set[str] | None:
         """The splits to read, or `None` for every file. Unless `are_all`, an archive may hold others."""
-        if wanted == ALL_SPLITS or (wanted is None and are_all and len(splits) == 1):
-            return None if wanted else {*splits}
+        if wanted == ALL_SPLITS:
+            return None
+        if wanted is None and are_all and len(splits) == 1:
+            return {*splits}
         terms = (wanted or "train").replace(" ", "").split("+")
         chosen = {term if term in splits else _SPLITS.get(term.lower(), term) for term in terms}
         if splits and "[" in (wanted or ""):
-            raise IonError(f"A split of {self._place} cannot be sliced. Use ", Setting("max_samples"), ".")
+            raise IonError(f"A split of {self.place} cannot be sliced. Use ", Setting("max_samples"), ".")
         if splits and are_all and (absent := chosen - {*splits}):
-            problem = f"{self._place} has no split {min(absent)!r:.40}. Choose with "
-            raise IonError(problem, Setting("hf_split"), f": {', '.join(splits[:30])} or {ALL_SPLITS}.")
+            raise choose_error(
+                f"{self.place} has no split {min(absent)!r:.40}", "hf_split", [*splits, ALL_SPLITS]
+            )
         return chosen
 
     def reason_to_leave(self, name: str, kind: Kind) -> str | None:
@@ -174,34 +183,37 @@ class Layout:
             if reason := self.reason_to_leave(name, entry.kind):
                 left[reason].append(" ".join(name.splitlines()))
         for reason, names in left.items():
-            more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
-            yield Message(
-                f"Left out of {self._place}: {', '.join(names[:_NAMES_SHOWN])}{more} (", reason, ")."
-            )
+            yield Message(f"Left out of {self.place}: {some_of(names, _NAMES_SHOWN)} (", reason, ").")
         if self._wanted and len(self._wanted) == 1 and "train" not in self._wanted and self.is_data_set:
-            yield f"Reading the {min(self._wanted)} split of {self._place}."
+            yield f"Reading the {min(self._wanted)} split of {self.place}."
 
     def needs(self, name: str, kind: Kind) -> bool:
         """Whether the command stops if the file cannot be read. Code comes with tables and small fixtures."""
         if kind != "records" or self.is_data_set:
-            return self.is_data_set and kind in ("records", "archive")
+            return self.is_data_set and kind in _DATA
         is_small = name in self.entries and self.entries[name].size < self._size / 100
         return kind_of(name)[0] not in ("json", "csv", "tsv") and not is_small
 
-    def original_of(self, name: str, kind: Kind, texts: Iterator[str]) -> tuple[str | None, Iterator[str]]:
-        """The earlier file of which this is a copy, compressed or in another format; and `texts` again."""
+    def unless_copy(self, name: str, kind: Kind, texts: Iterator[str]) -> Iterator[str]:
+        """`texts` again, once their start has been read.
+
+        It raises `Skipped` if they are those of an earlier file, compressed or in another format.
+        """
         stem = _stem(name, kind)
-        if self._stems[stem] < 2 and (self._is_complete or kind != "records"):
-            return None, texts
-        start, length = [], 0
-        while length < _CHARACTERS_COMPARED and (text := next(texts, None)) is not None:
-            start.append(text)
-            length += len(text) + 1
-        first = self._originals.setdefault((stem, hash(tuple(start))), name)
-        return None if first == name else first, chain(start, texts)
+        may_be_copy = self._stems[stem] > 1 or (kind == "records" and not self._is_complete)
+        start = next(
+            batched(texts, _CHARACTERS_COMPARED if may_be_copy else 0, lambda text: len(text) + 1), []
+        )
+        if may_be_copy and (first := self._originals.setdefault((stem, hash(tuple(start))), name)) != name:
+            raise Skipped(f"a copy of {first}")
+        return chain(start, texts)
 
 
 def _stem(name: str, kind: Kind) -> str:
     """What the names of copies share: a for a.jsonl, a.parquet and a.zip, but a.txt for a.txt.gz."""
-    name = os.path.splitext(name)[0] if suffixes_of(name)[1] else name
-    return os.path.splitext(name)[0] if kind in ("records", "archive") else name
+    name = _uncompressed(name)
+    return os.path.splitext(name)[0] if kind in _DATA else name
+
+
+def _uncompressed(name: str) -> str:
+    return os.path.splitext(name)[0] if suffixes_of(name)[1] else name

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from ion_engine.corpus.parts import Part
+from ion_engine.corpus.parts import Group, Options, Part
 from ion_engine.corpus.pieces import Continuation, head
 
 _TITLES = "".join(
@@ -29,27 +29,26 @@ def sentence_ends(text: str) -> Iterator[int]:
 
 
 @dataclass(frozen=True)
-class Limited(Part):
+class Limited(Group):
     """The start of `members`. It is one part because where it ends depends on all that comes before."""
 
-    members: tuple[Part, ...]
-    max_samples: int | None
-    max_sentences: int | None
+    options: Options
 
     def __iter__(self) -> Iterator[str]:
-        return limited(self.members, self.max_samples, self.max_sentences)
+        return limited(self.members, self.options)
 
 
-def limited(members: Iterable[Part], samples: int | None, sentences: int | None) -> Iterator[str]:
+def limited(members: Iterable[Part], options: Options) -> Iterator[str]:
+    samples, sentences = options.max_samples, options.max_sentences
     for texts, counted in chain.from_iterable(member.sections() for member in members):
         for text in texts:
             if samples == 0 and not isinstance(text, Continuation):
                 return
-            if samples is not None and counted == "lines":
+            if samples and counted == "lines":
                 text, samples = _take(text, line_ends(text), samples)
-            elif samples is not None:
-                samples -= not isinstance(text, Continuation)
-            if sentences is not None:
+            elif samples and not isinstance(text, Continuation):
+                samples -= 1
+            if sentences:
                 text, sentences = _take(text, sentence_ends(text), sentences)
             yield text
             if sentences == 0 or (samples == 0 and counted != "documents"):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ion_engine.corpus.prose import prose_in
@@ -62,10 +63,8 @@ def is_messages(value: Any) -> bool:
 def parsed(value: Any) -> Any:
     """Tables often hold a nested value as JSON in a string. Any other value is returned as it is."""
     if isinstance(value, str) and value[:100].lstrip()[:1] in ("[", "{"):
-        try:
+        with suppress(ValueError, RecursionError):
             return EXACT_JSON.decode(value)
-        except (ValueError, RecursionError):
-            pass
     return value
 
 
@@ -82,7 +81,7 @@ def spelled(value: Any) -> str:
 
 
 def media_in(record: dict[str, Any]) -> str | None:
-    return next((key for key in MEDIA_KEYS if record.get(key)), None)
+    return next(filter(record.get, MEDIA_KEYS), None)
 
 
 def messages_of(turn: Any, refuse: Refuse) -> list[Message]:
@@ -118,7 +117,7 @@ def messages_of(turn: Any, refuse: Refuse) -> list[Message]:
         calls += [block for block in content if _kind(block) == "tool_use"]
         results = [_tool_result(block, refuse) for block in content if _kind(block) == "tool_result"]
         if role != "tool" or results:
-            thoughts += filter(None, [[block for block in content if _kind(block) in _REASONING_BLOCKS]])
+            thoughts.append([block for block in content if _kind(block) in _REASONING_BLOCKS])
             content = [
                 block
                 for block in content
@@ -153,12 +152,17 @@ def _names_content(turn: Message) -> bool:
 
 
 def _take(turn: Message, keys: tuple[str, ...]) -> Any:
-    return next((value for key in keys if (value := turn.pop(key, None)) is not None), None)
+    for key in keys:
+        if (value := turn.pop(key, None)) is not None:
+            return value
+    return None
 
 
 def _listed(value: Any) -> list[Any]:
     value = parsed(value)
-    return [parsed(item) for item in value] if isinstance(value, list) else [value] * bool(value)
+    if isinstance(value, list):
+        return [*map(parsed, value)]
+    return [value] if value else []
 
 
 def _kind(block: Any) -> Any:
@@ -195,8 +199,9 @@ def _block(block: Any, refuse: Refuse) -> list[_Part]:
         refuse(f"has a block of type {_kind(block)!r:.40}, and ion trains on text alone")
     elif text is None and _kind(block) == "text":
         refuse("has a block with no 'text'")
-    for key in (key for key, value in rest.items() if any(prose_in(value))):
-        refuse(f"has a block whose {key!r:.40} holds text that would be lost")
+    for key, value in rest.items():
+        if any(prose_in(value)):
+            refuse(f"has a block whose {key!r:.40} holds text that would be lost")
     train = _take_flag(rest, refuse)
     return [
         _Part(part.text, train if part.train is None else part.train)

@@ -1,14 +1,15 @@
 """`Mix`: sources that each make up a chosen share of the text."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from numbers import Real
 from typing import NamedTuple
 
 from ion_engine.corpus import weighting
-from ion_engine.corpus.mix_file import read_mix
+from ion_engine.corpus.mix_file import naming, read_tables
 from ion_engine.corpus.opening import name_of
 from ion_engine.corpus.parts import Group, Part
 from ion_engine.corpus.reader import Corpus, Peek
@@ -69,18 +70,21 @@ class Mix(Corpus):
     @classmethod
     def from_file(cls, path: StrPath, *, progress: Progress | None = None) -> "Mix":
         """The mix that a TOML file describes. Its paths start from its own folder."""
-        path, sources, max_repeats = read_mix(path, progress)
-        try:
+        path = os.path.expanduser(path)
+        tables, max_repeats = read_tables(path)
+        sources = []
+        for number, table in enumerate(tables, 1):
+            paths, weight, name = map(table.pop, ("path", "weight", "name"))
+            with naming(f"{path}, source {number}"):
+                sources.append((Corpus(paths, progress=progress, **table), weight, name))
+        with naming(path):
             mix = cls(sources, max_repeats=max_repeats)
-        except IonError as error:
-            raise IonError(f"{path}: ", error) from None
         mix._own_files.append(path)
         mix.sources += (path,)
         return mix
 
     def __iter__(self) -> Iterator[str]:
-        for part in self.parts():
-            yield from part
+        return chain.from_iterable(self.parts())
 
     def parts(self) -> list[Part]:
         return weighting.interleave([passes for _, passes in self._plan])
@@ -110,7 +114,7 @@ class Mix(Corpus):
         for corpus, measured in zip(self._corpora.values(), sizes, strict=True):
             if not sum(measured):
                 raise corpus.empty_error()
-        shares = _normalised(self._weights)
+        shares = [weight / sum(self._weights) for weight in self._weights]
         # How large the whole mix is if this source is read once.
         wholes = [sum(measured) / share for measured, share in zip(sizes, shares, strict=True)]
         total = min(max(wholes), min(wholes) * self._max_repeats)
@@ -127,12 +131,10 @@ class Mix(Corpus):
         return plan
 
 
-def _normalised(weights: Sequence[float]) -> list[float]:
-    return [weight / sum(weights) for weight in weights]
-
-
 def _check_positive(value: object, what: str, *, or_zero: bool = False) -> None:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise IonError(f"{what} must be a number, not {value!r:.40}.")
     if not (1e-18 <= value <= 1e18 or (or_zero and value == 0)):  # type: ignore[operator]
-        raise IonError(f"{what} must be {'0, or ' * or_zero}above 0 and at most 1e18, not {value!r:.40}.")
+        raise IonError(
+            f"{what} must be {'0, or ' if or_zero else ''}above 0 and at most 1e18, not {value!r:.40}."
+        )

@@ -4,14 +4,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import repeat
 from typing import Any
 
 from ion_engine.corpus.opening import STDIN, open_text
-from ion_engine.corpus.reader import Corpus
+from ion_engine.corpus.parts import MAX_NUMBER
 from ion_engine.corpus.sample import SAMPLE
 from ion_engine.runtime.errors import IonError, Setting, worded
-from ion_engine.runtime.events import Progress
 from ion_engine.runtime.files import StrPath, atomic_write
 
 if sys.version_info >= (3, 11):
@@ -20,12 +18,15 @@ else:
     import tomli as tomllib
 
 MAX_LENGTH = 2**20
-_MAX_NUMBER = 10**18
 _MAX_STRING = 1000
-_TEXT, _TEXTS, _WHOLE = "a string", "a string or a list of strings", "a whole number"
-_KEYS = {
+# Each kind of value: in words, and as the types that TOML gives.
+_TEXT = "a string", [str]
+_TEXTS = "a string or a list of strings", [str, list]
+_NUMBER = "a number", [int, float]
+_WHOLE = "a whole number", [int]
+_KEYS: dict[str, tuple[str, Any]] = {
     "path": _TEXTS,
-    "weight": "a number",
+    "weight": _NUMBER,
     "name": _TEXT,
     "text_field": _TEXTS,
     "ignore_key": _TEXTS,
@@ -39,18 +40,6 @@ _KEYS = {
 }
 
 
-def read_mix(path: StrPath, progress: Progress | None) -> tuple[str, list[tuple[Corpus, float, str]], Any]:
-    """The file's path; each source with its weight and name; and `max_repeats`."""
-    path = os.path.expanduser(path)
-    tables, max_repeats = read_tables(path)
-    sources = []
-    for number, table in enumerate(tables, 1):
-        paths, weight, name = (table.pop(key) for key in ("path", "weight", "name"))
-        with _naming(path, number):
-            sources.append((Corpus(paths, progress=progress, **table), weight, name))
-    return path, sources, max_repeats
-
-
 def read_tables(path: StrPath) -> tuple[list[dict[str, Any]], Any]:
     """Each source's keys, with a `name` and a list of paths from the working directory; and `max_repeats`."""
     path = os.path.expanduser(path)
@@ -59,26 +48,28 @@ def read_tables(path: StrPath) -> tuple[list[dict[str, Any]], Any]:
     if len(text) > MAX_LENGTH:
         raise IonError(f"{path} is over 1 MB, so it is no mix file. Give a corpus as a SOURCE instead.")
     try:
-        top = _spelled(tomllib.loads(text))
-        _check_sizes(top, "")
-    except IonError as error:
-        raise IonError(f"{path}: ", error) from None
+        top = tomllib.loads(text)
     except RecursionError:
         raise IonError(f"{path} is nested too deeply to be a mix file.") from None
     except ValueError as error:
         problem, _, place = str(error).rpartition(" (at ")
         shown = f"{problem[:100]} (at {place}" if problem else "a number is too long"
         raise IonError(f"{path} is not valid TOML: {shown}.") from None
-    max_repeats, tables = top.pop("max_repeats", None), top.pop("source", None) or top.pop("sources", None)
-    if top:
-        raise IonError(
-            f"{path}: {next(iter(top))!r:.40} is unknown. A mix has [[source]] tables and max_repeats."
+    with naming(path):
+        top = _spelled(top)
+        max_repeats, tables = (
+            top.pop("max_repeats", None),
+            top.pop("source", None) or top.pop("sources", None),
         )
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise IonError(f"{path}: start each source with [[source]], then give its path and its weight.")
+        if top:
+            raise IonError(f"{min(top)!r:.40} is unknown. A mix has [[source]] tables and max_repeats.")
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise IonError("start each source with [[source]], then give its path and its weight.")
+        if max_repeats is not None:
+            _check("max_repeats", max_repeats, *_NUMBER)
     checked = []
     for number, table in enumerate(tables, 1):
-        with _naming(path, number):
+        with naming(f"{path}, source {number}"):
             checked.append(_checked(_spelled(table), os.path.dirname(path)))
     return checked, max_repeats
 
@@ -103,26 +94,28 @@ def write_mix(path: StrPath, tables: Iterable[dict[str, Any]], max_repeats: floa
 
 
 @contextmanager
-def _naming(path: str, number: int) -> Iterator[None]:
+def naming(place: str) -> Iterator[None]:
     try:
         yield
     except IonError as error:
-        raise IonError(f"{path}, source {number}: {worded(error, _as_key)}") from None
+        raise IonError(f"{place}: {worded(error, _as_key)}") from None
 
 
 def _as_key(setting: Setting) -> str:
     return setting.name if setting.value is None else f"{setting.name} = {setting.value!r}"
 
 
-def _check_sizes(value: Any, key: str) -> None:
+def _check(key: str, value: Any, kind: str, types: Any) -> None:
     """Later errors quote a value whole, and Python refuses to print or count up to some numbers."""
-    if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else zip(repeat(key), value):
-            _check_sizes(item, name)
-    elif isinstance(value, int) and abs(value) > _MAX_NUMBER:
-        raise IonError(f"{key!r:.40} is too large: a number may be at most 1e18.")
+    if type(value) not in types:
+        raise IonError(f"{key} must be {kind}.")
+    if isinstance(value, list):
+        for item in value:
+            _check(key, item, kind, [str])
+    elif isinstance(value, int) and abs(value) > MAX_NUMBER:
+        raise IonError(f"{key!r} is too large: a number may be at most 1e18.")
     elif isinstance(value, str) and len(value) > _MAX_STRING:
-        raise IonError(f"{key!r:.40} is too long: a string may have {_MAX_STRING:,} characters.")
+        raise IonError(f"{key!r} is too long: a string may have {_MAX_STRING:,} characters.")
 
 
 def _spelled(table: dict[str, Any]) -> dict[str, Any]:
@@ -139,21 +132,12 @@ def _checked(table: dict[str, Any], folder: str) -> dict[str, Any]:
             raise IonError("max_repeats is for the whole mix: put it above the first [[source]].")
         if key not in _KEYS:
             raise IonError(f"{key!r:.40} is unknown. The keys are {', '.join(_KEYS)}.")
-        if not _fits(value, _KEYS[key]):
-            raise IonError(f"{key} must be {_KEYS[key]}, not {value!r:.40}.")
+        _check(key, value, *_KEYS[key])
     for key in ("path", "weight"):
         if key not in table:
             raise IonError(f"it needs a {key}.")
     paths = [table["path"]] if isinstance(table["path"], str) else table["path"]
     return {"name": ", ".join(paths)} | table | {"path": [_located(path, folder) for path in paths]}
-
-
-def _fits(value: Any, kind: str) -> bool:
-    if kind == _TEXTS and isinstance(value, list):
-        return all(isinstance(item, str) for item in value)
-    if isinstance(value, str):
-        return kind in (_TEXT, _TEXTS)
-    return kind not in (_TEXT, _TEXTS) and (type(value) is int or (type(value) is float and kind != _WHOLE))
 
 
 def _located(path: str, folder: str) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from ion_engine.corpus.opening import FORMATS, TAR_SUFFIXES
 from ion_engine.corpus.parts import Options
 from ion_engine.runtime.compression import COMPRESSIONS
-from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.errors import IonError, Setting
 
 # Data sets that are still known by the names they had before every data set had an owner.
 SHORT_NAMES = {
@@ -42,6 +42,16 @@ class HubName(NamedTuple):
     split: str | None = None
     path: str | None = None
     is_file: bool = False
+
+
+def some_of(names: list[str], shown: int = 30) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
+
+
+def choose_error(problem: str, setting: str, names: list[str]) -> IonError:
+    """The error for a configuration or a split that is not one of `names`."""
+    return IonError(f"{problem}. Choose with ", Setting(setting), f": {some_of(names)}.")
 
 
 def hub_name(source: str, options: Options) -> HubName:

@@ -4,11 +4,13 @@ import codecs
 import io
 import os
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import IO, Any, Literal, TextIO
 
 from ion_engine.corpus.compression import compression_of, decompressed
 from ion_engine.runtime.compression import compression_named
@@ -17,6 +19,7 @@ from ion_engine.runtime.files import DRAFT_PREFIX, StrPath
 from ion_engine.runtime.inputs import SHARD_NAME, is_own_output
 
 Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "warc", "notebook"]
+Notify = Callable[[str], None]
 
 STDIN = "-"
 FORMATS: dict[str, Format] = {
@@ -48,6 +51,10 @@ class NotDownloaded(IonError):
     """The file is a Git LFS pointer."""
 
 
+def ignore(message: str) -> None:
+    """A `Notify` for when nobody listens."""
+
+
 def refuse_pointer(stream: io.BufferedReader, name: str) -> None:
     if _LFS_POINTER.match(stream.peek()):
         raise NotDownloaded(
@@ -70,6 +77,11 @@ def kind_of(path: StrPath) -> tuple[Format, str | None]:
     before, last = ["", "", *suffixes][-2:]
     # An editor or a browser may add .txt to x.jsonl.
     return FORMATS.get(before if last == "txt" else last, "text"), compression
+
+
+def suffix_of(path: StrPath) -> str:
+    """The last suffix but for a compression's: "tar" for x.tar.gz, and "" if there is none."""
+    return "".join(suffixes_of(path)[0][-1:])
 
 
 def name_of(path: StrPath) -> str:
@@ -130,13 +142,16 @@ def explained(name: str) -> Iterator[None]:
         raise Unreadable(f"Cannot read {name}: {reason}.") from error
 
 
+def _compression(head: bytes, path: StrPath) -> str | None:
+    if not head or head.startswith(b"PAR1") or _LFS_POINTER.match(head):
+        return None  # x.parquet.gz may be compressed only inside
+    return compression_of(head) or suffixes_of(path)[1]
+
+
 def unpacked(stream: Any, name: str, count: Callable[[int], None] | None = None) -> io.BufferedReader:
     """The stream of the file called `name`, decompressed as its start or else its suffix says."""
     stored = buffered(stream, name, count=count)
-    head = stored.peek()
-    is_parquet = head.startswith(b"PAR1")  # x.parquet.gz may be compressed only inside
-    compression = compression_of(head) or (None if is_parquet else suffixes_of(name)[1])
-    if compression is None or not head or _LFS_POINTER.match(head):
+    if (compression := _compression(stored.peek(), name)) is None:
         return stored
     with explained(name):
         return buffered(decompressed(stored, compression), name, count=count)
@@ -157,9 +172,21 @@ def open_binary(path: StrPath, span: tuple[int, int] | None = None) -> Iterator[
             yield buffered(file, name, span[1] - span[0])
 
 
-def is_compressed(path: StrPath) -> bool:
-    with explained(name_of(path)), open(path, "rb") as file:
-        return bool(compression_of(file.read(HEAD_BYTES)) or suffixes_of(path)[1])
+def can_seek(path: str) -> bool:
+    """Whether it is a file that `open_binary` gives as it is stored, and so can be read from the middle."""
+    if path == STDIN or not os.path.isfile(path):
+        return False
+    with explained(path), open(path, "rb") as file:
+        return not _compression(file.read(HEAD_BYTES), path)
+
+
+def seekable(stream: IO[bytes], path: str) -> IO[bytes]:
+    """The bytes of `stream` in a file to close: the one at `path` if that holds them, or else a copy."""
+    if can_seek(path):
+        return open(path, "rb")
+    copy = tempfile.TemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
+    return copy
 
 
 @contextmanager
@@ -167,10 +194,9 @@ def open_text(
     path: StrPath,
     encoding: str | None = None,
     newline: str | None = None,
-    span: tuple[int, int] | None = None,
 ) -> Iterator[TextIO]:
     """`open_binary` as text, with `newline` as in `open`. A binary or undecodable file is an `IonError`."""
-    with open_binary(path, span) as binary, as_text(binary, name_of(path), encoding, newline, span) as text:
+    with open_binary(path) as binary, as_text(binary, name_of(path), encoding, newline) as text:
         yield text
 
 
@@ -178,9 +204,9 @@ def open_text(
 def as_text(
     binary: io.BufferedReader,
     name: str,
-    encoding: str | None,
-    newline: str | None,
-    span: tuple[int, int] | None = None,
+    encoding: str | None = None,
+    newline: str | None = None,
+    at_start: bool = True,
 ) -> Iterator[TextIO]:
     codec = codec_for(encoding)
     advice: str = Message("If it is text, name its encoding, as in ", Setting("encoding", "cp1252"), ".")
@@ -190,15 +216,13 @@ def as_text(
         advice = "Give the folder that save_to_disk wrote, or save it as Parquet."
     elif name.lower().endswith(_PACKED_SUFFIXES) or binary.peek().startswith(b"PK\3\4"):
         advice = "Unpack it first."
+    head = binary.peek()[:_BYTES_TESTED_FOR_TEXT]
     try:
-        if span is None or span[0] == 0:
-            head = binary.peek()[:_BYTES_TESTED_FOR_TEXT].decode(codec, "ignore")
-            if head.count("\0") > 1 + len(head) // 100:  # a stray NUL does occur in real text
-                if binary.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                    raise IonError(
-                        f"{name} starts like UTF-16 text: try ", Setting("encoding", "utf-16"), "."
-                    )
-                raise IonError(f"{name} is a binary file. ", advice)
+        start = head.decode(codec, "ignore") if at_start else ""
+        if start.count("\0") > 1 + len(start) // 100:  # a stray NUL does occur in real text
+            if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise IonError(f"{name} starts like UTF-16 text: try ", Setting("encoding", "utf-16"), ".")
+            raise IonError(f"{name} is a binary file. ", advice)
         yield io.TextIOWrapper(binary, codec, newline=newline)
     except UnicodeError as error:
         if isinstance(error, UnicodeEncodeError):
@@ -215,8 +239,8 @@ def is_saved(directory: StrPath) -> bool:
     return has("dataset_dict.json") or (has("state.json") and has("dataset_info.json"))
 
 
-def walk(directory: StrPath, skipped: Callable[[Path, str], None], *, saved: bool = False) -> Iterator[Path]:
-    """The files at any depth, in the order of their names. `skipped` is told of the rest, and why.
+def walk(directory: StrPath, skip: Notify = ignore, *, saved: bool = False) -> Iterator[Path]:
+    """The files at any depth, in the order of their names. `skip` is told of the rest, and why.
 
     If `saved`, a folder that holds a saved data set comes in place of its files.
     """
@@ -226,17 +250,16 @@ def walk(directory: StrPath, skipped: Callable[[Path, str], None], *, saved: boo
         path = pending.pop()
         if visited and path.name.startswith("."):
             if not path.name.startswith(DRAFT_PREFIX):
-                skipped(path, "it is hidden")
-        elif SHARD_NAME.fullmatch(path.name) and is_own_output(
-            str(path)
-        ):  # a shard's .mask file would be read as text
-            skipped(path, "it is one of ion's shards")
+                skip(f"{path}: it is hidden.")
+        elif SHARD_NAME.fullmatch(path.name) and is_own_output(str(path)):
+            # A shard's .mask file would be read as text.
+            skip(f"{path}: it is one of ion's shards.")
         elif os.path.isfile(path):
             yield path
         elif not os.path.isdir(path):
-            skipped(path, "it is not a regular file")
+            skip(f"{path}: it is not a regular file.")
         elif (real := os.path.realpath(path)) in visited:
-            skipped(path, "it leads to a directory that is read already")
+            skip(f"{path}: it leads to a directory that is read already.")
         elif saved and is_saved(path):
             visited.add(real)
             yield path
@@ -245,4 +268,4 @@ def walk(directory: StrPath, skipped: Callable[[Path, str], None], *, saved: boo
             try:
                 pending += [path / name for name in sorted(os.listdir(path), reverse=True)]
             except OSError as error:
-                skipped(path, str(error.strerror).lower())
+                skip(f"{path}: {str(error.strerror).lower()}.")

@@ -2,16 +2,14 @@
 
 import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import IO, Any
 
 from ion_engine.corpus.conversations import CHAT_FIELDS, Decoded, folded
-from ion_engine.corpus.fields import BadField, FieldNames, Fields
+from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.messages import MEDIA_KEYS
-from ion_engine.corpus.opening import explained, open_binary
+from ion_engine.corpus.opening import open_binary, seekable
 from ion_engine.runtime.errors import IonError, Setting
 
 _BATCH_ROWS = 256
@@ -19,12 +17,9 @@ _MESSAGES = re.compile(r"\b(role|from):|json|map<", re.IGNORECASE)  # an Arrow t
 
 
 @contextmanager
-def open_parquet(path: str, stream: IO[bytes] | None = None) -> Iterator[Any]:
-    """The file at `path`, or the one of that name in `stream`, which is copied so that it can seek."""
-    with ExitStack() as stack:
-        with explained(path):
-            file = stack.enter_context(_seekable(path, stream))
-        yield stack.enter_context(parsed(file, path))
+def open_parquet(path: str) -> Iterator[Any]:
+    with open_binary(path) as stream, seekable(stream, path) as file, parsed(file, path) as table:
+        yield table
 
 
 @contextmanager
@@ -39,70 +34,44 @@ def parsed(file: IO[bytes], name: str, read_bytes: int = 2**20) -> Iterator[Any]
         raise IonError(f"Cannot read {name} as Parquet: {reason}.") from error
 
 
-@contextmanager
-def _seekable(path: str, stream: IO[bytes] | None) -> Iterator[IO[bytes]]:
-    if stream is not None:
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(stream, copy)
-            yield copy
-    elif is_plain(path):
-        with open(path, "rb") as file:
-            yield file
-    else:
-        with open_binary(path) as unpacked, _seekable(path, unpacked) as seekable:
-            yield seekable
-
-
-def is_plain(path: str) -> bool:
-    """x.parquet.gz is as often a plain Parquet file, compressed inside, as a compressed one."""
-    with open(path, "rb") as file:
-        return file.read(4) == b"PAR1"
-
-
 def read_parquet(
-    path: str,
-    field: FieldNames | Fields,
-    row_groups: tuple[int, int] | None,
-    encoding: str | None = None,
-    stream: IO[bytes] | None = None,
+    file: IO[bytes],
+    name: str,
+    fields: Fields,
+    encoding: str | None,
+    row_groups: range | None = None,
+    read_bytes: int = 2**20,
 ) -> Iterator[str]:
-    with open_parquet(path, stream) as table:
-        yield from texts_of(table, path, Fields.of(field), row_groups, encoding)
-
-
-def texts_of(
-    table: Any, name: str, fields: Fields, row_groups: tuple[int, int] | None, encoding: str | None
-) -> Iterator[str]:
-    first, end = row_groups or (0, table.num_row_groups)
-    row, names = 0, table.schema_arrow.names
+    row = 0
     try:
-        columns = columns_of(table.schema_arrow, fields)
-        row = 1 + sum(table.metadata.row_group(index).num_rows for index in range(first))
-        for group in range(first, end):
-            for batch in table.iter_batches(_BATCH_ROWS, [group], columns, use_threads=False):
-                for text in texts_in(batch, names, fields, encoding):
-                    yield text
-                    row += 1
+        with parsed(file, name, read_bytes) as table:
+            schema, groups = table.schema_arrow, row_groups or range(table.num_row_groups)
+            columns = columns_of(schema, fields)
+            row = 1 + sum(table.metadata.row_group(index).num_rows for index in range(groups.start))
+            for group in groups:
+                for batch in table.iter_batches(_BATCH_ROWS, [group], columns, use_threads=False):
+                    for text in texts_in(batch, schema.names, fields, encoding):
+                        yield text
+                        row += 1
     except BadField as problem:
         place = f"{name}, row {row}" if row else name
         raise IonError(f"{place}: ", problem, ".") from None
 
 
 def columns_of(schema: Any, fields: Fields) -> list[str]:
+    """The columns to read. Those of bytes, such as pictures, are read only if they are asked for."""
     nested = [column.name for column in schema if column.type.num_fields or _holds_json(column.type)]
-    if columns := fields.columns(schema.names, nested):
-        asked = fields.among(schema.names)
-        kinds = {column.name: str(column.type) for column in schema}
-        is_chat = not asked or any(
-            folded(name) in CHAT_FIELDS or _MESSAGES.search(kinds[name]) for name in asked
-        )
-        # Only beside a conversation does an unknown column matter, unless it holds bytes, as a picture does.
-        return [
-            name
-            for name in columns
-            if name in asked or folded(name) in CHAT_FIELDS or (is_chat and "binary" not in kinds[name])
-        ]
-    raise fields.missing(schema.names)
+    if not (columns := fields.columns(schema.names, nested)):
+        raise fields.missing(schema.names)
+    asked = fields.among(schema.names)
+    kinds = {column.name: str(column.type) for column in schema}
+    # Only beside a conversation does an unknown column matter.
+    is_chat = not asked or any(folded(name) in CHAT_FIELDS or _MESSAGES.search(kinds[name]) for name in asked)
+    return [
+        name
+        for name in columns
+        if name in asked or folded(name) in CHAT_FIELDS or (is_chat and "binary" not in kinds[name])
+    ]
 
 
 def texts_in(batch: Any, names: Sequence[str], fields: Fields, encoding: str | None) -> Iterable[str]:
@@ -117,7 +86,11 @@ def texts_in(batch: Any, names: Sequence[str], fields: Fields, encoding: str | N
             decoded = _decoded(row[name], kind)
             # `datasets` stores the text "42" as the number, since it is valid JSON.
             row[name] = row[name] if isinstance(decoded, int | float) else decoded
-        return text_of_row(media | row, fields, encoding)
+        try:
+            return fields.text_of(_as_json(media | row, encoding or "utf-8"), padded=True)
+        except UnicodeError:
+            problem = f"the binary column is not {encoding or 'UTF-8'} text. Name its encoding with "
+            raise BadField(problem, Setting("encoding")) from None
 
     return map(text_of, batch.to_pylist())
 
@@ -148,16 +121,6 @@ def _decoded(value: Any, kind: Any) -> Any:
     if isinstance(value, tuple):  # an entry of a map
         return tuple(map(_decoded, value, _inner_types(kind)))
     return dict(zip(value, map(_decoded, value.values(), _inner_types(kind)), strict=True))
-
-
-def text_of_row(row: dict[str, Any], fields: Fields, encoding: str | None) -> str:
-    try:
-        return fields.text_of(_as_json(row, encoding or "utf-8"), padded=True)
-    except UnicodeError:
-        raise BadField(
-            f"the binary column is not {encoding or 'UTF-8'} text. Name its encoding with ",
-            Setting("encoding"),
-        ) from None
 
 
 def _as_json(value: Any, encoding: str) -> Any:

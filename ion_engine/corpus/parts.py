@@ -4,17 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from numbers import Integral
 from typing import Literal, NamedTuple
 
 from ion_engine.corpus.fields import FieldNames, Fields
-from ion_engine.runtime.errors import IonError
+from ion_engine.corpus.opening import codec_for
+from ion_engine.runtime.errors import IonError, Setting
 
 PART_BYTES = 2**25
+MAX_NUMBER = 10**18
 
 
 @dataclass(frozen=True)
 class Options:
-    """How to read. `None` means that the user did not say."""
+    """How to read: the keywords of `Corpus`. `None` means that the user did not say."""
 
     text_field: FieldNames = None
     encoding: str | None = None
@@ -24,6 +27,17 @@ class Options:
     verbatim: bool = False
     document_separator: str | None = None
     ignore_key: FieldNames = None
+    max_samples: int | None = None
+    max_sentences: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("max_samples", "max_sentences"):
+            limit = getattr(self, name)
+            if limit is not None and not (isinstance(limit, Integral) and 1 <= int(limit) <= MAX_NUMBER):
+                raise IonError(Setting(name), " must be a whole number, at least 1 and at most 1e18.")
+        if self.document_separator == "":
+            raise IonError(Setting("document_separator"), " cannot be empty.")
+        codec_for(self.encoding)
 
     @property
     def fields(self) -> Fields:
@@ -73,20 +87,17 @@ class Group(Part):
     members: tuple[Part, ...]
 
     @classmethod
-    def of(cls, members: Sequence[Part]) -> Part:
-        if len(members) == 1:
-            return members[0]
+    def of(cls, members: Sequence[Part], *fields: object) -> Part:
+        """`fields` are those that a subclass adds."""
         stamps = [member.stamp for member in members]
-        return cls(sum(member.size for member in members), "\n".join(stamps) * all(stamps), tuple(members))
+        stamp = "\n".join(stamps) if all(stamps) else ""
+        return cls(sum(member.size for member in members), stamp, tuple(members), *fields)
 
     def around_start(self, length: int) -> tuple[str, str] | None:
         return self.members[0].around_start(length)
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(self.members)
-
-    def sections(self) -> Iterator[Section]:
-        return chain.from_iterable(member.sections() for member in self.members)
 
 
 def runs(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:

@@ -3,24 +3,23 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from numbers import Integral
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from ion_engine.corpus import folders, hub, local
-from ion_engine.corpus.fields import FieldNames
 from ion_engine.corpus.limits import Limited, limited
 from ion_engine.corpus.names import HubName, hub_name
-from ion_engine.corpus.opening import STDIN, codec_for, is_saved, name_of, open_text, walk
+from ion_engine.corpus.opening import STDIN, is_saved, name_of, open_text, walk
 from ion_engine.corpus.parts import Group, Options, Part, runs
 from ion_engine.corpus.pieces import PIECE_LENGTH
 from ion_engine.corpus.replay import Replay
 from ion_engine.corpus.sample import SAMPLE, Sample
+from ion_engine.corpus.skips import Skips
 from ion_engine.runtime.errors import IonError, Message, Setting
 from ion_engine.runtime.events import Job, Notice, Progress
 from ion_engine.runtime.files import StrPath
 
 _PEEK_WIDTH = 500
-_MAX_LIMIT = 10**18
 
 
 class Peek(NamedTuple):
@@ -39,45 +38,25 @@ class Corpus:
     A text file is one document, unless `document_separator` cuts it. A long one comes in pieces of about
     1 MB, of which all but the first are instances of `Continuation`. Its line ends become `\\n` and empty
     records are dropped, unless `verbatim` is set. `progress` receives a `Notice` for each skipped file
-    and each default chosen.
+    and each default chosen. The other options are `encoding`, `max_samples`, `max_sentences`, `hf_config`
+    and `hf_text_field`.
 
     >>> list(Corpus(["corpus.txt"], max_samples=100_000))
     ['as soon as we can\\n']
     """
 
     def __init__(
-        self,
-        sources: Sequence[StrPath] | StrPath,
-        *,
-        text_field: FieldNames = None,
-        encoding: str | None = None,
-        max_samples: int | None = None,
-        max_sentences: int | None = None,
-        hf_config: str | None = None,
-        hf_split: str | None = None,
-        hf_text_field: FieldNames = None,
-        document_separator: str | None = None,
-        ignore_key: FieldNames = None,
-        verbatim: bool = False,
-        progress: Progress | None = None,
+        self, sources: Sequence[StrPath] | StrPath, *, progress: Progress | None = None, **options: Any
     ) -> None:
         listed = [sources] if isinstance(sources, str | os.PathLike) else sources
         self.sources = tuple(os.path.expanduser(source) for source in listed)
-        self._limits = (max_samples, max_sentences)
-        self._options = Options(
-            text_field, encoding, hf_config, hf_split, hf_text_field, verbatim, document_separator, ignore_key
-        )
+        self._options = Options(**options)
+        self._is_limited = self._options.max_samples or self._options.max_sentences
         self._job = Job(progress)
         self._noticed: set[str] = set()
         self._opened: dict[str, list[Part]] = {}
         if not self.sources:
             raise IonError("Name at least one source: a file, a directory, a data set or `sample`.")
-        for name, limit in zip(("max_samples", "max_sentences"), self._limits, strict=True):
-            if limit is not None and not (isinstance(limit, Integral) and 1 <= limit <= _MAX_LIMIT):
-                raise IonError(Setting(name), " must be a whole number, at least 1 and at most 1e18.")
-        if document_separator == "":
-            raise IonError(Setting("document_separator"), " cannot be empty.")
-        codec_for(encoding)
         self._hub_names: dict[str, HubName] = {
             source: hub_name(source, self._options)
             for source in self.sources
@@ -85,11 +64,12 @@ class Corpus:
         }
 
     def __iter__(self) -> Iterator[str]:
-        empty = True
-        for text in limited(self._members(), *self._limits):
-            empty = False
-            yield text
-        if empty and not self._options.verbatim:
+        members = self._members()
+        texts = limited(members, self._options) if self._is_limited else chain.from_iterable(members)
+        if (first := next(texts, None)) is not None:
+            yield first
+            yield from texts
+        elif not self._options.verbatim:
             raise self.empty_error()
 
     def empty_error(self) -> IonError:
@@ -101,9 +81,8 @@ class Corpus:
             replace(member, path=os.path.abspath(member.path)) if isinstance(member, local.File) else member
             for member in self._members()
         ]
-        if any(self._limits):
-            whole = Group.of(members)
-            return [Limited(whole.size, whole.stamp, tuple(members), *self._limits)]
+        if self._is_limited:
+            return [Limited.of(members, self._options)]
         return [Group.of(members[start:end]) for start, end in runs([member.size for member in members])]
 
     def files(self) -> Iterator[str]:
@@ -114,7 +93,7 @@ class Corpus:
         named = [source for source in self.sources if source != SAMPLE and source not in self._hub_names]
         yield from named
         for directory in filter(os.path.isdir, named):
-            yield from map(str, walk(directory, lambda path, reason: None))
+            yield from map(str, walk(directory))
 
     def peek(self, lines: int = 10) -> Peek:
         """The first lines that are not blank, cut to a screen's width or so, without reading the rest."""
@@ -127,17 +106,18 @@ class Corpus:
         return Peek(found[:lines], sum(sizes) if all(sizes) else None)
 
     def _stored_size(self, source: str) -> int:
-        if source == SAMPLE or source in self._opened:
-            return sum(part.size for part in self._open(source) if not getattr(part, "guessed", False))
-        files = walk(source, lambda path, reason: None) if os.path.isdir(source) else [source]
-        return sum(map(os.path.getsize, files))
+        if source in self._opened:
+            return sum(part.size for part in self._opened[source] if not getattr(part, "guessed", False))
+        return (
+            folders.stored_size(source, self._options) if os.path.isdir(source) else os.path.getsize(source)
+        )
 
     def _members(self) -> Iterator[Part]:
         # Data sets and pipes are opened first, so that a wrong name shows before hours of reading.
         for source in self.sources:
             is_local = os.path.isfile(source) or (os.path.isdir(source) and not is_saved(source))
-            if source in (STDIN, SAMPLE) or not is_local:
-                self._open(source)
+            if source not in self._opened and (source in (STDIN, SAMPLE) or not is_local):
+                self._opened[source] = self._open(source)
         for source in self.sources:
             if source in self._opened:
                 yield from self._opened[source]
@@ -145,38 +125,39 @@ class Corpus:
                 yield from folders.parts_in(source, self._options, self._notify)
             else:
                 file = local.whole_file(source, self._options, self._notify)
-                self._note_unused_options(file)
-                if file.format == "text" and local.is_archive(source):  # a worker's notices are not heard
-                    local.Skips(source, self._notify).announce(file.layout())
+                self._announce(file)
                 yield from local.divide(file)
 
-    def _note_unused_options(self, file: local.File) -> None:
+    def _announce(self, file: local.File) -> None:
+        """Say which options a file has no use for, and what is left out of an archive."""
         separator = self._options.document_separator
         if file.format != "text":
             if separator:
                 self._notify(f"Reading {file.name} as records, without ", Setting("document_separator"), ".")
-        elif (separator or self._options.text_field) and not local.is_archive(file.path):
+        elif local.is_archive(file.path):  # now, as a worker's notices are not heard
+            Skips(file.name, self._notify).announce(file.layout())
+        else:
             if self._options.text_field:
                 self._notify(
                     f"Reading {file.name} as plain text, without ",
                     Setting("text_field"),
                     ". If it holds records, end its name in .jsonl, .json, .csv or .tsv.",
                 )
-            with open_text(file.path, self._options.encoding) as text:
-                if separator and separator not in text.read(PIECE_LENGTH):
-                    self._notify(f"The separator {separator!r} is not in the first megabyte of {file.name}.")
+            if separator:
+                with open_text(file.path, self._options.encoding) as text:
+                    if separator not in text.read(PIECE_LENGTH):
+                        self._notify(
+                            f"The separator {separator!r} is not in the first megabyte of {file.name}."
+                        )
 
     def _open(self, source: str) -> list[Part]:
-        if source not in self._opened:
-            if source == SAMPLE:
-                self._opened[source] = [self._sample()]
-            elif source in self._hub_names:
-                self._opened[source] = hub.open_hub(self._hub_names[source], self._options, self._notify)
-            elif source != STDIN and os.path.isdir(source):
-                self._opened[source] = hub.open_saved(source, self._options, self._notify)
-            else:
-                self._opened[source] = [Replay(local.whole_file(source, self._options, self._notify))]
-        return self._opened[source]
+        if source == SAMPLE:
+            return [self._sample()]
+        if source in self._hub_names:
+            return hub.open_hub(self._hub_names[source], self._options, self._notify)
+        if source != STDIN and os.path.isdir(source):
+            return hub.open_saved(source, self._options, self._notify)
+        return [Replay(local.whole_file(source, self._options, self._notify))]
 
     def _sample(self) -> Sample:
         sample = Sample.find()

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TextIO, cast
 import orjson
 
 from ion_engine.corpus.conversations import CONVERSATION_FIELDS
-from ion_engine.corpus.fields import BadField, FieldNames, Fields
+from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.messages import EXACT_JSON, is_messages, parsed
 from ion_engine.corpus.opening import Format
 from ion_engine.runtime.errors import IonError, Message, Setting
@@ -84,18 +84,12 @@ def _line_blocks(stream: io.BufferedReader) -> Iterator[list[bytes]]:
         begun += rest
 
 
-def _may_be_rounded(record: Any, key: str | None) -> bool:
-    """orjson makes a float of a whole number past 64 bits, and of `2.50`. In a chat, a number may be text."""
-    if type(record) is not dict:
-        return True
-    return type(record.get(key)) is not str and not {float, list, dict}.isdisjoint(map(type, record.values()))
-
-
 def _utf8_blocks(stream: io.BufferedReader, key: str | None) -> Iterator[Iterator[tuple[Any, int]]]:
     """`json_line_records` in blocks of lines, from bytes, which halves the time and the memory.
 
     A block with anything unusual, such as a blank line or a mistake, goes to that function.
-    `key` is where a record of plain text holds it.
+    `key` is where a record of plain text holds it. Any other record is parsed again, as a number in it may be
+    text, and orjson makes a float of `2.50` and of a whole number past 64 bits.
     """
     if stream.peek().startswith(codecs.BOM_UTF8):
         stream.read(len(codecs.BOM_UTF8))
@@ -104,10 +98,11 @@ def _utf8_blocks(stream: io.BufferedReader, key: str | None) -> Iterator[Iterato
         if not lines:
             raise _too_long(line)
         try:
-            records = list(map(orjson.loads, lines))
             records = [
-                EXACT_JSON.decode(data.decode()) if _may_be_rounded(record, key) else record
-                for record, data in zip(records, lines, strict=True)
+                record
+                if type(record) is dict and type(record.get(key)) is str
+                else EXACT_JSON.decode(data.decode())
+                for record, data in zip(map(orjson.loads, lines), lines, strict=True)
             ]
         except (ValueError, RecursionError):
             records = []
@@ -180,10 +175,10 @@ class _JsonStream:
 
 
 def json_records(
-    file: TextIO, field: FieldNames | Fields, decoder: json.JSONDecoder | None = None
+    file: TextIO, fields: Fields, decoder: json.JSONDecoder = EXACT_JSON
 ) -> Iterator[tuple[Any, int]]:
     """Each record and its line: from an array, an object that wraps one, or records one after another."""
-    stream = _JsonStream(file.read, decoder or EXACT_JSON)
+    stream = _JsonStream(file.read, decoder)
     first = True
     while stream.next_character():
         if stream.take("["):
@@ -191,7 +186,7 @@ def json_records(
         else:
             value, line = stream.value()
             alone = first and not stream.next_character()
-            for record in _unwrapped(value, Fields.of(field), line) if alone else [value]:
+            for record in _unwrapped(value, fields, line) if alone else [value]:
                 yield record, line
         first = False
 
@@ -205,23 +200,23 @@ def _unwrapped(value: Any, fields: Fields, line: int) -> list[Any]:
         for name, item in value.items()
         if isinstance(item, list) and item and isinstance(item[0], dict) and not is_messages(item)
     }
-    names = fields.among(list(value))
+    names = fields.among(value)
     if not names:
         if any(
             is_messages(item.get("messages") if isinstance(item, dict) else item) for item in value.values()
         ):
             return [value]  # one chat record, whose lists are its tools and the like
-        holding = [table for table in tables.values() if fields.columns(list(table[0]))] or [*tables.values()]
+        holding = [table for table in tables.values() if fields.columns(table[0])] or [*tables.values()]
         return holding[0] if len(holding) == 1 else [value]
     name, items = names[0], value[names[0]]
     if isinstance(items, list) and not is_messages(items) and len(fields.paths) < 2:
         if name in tables and not fields.paths:  # as in {"conversations": [{"messages": …}, …]}
             return items
         rest = "".join(fields.paths)[len(name) + 1 :]
-        if not rest or not rest.partition(".")[0].isdecimal():
+        if not rest.partition(".")[0].isdecimal():
             return [{name: item} for item in items] if rest else items
     for other, table in tables.items() if not fields.paths else ():
-        if inner := fields.among(list(table[0])):
+        if inner := fields.among(table[0]):
             raise BadRecord(
                 line,
                 f"both the object and the records in its {other!r} have text. Choose with ",
@@ -345,11 +340,8 @@ def _padded(found: Iterator[tuple[Any, int]], fields: Fields, at_start: bool) ->
         yield {**record, **dict.fromkeys(absent)} if absent else record, line
 
 
-def read_texts(
-    file: TextIO, format: Format, field: FieldNames | Fields, at_start: bool = True
-) -> Iterator[str]:
+def read_texts(file: TextIO, format: Format, fields: Fields, at_start: bool = True) -> Iterator[str]:
     """The text of each record in JSON Lines, JSON, CSV or TSV."""
-    fields = Fields.of(field)
     found: Iterator[tuple[Any, int]] = iter(())
     if format in ("jsonl", "json"):
         if format == "json":

@@ -19,7 +19,7 @@ class Replay(Part):
 
     def __init__(self, file: File) -> None:
         super().__init__(size=0, stamp="")
-        self.file = file
+        self._name = file.name
         self._unread = ((counted, text) for texts, counted in file.sections() for text in texts)
         self._count = 0
         self._copy = tempfile.TemporaryFile()  # noqa: SIM115
@@ -37,9 +37,7 @@ class Replay(Part):
         while True:
             if count < self._count:
                 if self._copy.closed:
-                    raise IonError(
-                        f"This command reads {self.file.name} twice, but it is too large: use a file."
-                    )
+                    raise IonError(f"This command reads {self._name} twice, but it is too large: use a file.")
                 self._copy.seek(position)
                 item = pickle.load(self._copy)
             elif (item := next(self._unread, None)) is None:

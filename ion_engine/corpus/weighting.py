@@ -3,14 +3,15 @@
 import heapq
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from itertools import accumulate, pairwise
+from typing import Any
 
 from ion_engine.corpus.parts import Group, Part, runs
 from ion_engine.corpus.pieces import Continuation
 from ion_engine.corpus.split import passages
-from ion_engine.runtime.text import to_bytes
+from ion_engine.runtime.text import byte_size, to_bytes
 
 _MEASURED_PARTS = 16
 _BLOCKS = 100
@@ -21,7 +22,7 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1), and repea
 def measure(parts: Sequence[Part]) -> list[int]:
     """Each part's bytes of text. Of many parts only some are read, and the others are taken to be alike."""
     chosen = sorted({len(parts) * step // _MEASURED_PARTS for step in range(_MEASURED_PARTS) if parts})
-    read = {index: sum(len(to_bytes(text)) for text in parts[index]) for index in chosen}
+    read = {index: byte_size(parts[index]) for index in chosen}
     ratio = sum(read.values()) / max(sum(parts[index].size for index in chosen), 1)
     return [read.get(index, round(part.size * ratio)) for index, part in enumerate(parts)]
 
@@ -40,18 +41,22 @@ class Pass(Part):
     end: float = math.inf
 
     def __iter__(self) -> Iterator[str]:
-        position = 0
-        for text in self._kept():
+        texts = (str(text) if isinstance(text, Continuation) else text for text in self.part)
+        cut = (block for text in texts for block in passages(text, self.longest or len(text)))
+        kept = (text for index, text in enumerate(cut) if index * _GOLDEN % 1 < self.share)
+        for position, text in _positions(kept):
             if position >= self.end:
                 return
             if position >= self.start:
                 yield text
-            position += len(to_bytes(text))
 
-    def _kept(self) -> Iterator[str]:
-        texts = (str(text) if isinstance(text, Continuation) else text for text in self.part)
-        cut = (block for text in texts for block in passages(text, self.longest or len(text)))
-        return (text for index, text in enumerate(cut) if index * _GOLDEN % 1 < self.share)
+
+def _positions(texts: Iterable[str], unit: int = 1) -> Iterator[tuple[float, str]]:
+    """Each text after the bytes that come before it, counted in `unit`s."""
+    done = 0
+    for text in texts:
+        yield done / unit, text
+        done += len(to_bytes(text))
 
 
 def cut_length(size: int, repeats: float) -> int | None:
@@ -71,19 +76,12 @@ def passes(parts: Sequence[Part], sizes: Sequence[int], repeats: float) -> list[
 
 
 @dataclass(frozen=True)
-class Interleaved(Part):
+class Interleaved(Group):
     """The members' texts, taken in turn so that all of them end together."""
 
-    members: tuple[Part, ...]
-
     def __iter__(self) -> Iterator[str]:
-        def timed(member: Part) -> Iterator[tuple[float, str]]:
-            done = 0
-            for text in member:
-                yield done / member.size, text
-                done += len(to_bytes(text))
-
-        return (text for _, text in heapq.merge(*map(timed, self.members), key=lambda item: item[0]))
+        timed = (_positions(member, member.size) for member in self.members)
+        return (text for _, text in heapq.merge(*timed, key=lambda item: item[0]))
 
 
 def interleave(sources: Sequence[list[Pass]]) -> list[Part]:
@@ -96,12 +94,7 @@ def interleave(sources: Sequence[list[Pass]]) -> list[Part]:
     groups = [lead[start:end] for start, end in runs([each.size for each in lead])]
     ends = list(accumulate(sum(each.size for each in group) for group in groups))
     divided = [groups if source is lead else _cut(source, ends) for source in sources]
-    parts: list[Part] = []
-    for row in zip(*divided, strict=True):
-        members = [Group.of(group) for group in row if group]
-        whole = Group.of(members)
-        parts.append(Interleaved(whole.size, whole.stamp, tuple(members)))
-    return parts
+    return [Interleaved.of([Group.of(group) for group in row if group]) for row in zip(*divided, strict=True)]
 
 
 def _cut(source: list[Pass], ends: list[int]) -> list[list[Pass]]:
@@ -112,11 +105,9 @@ def _cut(source: list[Pass], ends: list[int]) -> list[list[Pass]]:
     offset = 0
     for each in source:
         first, last = bisect_right(cuts, offset), bisect_right(cuts, offset + each.size - 1)
-        starts = [0, *(cut - offset for cut in cuts[first:last])]
-        for index, (start, end) in enumerate(zip(starts, chain(starts[1:], [math.inf]), strict=True), first):
+        edges: list[Any] = [0, *(cut - offset for cut in cuts[first:last]), math.inf]
+        for index, (start, end) in enumerate(pairwise(edges), first):
             if start < end:
-                groups[index].append(
-                    replace(each, size=int(min(end, each.size)) - start, start=start, end=end)
-                )
+                groups[index].append(replace(each, size=min(end, each.size) - start, start=start, end=end))
         offset += each.size
     return groups

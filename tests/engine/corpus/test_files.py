@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError
 from ion_engine.corpus import Continuation, parts, pieces, records, replay
+from ion_engine.corpus.fields import Fields
 
 TEXTS = ["One, two; three.", '"Go," she said.\nAnd went.', "NA", "naïve 🦊"]
 RECORDS = [{"id": index, "text": text} for index, text in enumerate(TEXTS)]
@@ -104,7 +105,7 @@ def test_json_is_read_whatever_the_buffer(texts, length, indent):
     content = json.dumps([{"n": -1.5e10, "ok": False, "text": text} for text in texts], indent=indent)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "_READ_LENGTH", length)
-        assert list(records.read_texts(io.StringIO(content), "json", "text")) == texts
+        assert list(records.read_texts(io.StringIO(content), "json", Fields())) == texts
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,11 @@ import json
 from itertools import chain
 
 import pytest
+from click.testing import CliRunner
 
 from ion_engine import Corpus, IonError
 from ion_engine.corpus import local
+from ion_tui.cli import ion
 from tests.engine.corpus.test_archives import tarred, zipped
 from tests.engine.corpus.test_fields import stored
 
@@ -225,3 +227,23 @@ def test_the_card_defines_configurations_and_splits(write):
     write("d/README.md", "---\nconfigs: [\n---\n")
     with pytest.raises(IonError, match="are malformed"):
         read("d")
+
+
+def test_the_size_of_a_folder_is_that_of_the_files_to_read(write):
+    for name, content in (
+        named("train.jsonl", "test.jsonl") | {"README.md": "# A", "a.png": b"\0" * 9}
+    ).items():
+        write(f"d/{name}", content)
+    assert Corpus("d").peek().size == len(record("train.jsonl"))
+    assert Corpus("d", hf_split="test").peek().size == len(record("test.jsonl"))
+
+
+def test_a_split_of_a_folder_may_be_its_test_text(write):
+    for split in ("train", "test"):
+        write(
+            f"d/{split}.jsonl",
+            "".join(record(f"Tide {number} of the {split} split.") for number in range(50)),
+        )
+    line = "benchmark d --test d/test.jsonl --vocab-size 300 --against byte"
+    result = CliRunner().invoke(ion, line.split(), catch_exceptions=False)
+    assert result.exit_code == 0 and "Left out of d: test.jsonl" in result.output
