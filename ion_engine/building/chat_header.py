@@ -4,9 +4,10 @@ A prompt ends with the header. If a token could span both, the prompt would get 
 had in training, where the reply followed.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ion_engine.interface import chat
+from ion_engine.interface.chat import ChatTemplate
+from ion_engine.interface.probing import generation_header
 from ion_engine.runtime.text import to_bytes
 from ion_engine.tokenizer.formats.v2.rule import Rules
 
@@ -27,10 +28,8 @@ class Header(NamedTuple):
 
     @classmethod
     def of(cls, template: str, specials: tuple[str, ...], rules: Rules) -> "Header":
-        options: dict[str, Any] = {"special_tokens_map": ROLES, "special_tokens": specials}
-        header = chat.generation_header(template, **options)
-        prompt = chat.generation_prompt(template, **options).text
-        text, after_special = to_bytes(header), prompt.removesuffix(header).endswith(specials)
+        header, after_special = generation_header(ChatTemplate(template, ROLES, specials))
+        text = to_bytes(header)
         usable = 0 < len(text) <= MAX_PIECE and not rules.is_bounded(text) and not rules.fault(text, "phrase")
         return cls(text, after_special and usable)
 

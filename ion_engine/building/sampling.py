@@ -5,6 +5,7 @@ The sample is the blocks with the lowest keys that fit the budget. That does not
 in which parts are scanned or merged, so one machine and a cluster keep the same sample.
 """
 
+from ion_engine.interface.chat import ChatTemplate
 import copy
 import hashlib
 import heapq
@@ -141,7 +142,7 @@ def _gather(texts: Iterable[str], settings: Settings) -> Iterator[tuple[list[byt
     """The texts of each block, how many documents start in it, and the bytes of long runs left out."""
     rules, split_at_specials = settings.rules, any_of(settings.specials).split
     initials = {special[0] for special in settings.specials}
-    renderer = settings.chat_template and ChatRenderer(settings.chat_template, ROLES, ())
+    renderer = settings.chat_template and ChatRenderer(ChatTemplate(settings.chat_template, ROLES))
     gathered: list[bytes] = []
     size = documents = left_out = 0
     run = ""  # the character of a huge run that the last part ended in

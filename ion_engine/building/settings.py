@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ion_engine.building.exclusions import read_excluded
 from ion_engine.building.policy import TokenPolicy
-from ion_engine.interface import chat
+from ion_engine.interface import probing
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.tokenizer.formats.names import RESERVED, check_special
@@ -100,7 +100,7 @@ class Settings:
                 raise IonError(Setting(name), f" is a whole number, not {value!r:.40}.")
         if self.chat is not None and self.chat_template is None:
             object.__setattr__(self, "chat", os.fspath(self.chat))
-            object.__setattr__(self, "chat_template", chat.template_named(self.chat))
+            object.__setattr__(self, "chat_template", probing.template_named(self.chat))
         if self.exclude is not None and not self.excluded:
             object.__setattr__(self, "excluded", read_excluded(self.exclude))
             path = os.fspath(self.exclude) if isinstance(self.exclude, str | os.PathLike) else None
@@ -186,7 +186,7 @@ class Settings:
     @property
     def specials(self) -> tuple[str, ...]:
         reserved = map(RESERVED.format, range(self.reserve))
-        markers = chat.special_tokens_of(self.chat_template) if self.chat and self.chat_template else []
+        markers = probing.special_tokens_of(self.chat_template) if self.chat and self.chat_template else ()
         return tuple(dict.fromkeys([*DEFAULT_SPECIALS, *self.special_tokens, *markers, *reserved]))
 
     @cached_property

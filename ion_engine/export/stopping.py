@@ -1,6 +1,7 @@
 """Where a chat model stops."""
 
-from ion_engine.interface import chat
+from ion_engine.interface import probing
+from ion_engine.interface.chat import ChatTemplate
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
@@ -21,7 +22,7 @@ def end_of_turn(tokenizer: Tokenizer, given: str | None = None) -> str | None:
         return given
     if not tokenizer.chat_template:
         return None
-    endings = _endings(tokenizer)
+    endings = probing.endings(ChatTemplate.of(tokenizer))
     if endings.last_reply is None:
         raise IonError(
             "The chat template writes no special token after a reply, so a model would not know where to "
@@ -35,12 +36,7 @@ def end_of_turn(tokenizer: Tokenizer, given: str | None = None) -> str | None:
 def stop_ids(tokenizer: Tokenizer, given: str | None = None) -> list[int]:
     """The end of a turn, of a tool call and of a document. `given` is as in `end_of_turn`."""
     names = [end_of_turn(tokenizer, given)]
-    if tokenizer.chat_template and (endings := _endings(tokenizer)).last_reply:
+    if tokenizer.chat_template and (endings := probing.endings(ChatTemplate.of(tokenizer))).last_reply:
         names.append(endings.tool_call)
     ids = [*(tokenizer.special_tokens[name] for name in names if name), tokenizer.document_end_id]
     return [id for id in dict.fromkeys(ids) if id is not None]
-
-
-def _endings(tokenizer: Tokenizer) -> chat.Endings:
-    roles, specials = tokenizer.special_tokens_map, tokenizer.special_tokens
-    return chat.endings(tokenizer.chat_template or "", special_tokens_map=roles, special_tokens=specials)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from ion_engine.interface import chat
-from ion_engine.interface.chat import THINK_CLOSING, THINK_OPENING, Message, Rendered, Span
+from ion_engine.interface import probing
+from ion_engine.interface.chat import ChatTemplate, Message, Rendered, Span, as_blocks
+from ion_engine.interface.escaping import THINK_CLOSING, THINK_OPENING
 from ion_engine.interface.message_spans import REASONING, THINK_BLOCK, Numbered, Place, owners, weighted
 from ion_engine.runtime.errors import IonError, Setting
 
@@ -22,7 +23,7 @@ _CHARACTERS_QUOTED = 60
 _MAX_SHAPES = 10_000
 # Keys of a message that hold text, and that only their own family of templates reads.
 _RARE_KEYS = ("function_calls", "functions", "tools", "tool_plan", "tool_responses", "channel")
-_RESERVED_OPTIONS = ("messages", "tools", "special_tokens", "special_tokens_map")
+_RESERVED_OPTIONS = ("messages", "tools")
 _DESCRIPTIONS = {
     REASONING: "the reasoning ('reasoning_content', 'thinking' or 'reasoning')",
     THINK_BLOCK: "the think block in the 'content'",
@@ -61,20 +62,14 @@ class _Dialect(NamedTuple):
 class ChatRenderer:
     """Renders a corpus's conversations. Keep it, as it remembers what it has learnt of the template."""
 
-    _tokenizer: BaseTokenizer  # only `encode` and `tokens` need it
-
-    def __init__(self, template: str, roles: Mapping[str, str], special_tokens: Sequence[str]) -> None:
-        self._template, self._marks_replies = template, chat.marks_replies(template)
-        self._specials: dict[str, Any] = {"special_tokens_map": roles, "special_tokens": special_tokens}
+    def __init__(self, template: ChatTemplate, tokenizer: Any = None) -> None:
+        """Only `encode` and `tokens` need the tokenizer."""
+        self._template, self._tokenizer = template, tokenizer
         self._dialects: dict[Any, tuple[_Dialect, list[str]]] = {}
 
     @classmethod
     def of(cls, tokenizer: BaseTokenizer) -> ChatRenderer:
-        if not tokenizer.chat_template:
-            raise IonError(f"{tokenizer.name} has no chat template: build it with ", Setting("chat"), ".")
-        renderer = cls(tokenizer.chat_template, tokenizer.special_tokens_map, tuple(tokenizer.special_tokens))
-        renderer._tokenizer = tokenizer
-        return renderer
+        return cls(ChatTemplate.of(tokenizer), tokenizer)
 
     def text(self, conversation: Conversation) -> str:
         """What the template makes of it, even if that leaves something out. This is enough for counting."""
@@ -90,19 +85,15 @@ class ChatRenderer:
         """The conversation, in which `replies` are exactly what it marks to be learnt."""
         with _naming(conversation):
             messages, dialect = conversation.messages, self._checked(conversation)
-            rendered = self._run(conversation, messages, dialect)
-            if self._marks_replies and not any("weight" in each or "untrained" in each for each in messages):
+            rendered, is_marked = self._run(conversation, messages, dialect), self._template.marks_replies
+            if is_marked and not any("weight" in each or "untrained" in each for each in messages):
                 return rendered
             numbered = Numbered(messages, avoiding=rendered.text)
             text, places = numbered.found_in(self._run(conversation, numbered.messages, dialect).text)
             if text != rendered.text:
-                need = (
-                    "'weight' cannot be applied"
-                    if self._marks_replies
-                    else "it needs {% generation %} blocks"
-                )
+                need = "'weight' cannot be applied" if is_marked else "it needs {% generation %} blocks"
                 raise IonError(f"The chat template rewrites the messages, so {need}.")
-            if self._marks_replies:
+            if is_marked:
                 replies = list(zip(rendered.replies, owners(rendered.replies, places, messages), strict=True))
             else:
                 replies = list(self._unmarked_replies(conversation, dialect, rendered, numbered, places))
@@ -138,36 +129,40 @@ class ChatRenderer:
         if tools and dialect.wrapped_tools:
             tools = [{"type": "function", "function": tool} if _is_bare(tool) else tool for tool in tools]
         if dialect.blocks:
-            messages = [*map(chat.as_blocks, messages)]
+            messages = [*map(as_blocks, messages)]
         options = conversation.options | {"add_generation_prompt": True} if prompt else conversation.options
-        return chat.render(self._template, messages, tools=tools, **self._specials, **options)
+        return self._template.render(messages, tools=tools, **options)
 
     def _checked(self, conversation: Conversation) -> _Dialect:
         """The dialect, if the template loses nothing of the conversation in it."""
         if conversation.untrainable:
             raise IonError(conversation.untrainable)
         dialect, left_out = self._dialect(conversation)
-        for lost, key in self._unread_keys(conversation):
+        if unread := next(self._unread_keys(conversation), None):
+            lost, key = unread
             advice = "Use one that does, or leave that out with ", Setting("ignore_key", key[:40]), "."
             raise IonError(f"The chat template does not write {lost}. ", *advice)
-        for lost in left_out:
-            raise IonError(f"The chat template does not write {lost}. Use one that does, or remove that.")
+        if left_out:
+            raise IonError(
+                f"The chat template does not write {left_out[0]}. Use one that does, or remove that."
+            )
         return dialect
 
     def _unread_keys(self, conversation: Conversation) -> Iterator[tuple[str, str]]:
         """What the template never looks at: in words, and as the key to ignore."""
+        source = self._template.source
         for key, value in conversation.options.items():
             # A switch such as `enable_thinking` holds no text.
-            if value and value is not True and key not in self._template:
+            if value and value is not True and key not in source:
                 if key == "documents":
                     yield "the 'documents'", key
                 yield f"{key!r:.40} in the 'chat_template_kwargs'", "chat_template_kwargs"
         for number, message in enumerate(conversation.messages, 1):
             for key in _RARE_KEYS:
-                if message.get(key) and key not in self._template:
+                if message.get(key) and key not in source:
                     yield f"the {key!r} of message {number}", key
         for number, key in conversation.unknown_prose():
-            if not re.search(rf"""\.{re.escape(key)}\b|['"]{re.escape(key)}['"]""", self._template):
+            if not re.search(rf"""\.{re.escape(key)}\b|['"]{re.escape(key)}['"]""", source):
                 yield f"the {key!r:.40} of message {number}", key
 
     def _dialect(self, conversation: Conversation) -> tuple[_Dialect, list[str]]:
@@ -222,8 +217,7 @@ class ChatRenderer:
 
     @cached_property
     def _ends_of_replies(self) -> set[str | None]:
-        eos = self._specials["special_tokens_map"].get("eos_token")
-        return {*chat.endings(self._template, **self._specials), eos}
+        return {*probing.endings(self._template), self._template.roles.get("eos_token")}
 
     def _unmarked_replies(
         self,
@@ -242,27 +236,23 @@ class ChatRenderer:
         at = end = 0
         for index, message in enumerate(messages):
             own = placed[index]
-            if message["role"] == "assistant" and index:
+            if message["role"] != "assistant":
+                at = max(at, _end_of(own))
+                continue
+            if index == 0:
+                start = min((place.span[0] for place in own), default=0)
+            else:
                 before = messages[index - 1]["role"]
                 if before not in headers or before == "assistant" or not placed[index - 1]:
                     prompt = self._run(conversation, numbered.messages[:index], dialect, prompt=True).text
                     prompt, earlier = numbered.found_in(prompt)
                     headers[before] = prompt[_end_of(earlier) :].lstrip()
                 at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
-                header = headers[before][
-                    : chat.shared_length(headers[before], text[at : at + len(headers[before])])
-                ]
-                # A prompt that ends in `<think>` shares `<t` with a reply that starts with `<tool_call>`.
-                start = at + len(header if header == headers[before] else _UNFINISHED_TAG.sub("", header))
-            elif message["role"] == "assistant":
-                start = min((place.span[0] for place in own), default=0)
-            at = max(at, _end_of(own))
-            if message["role"] == "assistant":
-                start = max(start, end)
-                following = next((each for each in placed[index + 1 : index + 3] if each), None)
-                limit = following[0].span[0] if following else len(text)
-                end = self._end_of_reply(rendered, max(start, at), limit)
-                yield (start, end), index
+                start = at + _shared_header(headers[before], text, at)
+            at, start = max(at, _end_of(own)), max(start, end)
+            limit = next((each[0].span[0] for each in placed[index + 1 : index + 3] if each), len(text))
+            end = self._end_of_reply(rendered, max(start, at), limit)
+            yield (start, end), index
 
     def _end_of_reply(self, rendered: Rendered, said: int, limit: int) -> int:
         """`said` is the end of the reply's last text, and `limit` the start of the next message's."""
@@ -272,6 +262,13 @@ class ChatRenderer:
         if ends or limit == len(text):
             return ends[0] if ends else limit
         return between[-1][1] if between else max(said, text.rfind("\n", said, limit))
+
+
+def _shared_header(header: str, text: str, at: int) -> int:
+    """How much of a prompt's `header` stands in `text` at `at`."""
+    shared = header[: probing.shared_length(header, text[at : at + len(header)])]
+    # A prompt that ends in `<think>` shares `<t` with a reply that starts with `<tool_call>`.
+    return len(header if shared == header else _UNFINISHED_TAG.sub("", shared))
 
 
 def _end_of(places: list[Place]) -> int:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
-from ion_engine.interface.chat import THINK_CLOSING, Message, Rendered, Span
+from ion_engine.interface.chat import Message, Rendered, Span
+from ion_engine.interface.escaping import THINK_CLOSING
 from ion_engine.runtime.errors import IonError
 
 REASONING = "reasoning_content"
@@ -117,25 +118,29 @@ def weighted(
 ) -> Rendered:
     """`rendered` with the spans that the weights say to learn. `replies` are spans and their messages."""
     learnt = [span for span, owner in replies if messages[owner].get("weight", 1)]
-    marker_ends, excluded, seen = dict(rendered.markers), [], set()
-    for place in places:
-        index, key, text, offset, _ = place.source
-        message, (start, end) = messages[index], place.span
-        is_added = key == "content" and message["role"] != "assistant" and message.get("weight")
-        untrained = message.get("untrained", {}).get(key, ())
-        if (is_added or untrained) and text == message[key] and rendered.text[start:end] == text.strip():
-            seen.add((index, key))
-            learnt += [(start, marker_ends.get(end, end))] if is_added else []
-            shifted = ((place.at - offset + low, place.at - offset + high) for low, high in untrained)
-            excluded += [(max(low, start), min(high, end)) for low, high in shifted]
-    for index, message in enumerate(messages):
-        wanted = {*message.get("untrained", ())}
-        wanted |= {"content"} if message["role"] != "assistant" and message.get("weight") else set()
-        if any((index, key) not in seen and message[key].strip() for key in wanted):
+    placed = {(place.source.message, place.source.key): place for place in places}
+    marker_ends, excluded = dict(rendered.markers), []
+
+    def locate(index: int, key: str) -> tuple[int, int, int]:
+        """Where a message's text would start if it were not trimmed, and where it does start and end."""
+        text, place = messages[index][key], placed.get((index, key))
+        if not text.strip():
+            return 0, 0, 0
+        if not place or place.source.text != text or rendered.text[slice(*place.span)] != text.strip():
             raise IonError(
                 f"The chat template rewrites or drops a text of message {index + 1}, so its 'train', "
                 "'train_detail' or 'weight' cannot be applied."
             )
+        return place.at - place.source.offset, *place.span
+
+    for index, message in enumerate(messages):
+        if message["role"] != "assistant" and message.get("weight"):
+            _, start, end = locate(index, "content")
+            if start < end:
+                learnt.append((start, marker_ends.get(end, end)))
+        for key, ranges in message.get("untrained", {}).items():
+            origin, start, end = locate(index, key)
+            excluded += [(max(origin + low, start), min(origin + high, end)) for low, high in ranges]
     excluded = sorted(span for span in excluded if span[0] < span[1])
     return rendered._replace(replies=_without(sorted(learnt), excluded), excluded=excluded)
 

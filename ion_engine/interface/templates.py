@@ -14,6 +14,7 @@ from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from ion_engine.interface.escaping import Escaped
 from ion_engine.runtime.errors import IonError
 
 
@@ -88,12 +89,16 @@ def _check_loop_controls(node: nodes.Node, *, in_loop: bool) -> None:
         _check_loop_controls(child, in_loop=in_loop or in_body)
 
 
-def run(template: str, variables: Mapping[str, Any], brackets: str, stand_ins: str) -> list[str]:
-    """What the template writes, in pieces. The two `brackets` stand around each generation block."""
+def run(template: str, roles: Mapping[str, str], escaped: Escaped) -> str:
+    """What the template writes, with `escaped.brackets` around each generation block."""
     ready = compiled(template)
     try:
-        opening, closing = brackets[0], brackets[1]
-        return list(ready.generate(variables, _opening=opening, _closing=closing, _stand_ins=stand_ins))
+        return ready.render(
+            {**roles, **escaped.variables},
+            _opening=escaped.brackets[0],
+            _closing=escaped.brackets[1],
+            _stand_ins=escaped.stand_ins.values(),
+        )
     except Exception as error:  # a template is a program, and can fail in any way
         frames = walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == "<template>"]

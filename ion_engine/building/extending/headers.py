@@ -1,15 +1,10 @@
 """Keeping phrases from joining a message to the text that a chat template writes around it."""
 
-import re
-from contextlib import suppress
 from typing import NamedTuple
 
-from ion_engine.interface import chat
 from ion_engine.interface.base import BaseTokenizer
-from ion_engine.runtime.errors import IonError
-
-_SAID = "Something said"
-_TURNS = ("user", "assistant", "user")
+from ion_engine.interface.chat import ChatTemplate
+from ion_engine.interface.probing import headers_and_trailers
 
 
 class Frames(NamedTuple):
@@ -34,17 +29,6 @@ class Frames(NamedTuple):
 
 
 def frames_of(tokenizer: BaseTokenizer) -> Frames:
-    frames = Frames(set(), set())
-    added = "|".join(map(re.escape, tokenizer.special_tokens)) or "(?!)"
-    for roles in (_TURNS, ("system", *_TURNS)) if tokenizer.chat_template else ():
-        with suppress(IonError):  # some templates refuse a system turn
-            text = chat.render(
-                tokenizer.chat_template or "",
-                [{"role": role, "content": _SAID} for role in roles],
-                add_generation_prompt=True,
-                special_tokens_map=tokenizer.special_tokens_map,
-            ).text
-            between = [re.split(added, each) for each in text.split(_SAID)]
-            frames.headers.update(stretches[-1] for stretches in between)
-            frames.trailers.update(stretches[0] for stretches in between[1:])
-    return frames
+    if not tokenizer.chat_template:
+        return Frames(set(), set())
+    return Frames(*headers_and_trailers(ChatTemplate.of(tokenizer)))

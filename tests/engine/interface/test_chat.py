@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ion_engine import IonError, Tokenizer, families, load
-from ion_engine.interface import chat
+from ion_engine.interface import probing
+from ion_engine.interface.chat import ChatTemplate
 from tests.engine.support.byte_tokens import cut_from
 from tests.engine.support.conversations import CHATML, CONVERSATIONS, MARKERS, TOOLS, chatting, turns
 from tests.engine.support.made_up import made_up
@@ -40,13 +41,17 @@ def around(before, after):
     )
 
 
+def render(source, messages, **options):
+    return ChatTemplate(source, {}, probing.special_tokens_of(source)).render(messages, **options)
+
+
 @pytest.fixture(scope="module")
 def small():
     return chatting()
 
 
 def test_chatml_writes_system_turns_tools_and_calls():
-    assert chat.render(CHATML, CONVERSATIONS[-1], tools=TOOLS, add_generation_prompt=True).text == (
+    assert render(CHATML, CONVERSATIONS[-1], tools=TOOLS, add_generation_prompt=True).text == (
         '<|im_start|>system\nBe brief.\n\n<tools>\n{"type": "function", "function": {"name": "tide"}}\n'
         "</tools><|im_end|>\n"
         "<|im_start|>user\nHigh tide?<|im_end|>\n"
@@ -79,9 +84,10 @@ def test_chatml_writes_system_turns_tools_and_calls():
 )
 def test_what_a_template_writes(template, markers, header, end):
     roles = {"bos_token": "<bos>", "eos_token": "<eos>"}
-    assert chat.special_tokens_of(template) == markers
-    assert chat.generation_header(template, special_tokens_map=roles) == header
-    assert chat.endings(template, special_tokens_map=roles).last_reply == end
+    assert list(probing.special_tokens_of(template)) == markers
+    probed = ChatTemplate(template, roles, [*markers, *roles.values()])
+    assert probing.generation_header(probed)[0] == header
+    assert probing.endings(probed).last_reply == end
 
 
 _said = st.lists(st.sampled_from([*MARKERS, "<eos>", "<|im_", "end|>", "<", "a", " ", "\U0002a000"])).map(
@@ -99,12 +105,12 @@ def test_what_a_message_says_stays_text(small, first, second):
     ]
     ids = small.apply_chat_template(messages, return_dict=False)
     assert [small.id_to_token(id) for id in ids if id in small.all_special_ids] == [*MARKERS] * 2
-    assert small.decode(ids) == chat.render(CHATML, messages, special_tokens=()).text
+    assert small.decode(ids) == ChatTemplate(CHATML, {}).render(messages).text
 
 
 @pytest.mark.parametrize("expression", ["messages", "messages | tojson(ensure_ascii=true)"])
 def test_a_spelled_special_token_survives_quoting(expression):
-    rendered = chat.render(f"<|a|>{{{{ {expression} }}}}", turns("<|a|>"))
+    rendered = render(f"<|a|>{{{{ {expression} }}}}", turns("<|a|>"))
     assert rendered.text.count("<|a|>") == 2
     assert rendered.markers == [(0, 5)]
 
@@ -115,7 +121,7 @@ def test_transformers_gives_the_same_ids_and_mask(kind, template, tmp_path):
     from transformers import PreTrainedTokenizerFast
 
     template = template.replace("<|im_start|>", "<bos>").replace("<|im_end|>", "<eos>")
-    texts = [chat.render(template, messages).text for messages in CONVERSATIONS]
+    texts = [render(template, messages).text for messages in CONVERSATIONS]
     if kind in ("family", "published"):
         tokenizer = families.train("byte", texts, 330)
     else:
@@ -147,16 +153,16 @@ def test_a_batch_is_cut_and_padded(small):
 def test_the_last_message_can_be_continued(small):
     text = small.apply_chat_template(turns("Hi", "It is "), tokenize=False, continue_final_message=True)
     assert text.endswith("assistant\nIt is ")
-    assert chat.render(LLAMA, turns("Hi", "It is "), continue_final_message=True).text.endswith("\nIt is")
+    assert render(LLAMA, turns("Hi", "It is "), continue_final_message=True).text.endswith("\nIt is")
     thinking = [*turns("Hi"), {"role": "assistant", "reasoning": "Let me"}]
-    assert chat.render(CHATML, thinking, continue_final_message="reasoning").text.endswith("<think>\nLet me")
+    assert render(CHATML, thinking, continue_final_message="reasoning").text.endswith("<think>\nLet me")
 
 
 def test_a_loop_can_be_left_but_not_from_inside_a_generation_block():
     loop = "{%% for m in messages %%}{{ m.content }}\n%s{%% endfor %%}"
-    assert chat.render(loop % "{% break %}", turns("a", "b")).text == "a\n"
+    assert render(loop % "{% break %}", turns("a", "b")).text == "a\n"
     with pytest.raises(IonError, match=r"line 2: \{% break %\} must be inside a loop"):
-        chat.render(loop % "{% generation %}{% break %}{% endgeneration %}", turns("a"))
+        render(loop % "{% generation %}{% break %}{% endgeneration %}", turns("a"))
 
 
 def test_the_template_is_stored(small):
@@ -190,7 +196,7 @@ def test_without_a_template_the_call_says_how_to_get_one():
 
 def test_a_file_is_read_as_people_save_it(tmp_path):
     (tmp_path / "t.jinja").write_bytes(CHATML.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert chat.template_named(tmp_path / "t.jinja") == chat.template_named("ChatML") == CHATML
+    assert probing.template_named(tmp_path / "t.jinja") == probing.template_named("ChatML") == CHATML
 
 
 @pytest.mark.parametrize(
@@ -210,7 +216,7 @@ def test_a_bad_file_is_named(content, message, tmp_path):
     if content is not None:
         (tmp_path / "t.jinja").write_bytes(content)
     with pytest.raises(IonError, match=rf"t\.jinja.*{message}"):
-        chat.template_named(tmp_path / "t.jinja")
+        probing.template_named(tmp_path / "t.jinja")
 
 
 def test_jinja_loads_only_when_needed():

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from ion_engine import IonError
-from ion_engine.corpus.conversations import conversation_in
-from ion_engine.interface import chat
+from ion_engine.corpus.fields import Fields
+from ion_engine.interface import chat, probing
 from ion_engine.interface.conversations import ChatRenderer
 from tests.engine.support.byte_tokens import of_strings
 
@@ -79,7 +79,7 @@ def pair(tmp_path_factory):
 
     def of(template):
         thinks = ["<think>", "</think>"] * ("</think>" in template)
-        ours, stock = with_specials(tuple(sorted({*chat.special_tokens_of(template), *thinks})))
+        ours, stock = with_specials(tuple(sorted({*probing.special_tokens_of(template), *thinks})))
         ours.chat_template = stock.chat_template = template
         return ours, stock
 
@@ -88,7 +88,10 @@ def pair(tmp_path_factory):
 
 def outcome(tokenizer, messages, options):
     """The text, the ids and the mask; or `None` if the template refuses."""
-    masked = chat.marks_replies(tokenizer.chat_template) and "continue_final_message" not in options
+    masked = (
+        chat.ChatTemplate(tokenizer.chat_template, {}).marks_replies
+        and "continue_final_message" not in options
+    )
     try:
         text = tokenizer.apply_chat_template(messages, tokenize=False, **options)
         found = tokenizer.apply_chat_template(messages, return_assistant_tokens_mask=masked, **options)
@@ -98,7 +101,7 @@ def outcome(tokenizer, messages, options):
 
 
 def conversation(messages, options):
-    return conversation_in({"messages": messages, "chat_template_kwargs": options})
+    return Fields().text_of({"messages": messages, "chat_template_kwargs": options})
 
 
 def learnt(rendered):
@@ -142,9 +145,13 @@ def loses_text(messages, options, text):
     return any(each.strip() not in text for each in said)
 
 
-def renderer_of(template):
+def with_markers(template):
     roles = {"bos_token": "<bos>", "eos_token": "<eos>"}
-    return ChatRenderer(template, roles, (*chat.special_tokens_of(template), *roles.values()))
+    return chat.ChatTemplate(template, roles, (*probing.special_tokens_of(template), *roles.values()))
+
+
+def renderer_of(template):
+    return ChatRenderer(with_markers(template))
 
 
 @pytest.mark.parametrize("path", TEMPLATES, ids=lambda path: path.stem)
@@ -163,7 +170,7 @@ def test_replies_are_found_without_generation_blocks(path, counts):
     template = path.read_text("utf-8")
     marked = renderer_of(template)
     unmarked = renderer_of(re.sub(r"(\{%-?\s*)(end)?generation(\s*-?%\})", r"\1\2with\3", template))
-    end = chat.endings(template, **marked._specials).last_reply
+    end = probing.endings(with_markers(template)).last_reply
     for name in ("plain", "thinking", "tools"):
         try:
             expected = learnt(marked.render(conversation(*FINISHED[name])))
