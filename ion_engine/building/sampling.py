@@ -5,7 +5,6 @@ The sample is the blocks with the lowest keys that fit the budget. That does not
 in which parts are scanned or merged, so one machine and a cluster keep the same sample.
 """
 
-from ion_engine.interface.chat import ChatTemplate
 import copy
 import hashlib
 import heapq
@@ -20,6 +19,7 @@ from ion_engine.building.interning import Interner
 from ion_engine.building.settings import Settings
 from ion_engine.building.units import split
 from ion_engine.corpus import Continuation, Conversation
+from ion_engine.interface.chat import ChatTemplate
 from ion_engine.interface.conversations import ChatRenderer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job, Reading

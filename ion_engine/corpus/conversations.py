@@ -7,7 +7,6 @@ from itertools import takewhile
 from typing import Any
 
 from ion_engine.corpus.messages import (
-    MEDIA_KEYS,
     REASONING_KEYS,
     Message,
     NotAConversation,
@@ -18,11 +17,11 @@ from ion_engine.corpus.messages import (
     media_in,
     messages_of,
     parsed,
+    prose_in,
     spelled,
     tools_of,
     without_nulls,
 )
-from ion_engine.corpus.prose import prose_in
 from ion_engine.runtime import errors
 
 CONVERSATION_FIELDS = ("messages", "conversations", "conversation")
@@ -105,15 +104,10 @@ def folded(name: object) -> str:
     return str(name).strip().casefold().replace(" ", "_").replace("-", "_")
 
 
-def chat_columns(names: Sequence[str], chosen: Sequence[str], nested: Sequence[str]) -> list[str]:
-    """The columns to read for a conversation: all but pictures and sound, since any may hold text.
-
-    If none is `chosen` as its text, and they are no known layout such as Alpaca's, there are none.
-    """
+def is_chat_layout(names: Sequence[str], nested: Sequence[str]) -> bool:
+    """Whether columns make a conversation though none is named as one, as Alpaca's do."""
     present = set(map(folded, names))
-    if chosen or _is_alpaca(present) or present & {*_PREFERRED} or "prompt" in map(folded, nested):
-        return [name for name in names if folded(name) not in ("", *MEDIA_KEYS)]
-    return []
+    return _is_alpaca(present) or not present.isdisjoint(_PREFERRED) or "prompt" in map(folded, nested)
 
 
 def _is_alpaca(names: set[str]) -> bool:

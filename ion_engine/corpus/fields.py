@@ -13,11 +13,11 @@ from ion_engine.corpus.conversations import (
     ChatRecord,
     Conversation,
     Decoded,
-    chat_columns,
     folded,
+    is_chat_layout,
     is_marked_bad,
 )
-from ion_engine.corpus.messages import NotAConversation, Number, is_messages, parsed
+from ion_engine.corpus.messages import MEDIA_KEYS, NotAConversation, Number, is_messages, parsed
 from ion_engine.runtime.errors import IonError, Setting
 
 FieldNames = str | Sequence[str] | None
@@ -88,13 +88,13 @@ class Fields:
         return [*_among(tuple(names), self.paths)]
 
     def columns(self, names: Collection[str], nested: Sequence[str] = ()) -> list[str]:
-        """The columns to read, or none if the text is missing. Those in `nested` hold lists or objects."""
+        """The columns to read, or none if the text is missing. Those in `nested` may hold messages."""
         names = [name for name in names if folded(name) not in self.ignored]
         found = self.among(names)
-        if any(name in nested or folded(name) in CONVERSATION_FIELDS for name in found):
-            found += chat_columns(names, found, nested)
-        elif not found and not self.paths:
-            found = chat_columns(names, [], nested)
+        is_chat = any(name in nested or folded(name) in CONVERSATION_FIELDS for name in found)
+        if is_chat or (not found and not self.paths and is_chat_layout(names, nested)):
+            # Any column may hold text of the conversation, but for pictures and sound.
+            found += [name for name in names if folded(name) not in ("", *MEDIA_KEYS)]
         elif found and self._has_reply:
             found += [name for name in names if folded(name) in LABEL_FIELDS]
         return list(dict.fromkeys(found))
@@ -133,11 +133,13 @@ class Fields:
             return self._joined(record, padded)
         except NotAConversation as problem:
             path, fault = problem.args
-            error = BadField(f"in {path!r}, {fault}")
-            if fault.startswith("message"):
-                advice = ". To read its text alone, give a path such as "
-                error = BadField(error, advice, Setting(self.setting, f"{path}.content"))
-            raise error from None
+            advice = (
+                ". To read its text alone, give a path such as ",
+                Setting(self.setting, f"{path}.content"),
+            )
+            raise BadField(
+                f"in {path!r}, {fault}", *(advice if fault.startswith("message") else ())
+            ) from None
         except RecursionError:
             raise BadField("the record is nested too deeply") from None
 

@@ -1,22 +1,28 @@
 """The files of a directory that are read, and the reasons to skip the others."""
 
+import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ion_engine.corpus import hub
-from ion_engine.corpus.card import declared_splits
 from ion_engine.corpus.layout import ALL_SPLITS, Entry, Layout, Skipped, kind_in_folder
 from ion_engine.corpus.local import READ_ONLY, File, divide, is_archive, whole_file
+from ion_engine.corpus.names import choose_error
 from ion_engine.corpus.opening import Notify, ignore, open_binary, suffixes_of, walk
 from ion_engine.corpus.parts import Options, Part
 from ion_engine.corpus.skips import Skips
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.inputs import is_own_output
+
+_FRONT_MATTER = re.compile(r"\s*---\n(.*?\n)---", re.DOTALL)
+_MAX_CARD_LENGTH = 2**22
 
 
 def parts_in(directory: str, options: Options, notify: Notify) -> Iterator[Part]:
@@ -55,7 +61,7 @@ def stored_size(directory: str, options: Options) -> int:
 
 
 def _layout(directory: str, options: Options, skip: Notify) -> Layout:
-    entries, declared = _entries(directory, options, skip), declared_splits(directory, options.hf_config)
+    entries, declared = _entries(directory, options, skip), _declared_splits(directory, options.hf_config)
     return Layout(directory, entries, options.hf_split, declared=declared)
 
 
@@ -102,3 +108,45 @@ def _is_unpacked(archive: Path) -> bool:
     if suffixes_of(archive)[1] and stem.suffix.lower() == ".tar":
         stem = stem.with_suffix("")
     return stem != archive and stem.exists()
+
+
+def _declared_splits(folder: str, config: str | None) -> dict[str, str]:
+    """The split of each file of the configuration, by its path in `folder`, if README.md says."""
+    card = os.path.join(folder, "README.md")
+    if not os.path.isfile(card):
+        return {}
+    with open(card, encoding="utf-8-sig", errors="replace") as file:
+        front = _FRONT_MATTER.match(file.read(_MAX_CARD_LENGTH))
+    if not front or not re.search("^configs:", front[1], re.MULTILINE):
+        return {}
+    import yaml
+
+    try:
+        configs = {str(each["config_name"]): each for each in yaml.safe_load(front[1])["configs"]}
+        files = {
+            name: found for name, each in configs.items() if (found := dict(_declared_files(folder, each)))
+        }
+    except (yaml.YAMLError, LookupError, TypeError, AttributeError, RecursionError):
+        raise IonError(f"The `configs` in {card} are malformed. Mend them, or name the data files.") from None
+    if not files:  # only the configurations that were downloaded count
+        return {}
+    defaults = (
+        name for name in files if name == "default" or configs[name].get("default") or len(files) == 1
+    )
+    if (chosen := config or next(defaults, "")) not in files:
+        problem = f"has no files of the configuration {config!r:.40}" if config else "needs a configuration"
+        raise choose_error(f"{folder} {problem}", "hf_config", [*files])
+    return files[chosen]
+
+
+def _declared_files(folder: str, config: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each file with its split, which is "" where the card leaves that to the file's name."""
+    listed = config.get("data_files", "**")
+    for item in listed if isinstance(listed, list) else [listed]:
+        split, patterns = (item["split"], item["path"]) if isinstance(item, dict) else ("", item)
+        for pattern in [patterns] if isinstance(patterns, str) else patterns:
+            inside = os.path.normpath(os.path.join(config.get("data_dir", ""), pattern))
+            if not os.path.isabs(inside) and not inside.startswith(".."):
+                for path in glob.iglob(inside, root_dir=folder, recursive=True):
+                    if Path(folder, path).is_file():
+                        yield Path(path).as_posix(), str(split)

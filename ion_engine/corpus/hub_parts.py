@@ -54,7 +54,7 @@ class DataFile(Rows):
         fields, encoding = self.options.hf_fields, self.options.encoding
         with self._open() as (file, name):
             if kind_of(name)[0] == "parquet":
-                yield from parquet.read_parquet(file, name, fields, encoding, read_bytes=_REQUEST_BYTES)
+                yield from parquet.texts_of(file, name, fields, encoding, read_bytes=_REQUEST_BYTES)
                 return
             try:
                 # On the Hub either suffix may hold either layout, and this reads both.

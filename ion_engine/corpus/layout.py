@@ -91,7 +91,7 @@ def _is_mostly_records(entries: Mapping[str, Entry]) -> bool:
 class Layout:
     """`entries` are the files of `place`, by their paths inside it. An archive's may be only the first ones.
 
-    `declared` is what `card.declared_splits` gives.
+    `declared` is each file's split, if a data set's README.md says.
     """
 
     def __init__(

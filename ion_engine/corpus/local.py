@@ -101,9 +101,7 @@ class File(Part):
             yield from documents.pages(stream, name, options.encoding)
         elif format == "parquet":
             with explained(name), seekable(stream, self.path) as stored:
-                yield from parquet.read_parquet(
-                    stored, name, options.fields, options.encoding, self.row_groups
-                )
+                yield from parquet.texts_of(stored, name, options.fields, options.encoding, self.row_groups)
         else:
             newline = "" if options.verbatim and format == "text" and not separator else None
             with as_text(stream, name, options.encoding, newline, at_start=start == 0) as file:

@@ -1,11 +1,10 @@
 """Messages and tools, from the spellings that chat data sets use to the one that `transformers` uses."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
-
-from ion_engine.corpus.prose import prose_in
 
 Message = dict[str, Any]
 Refuse = Callable[[str], None]  # called with the reason why a readable message cannot be trained on
@@ -26,6 +25,13 @@ MEDIA_KEYS = ("audio", "audios", "image", "images", "video", "videos")
 _REASONING_BLOCKS = ("thinking", "reasoning", "redacted_thinking")
 _TOOL_BLOCKS = ("text", "input_text", "output_text", "image", "image_url")  # other lists are a tool's JSON
 _FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+
+_WORDS_IN_A_LABEL = 4  # as in "high school world history"
+_LETTER = re.compile(r"[^\W\d_]")
+_SENTENCE_OR_LINE_END = re.compile(r"""\s\S{0,40}[.!?…।؟]["'”’)]?\Z|\n""")
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{12}|[。！？]")
+_CHARACTERS_TESTED = 2000
 
 
 class NotAConversation(Exception):
@@ -82,6 +88,22 @@ def spelled(value: Any) -> str:
 
 def media_in(record: dict[str, Any]) -> str | None:
     return next(filter(record.get, MEDIA_KEYS), None)
+
+
+def prose_in(value: Any) -> Iterator[str]:
+    """The strings, at any depth, that have five words, end as a sentence does, or have several lines.
+
+    >>> list(prose_in({"id": "a-17", "topic": "Creative writing", "notes": ["Tarn won."], "score": 0.5}))
+    ['Tarn won.']
+    """
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from prose_in(item)
+    elif isinstance(value, str):
+        start = value.strip()[:_CHARACTERS_TESTED]
+        words = sum(1 for word in start.split() if _LETTER.search(word))
+        if words > _WORDS_IN_A_LABEL or _SENTENCE_OR_LINE_END.search(start) or _UNSPACED.search(start):
+            yield value.strip()
 
 
 def messages_of(turn: Any, refuse: Refuse) -> list[Message]:

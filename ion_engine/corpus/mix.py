@@ -135,6 +135,5 @@ def _check_positive(value: object, what: str, *, or_zero: bool = False) -> None:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise IonError(f"{what} must be a number, not {value!r:.40}.")
     if not (1e-18 <= value <= 1e18 or (or_zero and value == 0)):  # type: ignore[operator]
-        raise IonError(
-            f"{what} must be {'0, or ' if or_zero else ''}above 0 and at most 1e18, not {value!r:.40}."
-        )
+        least = "0, or above 0" if or_zero else "above 0"
+        raise IonError(f"{what} must be {least} and at most 1e18, not {value!r:.40}.")

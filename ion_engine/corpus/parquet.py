@@ -34,7 +34,7 @@ def parsed(file: IO[bytes], name: str, read_bytes: int = 2**20) -> Iterator[Any]
         raise IonError(f"Cannot read {name} as Parquet: {reason}.") from error
 
 
-def read_parquet(
+def texts_of(
     file: IO[bytes],
     name: str,
     fields: Fields,
@@ -60,17 +60,15 @@ def read_parquet(
 
 def columns_of(schema: Any, fields: Fields) -> list[str]:
     """The columns to read. Those of bytes, such as pictures, are read only if they are asked for."""
-    nested = [column.name for column in schema if column.type.num_fields or _holds_json(column.type)]
-    if not (columns := fields.columns(schema.names, nested)):
+    kinds = {column.name: str(column.type) for column in schema}
+    columns = fields.columns(schema.names, [name for name, kind in kinds.items() if _MESSAGES.search(kind)])
+    if not columns:
         raise fields.missing(schema.names)
     asked = fields.among(schema.names)
-    kinds = {column.name: str(column.type) for column in schema}
-    # Only beside a conversation does an unknown column matter.
-    is_chat = not asked or any(folded(name) in CHAT_FIELDS or _MESSAGES.search(kinds[name]) for name in asked)
     return [
         name
         for name in columns
-        if name in asked or folded(name) in CHAT_FIELDS or (is_chat and "binary" not in kinds[name])
+        if name in asked or folded(name) in CHAT_FIELDS or "binary" not in kinds[name]
     ]
 
 
@@ -99,12 +97,8 @@ def _is_json(kind: Any) -> bool:
     return getattr(kind, "extension_name", None) == "arrow.json"
 
 
-def _inner_types(kind: Any) -> list[Any]:
-    return [kind.field(index).type for index in range(kind.num_fields)]
-
-
 def _holds_json(kind: Any) -> bool:
-    return _is_json(kind) or any(map(_holds_json, _inner_types(kind)))
+    return _is_json(kind) or any(_holds_json(kind.field(index).type) for index in range(kind.num_fields))
 
 
 def _decoded(value: Any, kind: Any) -> Any:
@@ -117,10 +111,10 @@ def _decoded(value: Any, kind: Any) -> Any:
         except (ValueError, RecursionError):
             raise BadField("a column of JSON type holds what is not valid JSON") from None
     if isinstance(value, list):
-        return [_decoded(item, _inner_types(kind)[0]) for item in value]
+        return [_decoded(item, kind.field(0).type) for item in value]
     if isinstance(value, tuple):  # an entry of a map
-        return tuple(map(_decoded, value, _inner_types(kind)))
-    return dict(zip(value, map(_decoded, value.values(), _inner_types(kind)), strict=True))
+        return value[0], _decoded(value[1], kind[1].type)
+    return {name: _decoded(item, kind[name].type) for name, item in value.items()}
 
 
 def _as_json(value: Any, encoding: str) -> Any:
@@ -132,3 +126,8 @@ def _as_json(value: Any, encoding: str) -> Any:
             return {str(_as_json(key, encoding)): _as_json(item, encoding) for key, item in value}
         return [_as_json(item, encoding) for item in value]
     return value.decode(encoding) if isinstance(value, bytes) else value
+
+
+def read_parquet(path: str, fields: Fields, row_groups: range | None, encoding: str | None) -> Iterator[str]:
+    with open_binary(path) as stream, seekable(stream, path) as file:
+        yield from texts_of(file, path, fields, encoding, row_groups)

@@ -355,9 +355,10 @@ def read_texts(file: TextIO, format: Format, fields: Fields, at_start: bool = Tr
         _, columns, rows = table
         found = (({name: row[index] for name, index in columns.items()}, line) for row, line in rows)
     key = None if fields.ignored else fields.plain_key
+    lacks_messages = frozenset(CONVERSATION_FIELDS).isdisjoint
     for record, line in found:
         text = record.get(key) if type(record) is dict else None  # a fast path for `text_of`
-        if type(text) is str and text and (len(record) == 1 or record.keys().isdisjoint(CONVERSATION_FIELDS)):
+        if type(text) is str and text and lacks_messages(record):
             yield text
             continue
         try:

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
 from ion_engine.interface import batching, chat, pretrained
-from ion_engine.interface.batching import Batch, Padding, Side, Tensors, Truncation
-from ion_engine.interface.roles import Preferences
-from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.interface.batching import Batch, Batcher, Padding, Tensors, Truncation
+from ion_engine.interface.roles import Preferences, Side
+from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.output import output_folder
 from ion_engine.runtime.text import any_of
 
@@ -189,31 +189,24 @@ class BaseTokenizer(Preferences):
         for item in texts:
             if not isinstance(item, str):
                 raise TypeError(f"A tokenizer takes a str or a list of them, not {type(item).__name__}.")
-        before, after = self._frame() if add_special_tokens else ([], [])
-        room = self._room(
-            len(before + after), max_length, batching.truncates(truncation, padding, max_length)
+        batcher = Batcher(
+            self, padding, truncation, max_length, return_tensors, padding_side, pad_to_multiple_of
         )
-
-        def framed(row: list[Any], head: list[Any], tail: list[Any]) -> list[Any]:
-            return head + batching.truncated(row, room, self.truncation_side) + tail
-
-        offsets = {}
+        before, after = self._frame() if add_special_tokens else ([], [])
+        columns = {}
         if return_offsets_mapping:
             located = [self._ids_and_spans(item, allow_special) for item in texts]
             rows = [ids for ids, _ in located]
-            no_span = [(0, 0)]
-            offsets["offset_mapping"] = [
-                framed(spans, no_span * len(before), no_span * len(after)) for _, spans in located
-            ]
+            columns["offset_mapping"] = batcher.truncated(
+                [spans for _, spans in located], [(0, 0)] * len(before), [(0, 0)] * len(after)
+            )
         elif allow_special or len(texts) == 1:
             rows = [self.encode(item, allow_special=allow_special) for item in texts]
         else:
             # One thread: callers spread this work themselves, over the processes of a map or a loader.
             rows = [ids.tolist() for ids in self.encode_batch(texts, threads=1)]
-        rows = [framed(ids, before, after) for ids in rows]
-        columns = {"input_ids": rows, "attention_mask": [[1] * len(ids) for ids in rows], **offsets}
-        columns = self._padded(columns, padding, max_length, padding_side, pad_to_multiple_of)
-        return batching.as_batch(columns, return_tensors, single=isinstance(text, str))
+        columns["input_ids"] = batcher.truncated(rows, before, after)
+        return batcher.batch(columns, single=isinstance(text, str))
 
     def apply_chat_template(
         self,
@@ -221,7 +214,6 @@ class BaseTokenizer(Preferences):
         tools: Sequence[Mapping[str, Any]] | None = None,
         *,
         chat_template: str | None = None,
-        add_generation_prompt: bool = False,
         tokenize: bool = True,
         return_dict: bool = True,
         return_assistant_tokens_mask: bool = False,
@@ -233,45 +225,29 @@ class BaseTokenizer(Preferences):
     ) -> Any:
         """The ids of a conversation, or of a list of them, as `transformers` gives them.
 
-        What a message says stays text, even if it spells a special token. `variables` go to the template.
+        What a message says stays text, even if it spells a special token. `variables`, such as
+        `add_generation_prompt`, go to the template.
         """
-        template = chat_template or self.chat_template
-        if not template:
+        template, masked = chat.ChatTemplate.of(self, chat_template), return_assistant_tokens_mask
+        if masked and not (tokenize and return_dict):
+            raise IonError("return_assistant_tokens_mask needs tokenize=True and return_dict=True.")
+        if masked and not template.marks_replies:
             raise IonError(
-                f"{self.name} has no chat template: build it with ",
-                Setting("chat"),
-                ", or set chat_template.",
+                "A mask needs a chat template that puts {% generation %} blocks around the replies."
             )
-        masked = return_assistant_tokens_mask
-        if masked:
-            if not (tokenize and return_dict):
-                raise IonError("return_assistant_tokens_mask needs tokenize=True and return_dict=True.")
-            chat.check_marks_replies(template)
         several = isinstance(conversation, list | tuple) and any(
             isinstance(first, list | tuple) for first in conversation[:1]
         )
         conversations: Any = conversation if several else [conversation]
-        options: dict[str, Any] = dict(
-            variables, special_tokens_map=self.special_tokens_map, special_tokens=self.special_tokens
-        )
-        rendered = [
-            chat.render(
-                template, messages, tools=tools, add_generation_prompt=add_generation_prompt, **options
-            )
-            for messages in conversations
-        ]
+        rendered = [template.render(messages, tools=tools, **variables) for messages in conversations]
         if not tokenize:
             return [item.text for item in rendered] if several else rendered[0].text
-        room = self._room(0, max_length, batching.truncates(truncation, padding, max_length))
+        batcher = Batcher(self, padding, truncation, max_length, return_tensors)
         encoded = [self._encode_rendered(item if masked else item._replace(replies=[])) for item in rendered]
-        rows = [batching.truncated(ids, room, self.truncation_side) for ids, _ in encoded]
-        columns = {"input_ids": rows, "attention_mask": [[1] * len(ids) for ids in rows]}
+        columns = {"input_ids": batcher.truncated([ids for ids, _ in encoded], [], [])}
         if masked:
-            columns["assistant_masks"] = [
-                batching.truncated(mask, room, self.truncation_side) for _, mask in encoded
-            ]
-        columns = self._padded(columns, padding, max_length, None, None)
-        batch = batching.as_batch(columns, return_tensors, single=not several)
+            columns["assistant_masks"] = batcher.truncated([mask for _, mask in encoded], [], [])
+        batch = batcher.batch(columns, single=not several)
         return batch if return_dict else batch["input_ids"]
 
     def pad(
@@ -291,9 +267,8 @@ class BaseTokenizer(Preferences):
         ids = batching.as_list(encoded["input_ids"])
         single = bool(ids) and isinstance(ids[0], int)
         columns = {name: [values] if single else values for name, values in encoded.items()}
-        columns.setdefault("attention_mask", [[1] * len(row) for row in columns["input_ids"]])
-        columns = self._padded(columns, padding, max_length, padding_side, pad_to_multiple_of)
-        return batching.as_batch(columns, return_tensors, single=single)
+        batcher = Batcher(self, padding, False, max_length, return_tensors, padding_side, pad_to_multiple_of)
+        return batcher.batch(columns, single=single)
 
     def save_pretrained(self, directory: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write a folder for `from_pretrained`, with the special tokens' roles and the padding side.
@@ -342,32 +317,6 @@ class BaseTokenizer(Preferences):
             for name, value in vars(self).copy().items()
             if not isinstance(getattr(type(self), name, None), cached_property)
         }
-
-    def _room(self, added: int, max_length: int | None, truncate: bool) -> int | None:
-        """How many of a text's own tokens a row may keep."""
-        batching.check_choice("truncation_side", self.truncation_side, "left", "right")
-        limit = self.model_max_length if max_length is None else max_length
-        if limit is not None and limit < added:
-            raise IonError(f"max_length must be at least {added}, not {limit}.")
-        return limit - added if truncate and limit is not None else None
-
-    def _padded(
-        self,
-        columns: batching.Columns,
-        padding: Padding,
-        max_length: int | None,
-        side: Side | None,
-        multiple: int | None,
-    ) -> batching.Columns:
-        side = side or self.padding_side
-        batching.check_choice("padding_side", side, "left", "right")
-        limit = self.model_max_length if max_length is None else max_length
-        length = batching.padded_length(columns["input_ids"], padding, limit, multiple)
-        if not length:
-            return columns
-        if self.pad_token_id is None:
-            raise IonError("Padding needs a token: set one, as in tokenizer.pad_token = tokenizer.eos_token.")
-        return batching.padded(columns, length, side, self.pad_token_id)
 
     def _ids_and_spans(self, text: str, allow_special: bool) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids of `text`, and the span of each."""

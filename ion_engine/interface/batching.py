@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
+from ion_engine.interface.roles import Preferences, Side
 from ion_engine.runtime.errors import IonError
 
-Side = Literal["left", "right"]
 Padding = bool | Literal["longest", "max_length", "do_not_pad"]
 Truncation = bool | Literal["longest_first", "only_first", "do_not_truncate"] | None
 Tensors = Literal["np", "pt"] | None
@@ -41,55 +42,76 @@ def check_choice(name: str, value: Any, *choices: Any) -> None:
         raise IonError(f"{name} is one of {', '.join(map(repr, choices))}, not {value!r:.40}.")
 
 
-def truncates(truncation: Truncation, padding: Padding, max_length: int | None) -> bool:
-    """Whether to truncate. As in `transformers`, a `max_length` with no other use asks for it."""
-    check_choice(
-        "truncation", truncation, None, True, False, "longest_first", "only_first", "do_not_truncate"
-    )
-    if truncation is None:
-        return max_length is not None and not padding
-    return truncation not in (False, "do_not_truncate")
-
-
-def truncated(row: list[Any], length: int | None, side: Side) -> list[Any]:
-    if length is None or len(row) <= length:
-        return row
-    return row[:length] if side == "right" else row[len(row) - length :]
-
-
-def padded_length(
-    rows: list[list[int]], padding: Padding, max_length: int | None, multiple: int | None
-) -> int:
-    """The length to which shorter rows are padded: 0 for no padding."""
-    check_choice("padding", padding, True, False, "longest", "max_length", "do_not_pad")
-    if padding in (False, "do_not_pad"):
-        return 0
-    length = max_length if padding == "max_length" else max(map(len, rows), default=0)
-    if length is None:
-        raise IonError('padding="max_length" needs max_length.')
-    return length + -length % multiple if multiple else length
-
-
-def padded(columns: Columns, length: int, side: Side, pad_id: int) -> Columns:
-    """Columns that do not hold a value for each token, such as a row's label, pass unchanged."""
-    result = dict(columns)
-    for name, filler in (_FILLERS | {"input_ids": pad_id}).items():
-        if name in columns:
-            rows = [(row, [filler] * (length - len(row))) for row in map(as_list, columns[name])]
-            result[name] = [row + fill if side == "right" else fill + row for row, fill in rows]
-    return result
-
-
 def as_list(values: Any) -> list[Any]:
     """Plain Python values from a sequence, an array or a tensor."""
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
-def as_batch(columns: Columns, tensors: Tensors, *, single: bool) -> Batch:
-    """As in `transformers`, one text gives flat lists, but tensors that have one row."""
-    check_choice("return_tensors", tensors, None, "np", "pt")
-    if tensors is None:
-        return Batch({name: rows[0] if single else rows for name, rows in columns.items()})
+@dataclass
+class Batcher:
+    """The options of one call. `max_length` and `padding_side` default to the tokenizer's."""
+
+    tokenizer: Preferences
+    padding: Padding
+    truncation: Truncation
+    max_length: int | None
+    return_tensors: Tensors
+    padding_side: Side | None = None
+    pad_to_multiple_of: int | None = None
+
+    def __post_init__(self) -> None:
+        self.padding_side = self.padding_side or self.tokenizer.padding_side
+        check_choice("padding", self.padding, True, False, "longest", "max_length", "do_not_pad")
+        check_choice(
+            "truncation", self.truncation, None, True, False, "longest_first", "only_first", "do_not_truncate"
+        )
+        check_choice("return_tensors", self.return_tensors, None, "np", "pt")
+        check_choice("padding_side", self.padding_side, "left", "right")
+        check_choice("truncation_side", self.tokenizer.truncation_side, "left", "right")
+        if self.max_length is None:
+            self.max_length = self.tokenizer.model_max_length
+        elif self.truncation is None:  # as in `transformers`, a `max_length` with no other use asks for it
+            self.truncation = not self.padding
+
+    def truncated(self, rows: list[list[Any]], before: list[Any], after: list[Any]) -> list[list[Any]]:
+        """Each row between `before` and `after`, which are never cut off."""
+        if self.max_length is not None:
+            added = len(before + after)
+            if (room := self.max_length - added) < 0:
+                raise IonError(f"max_length must be at least {added}, not {self.max_length}.")
+            if self.truncation and self.truncation != "do_not_truncate":
+                keeps_start = self.tokenizer.truncation_side == "right"
+                rows = [row[:room] if keeps_start else row[max(len(row) - room, 0) :] for row in rows]
+        return [before + row + after for row in rows]
+
+    def batch(self, columns: Columns, *, single: bool) -> Batch:
+        """As in `transformers`, one text gives flat lists, but tensors that have one row."""
+        rows = columns["input_ids"]
+        columns = {"input_ids": rows, "attention_mask": [[1] * len(row) for row in rows], **columns}
+        if self.padding and self.padding != "do_not_pad":
+            self._pad(columns)
+        if self.return_tensors:
+            return _as_tensors(columns, self.return_tensors)
+        return Batch({name: values[0] if single else values for name, values in columns.items()})
+
+    def _pad(self, columns: Columns) -> None:
+        """Columns that do not hold a value for each token, such as a row's label, stay as they are."""
+        longest = max(map(len, columns["input_ids"]), default=0)
+        length = self.max_length if self.padding == "max_length" else longest
+        if length is None:
+            raise IonError('padding="max_length" needs max_length.')
+        length += -length % (self.pad_to_multiple_of or 1)
+        if (pad_id := self.tokenizer.pad_token_id) is None and length:
+            raise IonError("Padding needs a token: set one, as in tokenizer.pad_token = tokenizer.eos_token.")
+        for name, filler in (_FILLERS | {"input_ids": pad_id}).items():
+            if name in columns:
+                rows = [(row, [filler] * (length - len(row))) for row in map(as_list, columns[name])]
+                columns[name] = [
+                    row + fill if self.padding_side == "right" else fill + row for row, fill in rows
+                ]
+
+
+def _as_tensors(columns: Columns, tensors: Tensors) -> Batch:
     lengths = set(map(len, columns["input_ids"]))
     if len(lengths) > 1:
         raise IonError("Rows of different lengths make no tensor: pass padding=True, and truncation=True.")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Literal
 
-from ion_engine.interface.batching import Side
 from ion_engine.runtime.errors import IonError
+
+Side = Literal["left", "right"]
 
 DEFAULT_SPECIALS = ("<pad>", "<unk>", "<bos>", "<eos>")
 

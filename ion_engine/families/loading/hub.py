@@ -18,7 +18,7 @@ from huggingface_hub import (
 )
 from huggingface_hub.utils import tqdm
 
-from ion_engine.corpus.hub_failures import explained, patiently
+from ion_engine.corpus.hub_failures import explained, with_retries
 from ion_engine.families.vocabulary_files import ADDED_FILE, MERGES_FILE, VOCAB_FILE
 from ion_engine.interface.pretrained import CONFIG_FILE, ION_FILE, ROLES_FILE, TEMPLATE_FILE, TOKENIZER_FILE
 from ion_engine.runtime.errors import IonError
@@ -109,7 +109,7 @@ def _greet(name: str) -> None:
             get_hf_file_metadata(hf_hub_url(name, TOKENIZER_FILE), timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
 
     try:
-        ask() if cached(name) else patiently(ask, reconnect=False)
+        ask() if cached(name) else with_retries(ask)
     except errors.GatedRepoError as error:
         raise IonError(f"{name} is gated: accept its terms on the Hub, then run `hf auth login`.") from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
