@@ -1,10 +1,9 @@
 """The folder that holds an extension, and its extension.json."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from ion_engine.families.loading.sources import folder_of
 from ion_engine.interface import pretrained
@@ -30,8 +29,7 @@ OTHER_TOKENIZER_FILES = (
 )
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(msgspec.Struct):
     """What extension.json says. Version 1 has only `parts`.
 
     `held_out` is a digest of the text that the extension has never learnt from, or "" if none is known.
@@ -41,24 +39,22 @@ class Record:
     base: str | None = None
     write_only: bool = False
     held_out: str | None = None  # earlier releases wrote none
+    version: int = 2
 
     def write(self, folder: Path) -> None:
-        document = {"version": 2, **asdict(self)}
-        (folder / RECORD_FILE).write_bytes(orjson.dumps(document, option=orjson.OPT_NON_STR_KEYS))
+        (folder / RECORD_FILE).write_bytes(msgspec.json.encode(self))
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
         try:
-            document = orjson.loads((folder / RECORD_FILE).read_bytes())
-            parts = {int(id): [int(part) for part in each] for id, each in document["parts"].items()}
-            base, version = document.get("base"), int(document.get("version", 1))
+            record = msgspec.json.decode((folder / RECORD_FILE).read_bytes(), type=cls)
         except (FileNotFoundError, NotADirectoryError):
             raise IonError(f"{folder} is not a result of `ion extend`: it has no {RECORD_FILE}.") from None
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except (OSError, ValueError, msgspec.DecodeError):
             raise IonError(f"{folder / RECORD_FILE} is damaged, or ion did not write it.") from None
-        if version > 2:
+        if record.version > 2:
             raise IonError(f"{folder / RECORD_FILE} is from a later ion: upgrade.")
-        return cls(parts, base and str(base), bool(document.get("write_only")), document.get("held_out"))
+        return record
 
 
 def _released(folder: Path) -> Iterable[str]:
