@@ -1,66 +1,33 @@
 """Running rules over a text until nothing changes."""
 
 import re
-from collections.abc import Iterable, Sequence
+import string
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
-from ion_engine.cleaning import tidying, web
-from ion_engine.cleaning.cues import Dispatcher, Finder
+from ion_engine.cleaning.context import CUES, Cue, Finder, Span, spans, word_index
 from ion_engine.cleaning.edits import apply
-from ion_engine.cleaning.layout import Kind, Masks, blocks, inline_code
-from ion_engine.cleaning.marks import PLACEHOLDER, SPECIAL_TOKEN
-from ion_engine.cleaning.report import MISREAD, TIDY, Effect, Report
-from ion_engine.cleaning.rules import Scope, resolve
+from ion_engine.cleaning.layout import blocks, hide, inline_code
+from ion_engine.cleaning.report import Effect, Report
+from ion_engine.cleaning.rules import Scope, resolve, tidying, web
+from ion_engine.cleaning.rules.marks import PLACEHOLDER, SPECIAL_TOKEN
+
+Steps = list[tuple[str, Finder]]  # each with the name of its rule
 
 # One removal can uncover another, so the rules repeat. Real text settles in a few passes. A passage that
 # has not by this one is left as it was, which keeps the time linear and a second cleaning without effect.
 MAX_PASSES = 16
 
-_PLACEHOLDERS = re.compile(PLACEHOLDER)
+_TIDY, _MISREAD = "tidy", "misread-windows"
+_CHARACTERS: Steps = [
+    (_MISREAD, tidying.restore_windows),
+    (_TIDY, tidying.tidy_characters),
+    (_TIDY, tidying.compose),
+]
+_TOKEN = re.compile(f"{SPECIAL_TOKEN.pattern}|{PLACEHOLDER}")
 _BETWEEN_CELLS = re.compile(r"(?<!\s) *\t")
+_NEVER_A_CUE = (string.ascii_letters + " \n,.").encode()
 _LONGEST_EXAMPLE = 40
-
-
-class _Change(NamedTuple):
-    rule: str
-    words: int
-    characters: int
-    originals: list[str]
-
-
-class _Steps:
-    """Finders that run one after another, each with the name of its rule."""
-
-    def __init__(self, steps: Sequence[tuple[str, Finder]], *, is_prose: bool = False) -> None:
-        self.steps = steps
-        self._is_prose = is_prose
-        self._dispatcher = Dispatcher([find for _, find in steps])
-
-    def run(self, text: str, changes: list[_Change], spans: Sequence[tuple[int, int]] = ()) -> str:
-        """`text` after every step, none of which sees inside `spans`."""
-        masks = Masks()
-        hidden = masks.hide(text, spans) if spans else text
-        # What an edit newly calls for waits for the next pass.
-        due = self._dispatcher.due(hidden)
-        words = None
-        while due:
-            rule, find = self.steps[(due & -due).bit_length() - 1]
-            due &= due - 1
-            edits = list(find(hidden))
-            if edits and spans and self._is_prose:  # even inside an aside, one may end a document
-                edits = [e for e in edits if not SPECIAL_TOKEN.search(masks.show(hidden[e.start : e.end]))]
-            if edits and self._is_prose and "\t" in hidden:  # the cells of a row are not one sentence
-                edits = [e for e in edits if not _BETWEEN_CELLS.search(hidden, e.start, e.end)]
-            if edits:
-                originals = [hidden[start:end] for start, end, _ in edits]
-                words_before, length = words or len(text.split()), len(text)
-                hidden = apply(hidden, edits)
-                text = masks.show(hidden) if spans else hidden
-                words = len(text.split())
-                originals = [masks.show(original) for original in originals] if spans else originals
-                changes.append(_Change(rule, words_before - words, length - len(text), originals))
-        return text
 
 
 class Cleaner:
@@ -68,100 +35,114 @@ class Cleaner:
 
     def __init__(self, rules: Iterable[str] | str = ()) -> None:
         chosen = resolve(rules)
-        self.report = Report({name: Effect() for name in (TIDY, *(rule.name for rule in chosen))})
+        self.report = Report()
+        self.report.effects |= {_TIDY: Effect()} | {rule.name: Effect() for rule in chosen}
 
-        def steps(scope: Scope) -> list[tuple[str, Finder]]:
-            return [(rule.name, find) for rule in chosen if rule.scope is scope for find in rule.finders]
+        def steps(scope: Scope) -> Steps:
+            return [(rule.name, find) for rule in chosen if rule.scope == scope for find in rule.finders]
 
-        self._characters = _Steps(
-            [(MISREAD, tidying.restore_windows), (TIDY, tidying.tidy_characters), (TIDY, tidying.compose)]
-        )
-        self._markup = _Steps(steps(Scope.MARKUP))
-        self._everything = _Steps([*steps(Scope.EVERYTHING), (TIDY, tidying.trim_lines)])
-        self._prose = _Steps([(TIDY, tidying.collapse_spaces), *steps(Scope.PROSE)], is_prose=True)
+        self._markup = steps("markup")
+        self._everything = [*steps("everything"), (_TIDY, tidying.trim_lines)]
+        self._prose = [
+            (step, CUES.get(step[1])) for step in [(_TIDY, tidying.collapse_spaces), *steps("prose")]
+        ]
+        self._cue_kinds = {type(cue) for _, cues in self._prose for cue in cues or ()}
+        # Of the text in hand: each change's rule, lost words and characters, and replaced texts.
+        self._changes: list[tuple[str, int, int, list[str]]] = []
+        self._clean_blocks: set[str] = set()
 
     def clean(self, text: str) -> str:
-        if not text:  # as between the texts of records
-            return text
-        changes: list[_Change] = []
-        settled: set[str] = set()
-        current = text
-        for _ in range(MAX_PASSES):
-            previous, current = current, self._pass(current, settled, changes)
-            if current == previous:
-                break
-        else:
-            self.report.unsettled += 1
-            current, changes = text, []
-        self._record(text, changes)
-        return current
+        cleaned = text and self._settle(self._pass, text)
+        self.report.words_before += len(text.split())
+        for rule, words, characters, originals in self._changes:
+            examples = [
+                f"U+{ord(original):04X}" if rule == _MISREAD else original.strip(" ,")[:_LONGEST_EXAMPLE]
+                for original in originals
+            ]
+            self.report.effects[rule].add(len(examples), words, characters, examples)
+        self._changes, self._clean_blocks = [], set()
+        return cleaned
 
-    def _pass(self, text: str, settled: set[str], changes: list[_Change]) -> str:
-        text = self._characters.run(text, changes)
-        if self._markup.steps and (text.count("<") > text.count(PLACEHOLDER) or "&" in text):
-            stripped = self._strip_markup(text, changes)
+    def _settle(self, change: Callable[[str], str], text: str) -> str:
+        """Repeat `change` until it does nothing. If that never happens, the text stays as it was."""
+        earlier, current = len(self._changes), text
+        for _ in range(MAX_PASSES):
+            previous, current = current, change(current)
+            if current == previous:
+                return current
+        del self._changes[earlier:]
+        self.report.unsettled += 1
+        return text
+
+    def _pass(self, text: str) -> str:
+        text = self._run(_CHARACTERS, text)
+        if self._markup and (text.count("<") > text.count(PLACEHOLDER) or "&" in text):
+            stripped = self._strip_markup(text)
             if stripped != text:  # an entity may have stood for a control character
-                text = self._characters.run(stripped, changes)
-        text = self._everything.run(text, changes)
+                text = self._run(_CHARACTERS, stripped)
         cleaned = []
-        for kind, block in blocks(text):
-            if kind is Kind.PROSE and block and block not in settled:
-                block = self._settle(block, changes)
-                settled.add(block)
+        for kind, block in blocks(self._run(self._everything, text)):
+            if kind == "prose" and block and block not in self._clean_blocks:
+                block = self._settle(self._clean_prose, block)
+                self._clean_blocks.add(block)
             cleaned.append(block)
         return "\n".join(cleaned)
 
-    def _strip_markup(self, text: str, changes: list[_Change]) -> str:
+    def _strip_markup(self, text: str) -> str:
         stripped = []
-        parts = blocks(text) if "```" in text or "~~~" in text else [(Kind.PROSE, text)]
-        for fenced, group in groupby(parts, key=lambda block: block[0] is Kind.FENCED):
+        parts = blocks(text) if "```" in text or "~~~" in text else [("prose", text)]
+        for fenced, group in groupby(parts, lambda block: block[0] == "fenced"):
             part = "\n".join(block for _, block in group)
-            if not fenced:
-                part = self._markup.run(part, changes, inline_code(part))
-            stripped.append(part)
+            stripped.append(part if fenced else self._run(self._markup, part, [*inline_code(part)]))
         return "\n".join(stripped)
 
-    def _settle(self, block: str, changes: list[_Change]) -> str:
-        mark = len(changes)
-        current = block
-        for _ in range(MAX_PASSES):
-            previous, current = current, self._prose.run(current, changes, _not_prose(current))
-            if current == previous:
-                return current
-        del changes[mark:]
-        self.report.unsettled += 1
-        return block
+    def _clean_prose(self, block: str) -> str:
+        """Most rules cannot apply to most blocks, so only those whose cues are there are run."""
+        present: set[Cue] = set()
+        if int in self._cue_kinds:
+            present.update(block.encode("utf-8", "replace").translate(None, _NEVER_A_CUE))
+        if bytes in self._cue_kinds:
+            present.update(word_index(block)[2])
+        due = [step for step, cues in self._prose if not cues or not cues.isdisjoint(present)]
+        return self._run(due, block, _not_prose(block), is_prose=True)
 
-    def _record(self, text: str, changes: list[_Change]) -> None:
-        words = len(text.split())
-        self.report.words_before += words
-        self.report.words_after += words - sum(change.words for change in changes)
-        for change in changes:
-            effect = self.report.effects.setdefault(change.rule, Effect())
-            effect.edits += len(change.originals)
-            effect.words += change.words
-            effect.characters += change.characters
-            for original in change.originals:
-                shown = f"U+{ord(original):04X}" if change.rule == MISREAD else original.strip(" ,")
-                effect.examples[shown[:_LONGEST_EXAMPLE]] += 1
-            effect.forget_rare()
+    def _run(self, steps: Steps, text: str, hidden: Sequence[Span] = (), *, is_prose: bool = False) -> str:
+        """`text` after each of `steps`, none of which sees inside the spans of `hidden`."""
+        masked, show = hide(text, hidden) if hidden else (text, str)
+        has_token = hidden and SPECIAL_TOKEN.search(text)
+        words = None
+        for rule, find in steps:
+            if not (edits := list(find(masked))):
+                continue
+            if is_prose and has_token:  # which may end a document
+                edits = [(span, new) for span, new in edits if not SPECIAL_TOKEN.search(show(span.written))]
+            if is_prose and "\t" in text:  # the cells of a row are not one sentence
+                edits = [
+                    (span, new)
+                    for span, new in edits
+                    if not _BETWEEN_CELLS.search(masked, span.start, span.end)
+                ]
+            if edits:
+                words_before, length = words or len(text.split()), len(text)
+                masked = apply(masked, edits)
+                text = show(masked)
+                words = len(text.split())
+                originals = [show(span.written) for span, _ in edits]
+                self._changes.append((rule, words_before - words, length - len(text), originals))
+        return text
 
 
-def _not_prose(text: str) -> list[tuple[int, int]]:
-    spans = list(web.urls(text)) if web.may_have_urls(text) else []
+def _not_prose(text: str) -> list[Span]:
+    found = list(web.urls(text))
     if "`" in text:
-        spans += inline_code(text)
+        found += inline_code(text)
     if "@" in text:
-        spans += web.emails(text)
+        found += web.emails(text)
     if "<" in text or "[" in text:
-        spans += [match.span() for match in SPECIAL_TOKEN.finditer(text)]
-    if "<" in text:
-        spans += [match.span() for match in _PLACEHOLDERS.finditer(text)]
-        if text.count("<") > text.count(PLACEHOLDER):
-            spans += [(start, end) for start, end, _ in web.tags(text)]
+        found += [*spans(_TOKEN, text), *web.tags(text)]
     if "&" in text:
-        spans += [(start, end) for start, end, _ in web.decode_entities(text)]
-    return spans
+        found += [span for span, _ in web.decode_entities(text)]
+    return found
 
 
 def clean(text: str, rules: Iterable[str] | str = ()) -> str:

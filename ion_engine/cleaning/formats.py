@@ -2,45 +2,70 @@
 
 import codecs
 import csv
-import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby
-from typing import IO, Any, NamedTuple
+from itertools import chain, groupby
+from typing import IO, Any
 
-from ion_engine.cleaning import columns, splicing
+from ion_engine.cleaning import parquet, splicing
 from ion_engine.cleaning.passages import passages
-from ion_engine.corpus import Continuation, records
-from ion_engine.corpus.fields import Fields
-from ion_engine.corpus.opening import STDIN, Format, name_of, open_text
+from ion_engine.cleaning.workers import Items
+from ion_engine.corpus import Continuation, Corpus
+from ion_engine.corpus.local import READ_ONLY, whole_file
+from ion_engine.corpus.opening import STDIN, Format, kind_of, suffixes_of
+from ion_engine.corpus.parts import Options
+from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.events import Job, Notice
+from ion_engine.runtime.inputs import STANDARD_STREAM
 
-Items = Iterable[tuple[str, Any]]
-
-
-class Transfer(NamedTuple):
-    """Texts, each with what must be kept around it, and the function that writes them once cleaned."""
-
-    items: Items
-    write: Callable[[IO[bytes], Items], None]
+Writer = Callable[[IO[bytes], Items], None]
 
 
-def of_documents(texts: Iterable[str], format: Format, field: str, separator: str | None) -> Transfer:
-    """The texts alone: as records of one field, or as plain text with `separator` or a blank line between."""
-    if format == "text":
-        return Transfer(_passages(texts), partial(_write_text, between=separator))
-    items: Items = ((document, None) for document in map("".join, _documents(texts)))
-    if format == "parquet":
-        return Transfer(items, partial(columns.write_texts, field=field))
-    if format in ("csv", "tsv"):
-        return Transfer(items, partial(_write_table, field=field, delimiter=",\t"[format == "tsv"]))
-    return Transfer(items, partial(_write_json, field=field, lines=format == "jsonl"))
+def is_limited(reading: dict[str, Any]) -> bool:
+    return bool(reading.get("max_samples") or reading.get("max_sentences"))
 
 
-def of_records(path: str, format: Format, fields: Fields, encoding: str | None) -> Transfer:
-    """A file of records into one of the same format, with all else as it was."""
-    if format == "parquet":
-        return Transfer(columns.items(path, fields, encoding), columns.write)
-    return Transfer(_spliced(path, format, fields, encoding), splicing.write)
+def transfer(
+    path: str, target: str, is_file: bool, reading: dict[str, Any], job: Job
+) -> tuple[Items, Writer]:
+    """The texts of a source, and the function that writes them to `target` once they are cleaned.
+
+    Records that keep their format keep all else too. Otherwise the text alone is written.
+    """
+    separator = reading.get("document_separator")
+    options = Options(reading.get("text_field"), reading.get("encoding"), document_separator=separator)
+    fields = options.fields
+    given = whole_file(path, options).format if is_file else None
+    if path == STDIN:
+        given = "jsonl" if options.text_field else "text"
+    wanted = _format_for(target, path, given)
+    if wanted == given != "text" and not is_limited(reading):
+        if wanted == "parquet":
+            return parquet.items(path, fields, options.encoding), parquet.write
+        return splicing.items(path, wanted, fields, options.encoding), splicing.write
+
+    field = fields.paths[0] if len(fields.paths) == 1 else "text"
+    if given not in ("text", None, *READ_ONLY):
+        job.emit(Notice(f"Only the field {field!r} of {path} is written."))
+    # Unlike the corpus itself, its parts give no error for an empty file.
+    documents = _documents(chain.from_iterable(Corpus(path, progress=job.progress, **reading).parts()))
+    if wanted == "text":
+        return _passages(documents), partial(_write_text, between=separator)
+    items = (("".join(pieces), None) for pieces in documents)
+    if wanted in splicing.DELIMITERS:
+        return items, partial(_write_table, field=field, delimiter=splicing.DELIMITERS[wanted])
+    writers = {"parquet": parquet.write_texts, "json": _write_json, "jsonl": _write_json_lines}
+    return items, partial(writers[wanted], field=field)
+
+
+def _format_for(target: str, path: str, given: Format | None) -> Format:
+    if target == STANDARD_STREAM:
+        return "jsonl" if given in ("parquet", *READ_ONLY) else given or "text"
+    # A file of records with no suffix, such as wiki_00, stays one under a name of the same kind.
+    wanted = given if given and suffixes_of(target)[0] == suffixes_of(path)[0] else kind_of(target)[0]
+    if wanted in READ_ONLY:
+        raise IonError(f"ion cannot write {READ_ONLY[wanted]}. Name an output that ends in .txt or .jsonl.")
+    return wanted
 
 
 def _documents(texts: Iterable[str]) -> Iterator[Iterator[str]]:
@@ -54,19 +79,19 @@ def _documents(texts: Iterable[str]) -> Iterator[Iterator[str]]:
     return (pieces for _, pieces in groupby(texts, document_of))
 
 
-def _passages(texts: Iterable[str]) -> Items:
-    for pieces in _documents(texts):
+def _passages(documents: Iterable[Iterable[str]]) -> Items:
+    for pieces in documents:
         yield "", None
         yield from passages(pieces)
 
 
-def _write_text(file: IO[bytes], items: Items, between: str | None) -> None:
+def _write_text(file: IO[bytes], cleaned: Items, between: str | None) -> None:
     """A separator of None starts a document."""
     ending, documents = "", 0
-    for text, separator in items:
+    for text, separator in cleaned:
         if separator is None:
             documents += 1
-            if between is None:
+            if between is None:  # a blank line, with the line breaks that are there already
                 separator = "\n" * (2 - len(ending) + len(ending.rstrip("\n"))) if ending else ""
             else:  # on a line of its own, unless it brings its line breaks
                 separator = (between if "\n" in between else f"\n{between}\n") if documents > 1 else ""
@@ -76,32 +101,24 @@ def _write_text(file: IO[bytes], items: Items, between: str | None) -> None:
         file.write(b"\n")
 
 
-def _spliced(path: str, format: Format, fields: Fields, encoding: str | None) -> Items:
-    piped = path == STDIN  # which has no name to say whether it holds an array or lines
-    try:
-        with open_text(path, encoding, newline="") as file:
-            if format in ("csv", "tsv"):
-                splices = splicing.table_splices(file, fields, ",\t"[format == "tsv"])
-            else:
-                splices = splicing.json_splices(
-                    file, fields, by_line=format == "jsonl" and not piped, as_lines=piped
-                )
-            yield from ((splice.text, splice) for splice in splices)
-    except records.BadRecord as bad:
-        raise bad.in_file(name_of(path)) from None
+def _record(field: str, text: str) -> bytes:
+    return splicing.as_json({field: text}).encode("utf-8", "backslashreplace")
 
 
-def _write_json(file: IO[bytes], items: Items, field: str, lines: bool) -> None:
-    count = 0
-    for count, (text, _) in enumerate(items, 1):
-        line = json.dumps({field: text}, ensure_ascii=False)
-        line = f"{line}\n" if lines else f"{'[' if count == 1 else ','}\n{line}"
-        file.write(line.encode("utf-8", "backslashreplace"))  # which is how JSON spells a lone surrogate
-    if not lines:
-        file.write(b"\n]\n" if count else b"[]\n")
+def _write_json_lines(file: IO[bytes], cleaned: Items, field: str) -> None:
+    for text, _ in cleaned:
+        file.write(_record(field, text) + b"\n")
 
 
-def _write_table(file: IO[bytes], items: Items, field: str, delimiter: str) -> None:
+def _write_json(file: IO[bytes], cleaned: Items, field: str) -> None:
+    before = b"[\n"
+    for text, _ in cleaned:
+        file.write(before + _record(field, text))
+        before = b",\n"
+    file.write(b"\n]\n" if before == b",\n" else b"[]\n")
+
+
+def _write_table(file: IO[bytes], cleaned: Items, field: str, delimiter: str) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(file), delimiter=delimiter, lineterminator="\n")
     writer.writerow([field])
-    writer.writerows([text] for text, _ in items)
+    writer.writerows([text] for text, _ in cleaned)

@@ -1,15 +1,18 @@
 """Telling prose from code and tables, and hiding what the rules must not read."""
 
 import re
-from collections.abc import Iterable, Iterator
-from enum import Enum, auto
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from operator import attrgetter
+from typing import Literal
 
+from ion_engine.cleaning.context import (
+    Span,
+    spans,
+)
 
-class Kind(Enum):
-    PROSE = auto()
-    CODE = auto()  # by its looks, so it may yet be HTML
-    FENCED = auto()
-
+# "code" is so by its looks alone, and may yet be HTML.
+Kind = Literal["prose", "code", "fenced"]
 
 _FENCE = re.compile(r"```+(?=[^`]*$)|~~~(?=[a-z]*$)")
 _CODE_LINE = re.compile(
@@ -32,9 +35,9 @@ _TO_MASK = str.maketrans("0123456789", "".join(map(chr, range(0x0E, 0x18))))
 def blocks(text: str) -> Iterator[tuple[Kind, str]]:
     """Runs of whole lines that are cleaned apart. A wrapped sentence stays in one block."""
     held: list[str] = []
-    held_kind = Kind.PROSE
+    held_kind: Kind = "prose"
     for kind, line in _lines(text):
-        if held and (kind is not held_kind or (kind is Kind.PROSE and _parts(held[-1], line))):
+        if held and (kind != held_kind or (kind == "prose" and (not line or _ends_block(held[-1])))):
             yield held_kind, "\n".join(held)
             held = []
         held.append(line)
@@ -42,11 +45,9 @@ def blocks(text: str) -> Iterator[tuple[Kind, str]]:
     yield held_kind, "\n".join(held)
 
 
-def _parts(line: str, following: str) -> bool:
-    if not line or not following:
-        return True
-    ends = line.rstrip("\"'”’").endswith((".", "!", "?"))
-    return ends and ("(" not in line or line.count("(") <= line.count(")"))
+def _ends_block(line: str) -> bool:
+    ends_sentence = line.rstrip("\"'”’").endswith((".", "!", "?"))
+    return not line or (ends_sentence and ("(" not in line or line.count("(") <= line.count(")")))
 
 
 def _lines(text: str) -> Iterator[tuple[Kind, str]]:
@@ -55,42 +56,38 @@ def _lines(text: str) -> Iterator[tuple[Kind, str]]:
     code_from = -1  # until a blank line, lines indented at least this far are code
     lines = text.split("\n")
     # A fence that nothing closes is a stray mark, and must not shield all that follows it.
-    marked = "```" in text or "~~~" in text
-    last_fence = (
-        max((n for n, line in enumerate(lines) if _FENCE.match(line.lstrip())), default=0) if marked else 0
-    )
+    last_fence = 0
+    if "```" in text or "~~~" in text:
+        last_fence = max(number if _FENCE.match(line.lstrip()) else 0 for number, line in enumerate(lines))
     for number, line in enumerate(lines):
         content = line.lstrip(" \t")
+        kind: Kind = "prose"
         if fence:
+            kind = "fenced"
             if content.startswith(fence) and not content.strip(fence[0]):
                 fence = ""
-            yield Kind.FENCED, line
-            continue
-        if line[:1].isupper() and line[-1] not in "{;:" and code_from:  # most prose, decided quickly
-            literal_below = code_from = -1
-            yield Kind.PROSE, line
-            continue
-        if not content:
+        elif not content:
             code_from = -1
-            yield Kind.PROSE, line
-            continue
-        depth = len(line[: len(line) - len(content)].expandtabs())
-        if depth > literal_below >= 0 or depth >= code_from >= 0:
-            yield Kind.CODE, line
-            continue
-        literal_below = code_from = -1
-        kind = Kind.CODE
-        if number < last_fence and (opening := _FENCE.match(content)) and content != "~~~":
-            fence, kind = opening[0], Kind.FENCED
-        elif content.startswith(".. "):
-            literal_below = depth if content.startswith(_CODE_DIRECTIVES) else -1
-        elif content.startswith(">>> ") or _COLUMN_RULE.match(content):
-            code_from = depth
-        elif _is_code(content, depth):
-            code_from = depth or 1
+        elif line[0].isupper() and line[-1] not in "{;:" and code_from:  # most prose, decided quickly
+            literal_below = code_from = -1
         else:
-            kind = Kind.PROSE
-            literal_below = depth if content.endswith("::") else -1
+            kind = "code"
+            depth = len(line.removesuffix(content).expandtabs())
+            if not (depth > literal_below >= 0 or depth >= code_from >= 0):
+                literal_below = code_from = -1
+                if number < last_fence and (opening := _FENCE.match(content)) and content != "~~~":
+                    fence, kind = opening[0], "fenced"
+                elif content.startswith(_CODE_DIRECTIVES):
+                    literal_below = depth
+                elif content.startswith(">>> ") or _COLUMN_RULE.match(content):
+                    code_from = depth
+                elif content.startswith(".. "):
+                    pass  # any other directive, whose body is prose
+                elif _is_code(content, depth):
+                    code_from = depth or 1
+                else:
+                    kind = "prose"
+                    literal_below = depth if content.endswith("::") else -1
         yield kind, line
 
 
@@ -102,36 +99,29 @@ def _is_code(line: str, depth: int) -> bool:
     return depth >= 2 and bool(_INDENTED_CODE_LINE.match(line))
 
 
-def inline_code(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in _INLINE_CODE.finditer(text)] if "`" in text else []
+def inline_code(text: str) -> Iterator[Span]:
+    return spans(_INLINE_CODE, text)
 
 
-class Masks:
-    """Stand-ins for spans. They are made of control characters, which tidied text does not have."""
+def hide(text: str, hidden: Iterable[Span]) -> tuple[str, Callable[[str], str]]:
+    """`text` with a mask for each span, and a function that puts the spans back in the place of their masks.
 
-    def __init__(self) -> None:
-        self._hidden: dict[str, str] = {}
-        self._masks: dict[str, str] = {}
+    A mask is a number in control characters, which tidied text does not have: U+0001, digits, U+0002.
+    """
+    masks: dict[str, str] = {}
 
-    def hide(self, text: str, spans: Iterable[tuple[int, int]]) -> str:
-        pieces = []
-        position = 0
-        for start, end in sorted(spans):
-            if start >= position:
-                # Line breaks stay in sight, so that a removal around the span keeps them.
-                span = text[start:end]
-                mask = self._masks.get(span) or "\n".join(map(self._mask, span.split("\n")))
-                pieces += [text[position:start], mask]
-                position = end
-        return "".join(pieces) + text[position:]
+    def mask(line: str) -> str:
+        if line not in masks:
+            masks[line] = f"\x01{len(masks)}\x02".translate(_TO_MASK)
+        return masks[line]
 
-    def _mask(self, text: str) -> str:
-        if text not in self._masks:
-            self._masks[text] = mask = f"\x01{str(len(self._masks)).translate(_TO_MASK)}\x02"
-            self._hidden[mask] = text
-        return self._masks[text]
-
-    def show(self, text: str) -> str:
-        if "\x01" not in text or not self._hidden:
-            return text
-        return _MASK.sub(lambda match: self._hidden[match[0]], text)
+    pieces = []
+    position = 0
+    for start, end in sorted(map(attrgetter("start", "end"), hidden)):
+        if start >= position:
+            # Line breaks stay in sight, so that a removal around the span keeps them.
+            span = text[start:end]
+            pieces += [text[position:start], masks.get(span) or "\n".join(map(mask, span.split("\n")))]
+            position = end
+    originals = {mask: line for line, mask in masks.items()}
+    return "".join(pieces) + text[position:], partial(_MASK.sub, lambda match: originals[match[0]])

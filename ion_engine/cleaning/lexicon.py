@@ -64,7 +64,7 @@ _VOWEL_SOUND = re.compile(r"[aeiouàáâéèêíóö]|h(?:eir|onest|onou?r|our)|
 def is_adjective(word: str) -> bool:
     if word in ADJECTIVES or (word.startswith("un") and word[2:] in ADJECTIVES):
         return True
-    return _ADJECTIVE_ENDING.search(word) is not None and word not in _NOT_ADJECTIVES
+    return bool(_ADJECTIVE_ENDING.search(word)) and word not in _NOT_ADJECTIVES
 
 
 def is_participle(word: str) -> bool:
@@ -75,10 +75,6 @@ def is_plural(word: str) -> bool:
     if word in MASS_NOUNS or word in FUNCTION_WORDS or word in _NOT_PLURALS:
         return False
     return word in _IRREGULAR_PLURALS or (word.endswith("s") and not word.endswith(("ss", "us", "is", "'s")))
-
-
-def is_negation(word: str) -> bool:
-    return word in NEGATIONS or word.endswith("n't")
 
 
 def is_common(word: str) -> bool:

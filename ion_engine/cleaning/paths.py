@@ -2,23 +2,20 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
 from ion_engine.cleaning import formats
-from ion_engine.cleaning.formats import Transfer
 from ion_engine.cleaning.report import Report
 from ion_engine.cleaning.rules import resolve
-from ion_engine.cleaning.workers import BATCH_LENGTH, cleaned
+from ion_engine.cleaning.workers import Items, cleaned_batches
 from ion_engine.corpus import Corpus
-from ion_engine.corpus.fields import Fields
 from ion_engine.corpus.folders import files_in
-from ion_engine.corpus.local import READ_ONLY, is_archive, whole_file
-from ion_engine.corpus.opening import STDIN, Format, is_saved, kind_of, suffixes_of
+from ion_engine.corpus.local import READ_ONLY, is_archive
+from ion_engine.corpus.opening import STDIN, is_saved, kind_of
 from ion_engine.corpus.parts import Options
 from ion_engine.corpus.sample import SAMPLE
 from ion_engine.runtime.errors import IonError, Message, Setting
@@ -31,11 +28,12 @@ from ion_engine.runtime.files import (
     is_stdout,
     open_output,
 )
-from ion_engine.runtime.inputs import Input, identity
+from ion_engine.runtime.inputs import STANDARD_STREAM, Input, identity
 from ion_engine.runtime.output import Result, check_recorded, output_folder, record_file, recorded
+from ion_engine.runtime.text import byte_size
 
-STDOUT = "-"
 _KIND = "cleaned text"
+_END_OF_FILE = "", ...
 
 
 @dataclass(frozen=True)
@@ -81,51 +79,60 @@ def clean_path(
     source, is_named = os.path.expanduser(source), output is not None
     output = os.path.expanduser(default_output(source) if output is None else output)
     corpus = Corpus(source, **reading)  # refuses a missing source or a wrong option
-    mirrored = _is_directory(source)
-    is_folder = mirrored or os.path.isdir(output) or output.endswith(os.sep)
-    if mirrored:
-        pairs = _mirror(source, output, reading, job)
+    is_folder = _is_directory(source) or os.path.isdir(output) or output.endswith(os.sep)
+    if _is_directory(source):
+        targets = _mirror(source, output, Options(reading.get("text_field"), reading.get("encoding")), job)
+        inputs: list[Input] = list(targets)
     else:
-        pairs = [(source, _inside(output, source) if is_folder else output)]
-    inputs: list[Input] = [path for path, _ in pairs] if mirrored else [corpus]
-    _check_targets(pairs, inputs, in_place, _is_limited(reading))
-    if not is_folder and output != STDOUT:
+        targets, inputs = {source: _inside(output, source) if is_folder else output}, [corpus]
+    replaced = _check_targets(targets, inputs, in_place, formats.is_limited(reading))
+    if not is_folder and output != STANDARD_STREAM:
         check_writable(output)
         if not (is_named or force):
             check_recorded(Path(output), _KIND)
 
-    def items() -> Iterator[tuple[str, tuple[str, Transfer, Any]]]:
-        for path, target in pairs:
-            transfer = _transfer(path, target, reading, job)
-            # An empty first item makes sure that even an empty file is written.
-            for text, kept in chain([("", None)], transfer.items):
-                job.check()
-                yield text, (target, transfer, kept)
+    def items() -> Items:
+        for path, target in targets.items():
+            texts, write = formats.transfer(path, target, _is_file(path), reading, job)
+            yield "", write
+            yield from texts
+            yield _END_OF_FILE
 
-    report = Report()
+    report = Report(files=len(targets))
     with ExitStack() as stack:
-        places = {target: target for _, target in pairs}
-        if is_folder and not any(_replaces(*pair) for pair in pairs):
-            places = _staged(stack, output, list(places), force)
-        results = stack.enter_context(closing(_announced(cleaned(items(), names, report, workers), job)))
-        for (target, transfer), group in groupby(results, lambda result: result[1][:2]):
-            with open_output(places[target]) as file:
-                transfer.write(file, ((text, tag[2]) for text, tag in islice(group, 1, None)))
-            report.files += 1
+        places = list(targets.values())
+        if is_folder and not replaced:
+            places = _staged(stack, output, places, force)
+        # One stream runs through all the files, so that many small ones keep the workers busy too.
+        batches = stack.enter_context(closing(cleaned_batches(items(), names, workers)))
+        cleaned = _reported(batches, report, job)
+        for place in places:
+            _, write = next(cleaned)
+            with open_output(place) as file:
+                write(file, iter(cleaned.__next__, _END_OF_FILE))
     if not is_folder and Path(output) == default_output(source):  # which the next run may then replace
         record_file(Path(output), _KIND)
     return report
 
 
-def _staged(stack: ExitStack, output: str, targets: list[str], force: bool) -> dict[str, str]:
+def _reported(batches: Iterable[Any], report: Report, job: Job) -> Items:
+    documents = size = 0
+    for texts, part, kept in batches:
+        report.add(part)
+        documents += sum(map(bool, texts))
+        size += byte_size(texts)
+        job.emit(Cleaning(documents, size))
+        yield from zip(texts, kept, strict=True)
+
+
+def _staged(stack: ExitStack, output: str, targets: list[str], force: bool) -> list[str]:
     """Where to write each target, so that all of them move into `output` when `stack` closes."""
-    names = {target: Path(target).relative_to(output).as_posix() for target in targets}
-    patterns = tuple(map(glob.escape, names.values()))
-    result = Result(_KIND, patterns, released=_released, accumulates=True)
+    names = [Path(target).relative_to(output).as_posix() for target in targets]
+    result = Result(_KIND, tuple(map(glob.escape, names)), released=_released, accumulates=True)
     draft = stack.enter_context(output_folder(output, result, force=force)).draft
-    for name in names.values():
+    for name in names:
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
-    return {target: str(draft / name) for target, name in names.items()}
+    return [str(draft / name) for name in names]
 
 
 def _released(folder: Path) -> list[str]:
@@ -146,87 +153,36 @@ def _inside(directory: str, source: str) -> str:
     return os.path.join(directory, Path(source).name if _is_file(source) else default_output(source).name)
 
 
-def _is_limited(reading: dict[str, Any]) -> bool:
-    return bool(reading.get("max_samples") or reading.get("max_sentences"))
-
-
-def _mirror(source: str, output: str, reading: dict[str, Any], job: Job) -> list[tuple[str, str]]:
-    if output == STDOUT or os.path.isfile(output):
+def _mirror(source: str, output: str, options: Options, job: Job) -> dict[str, str]:
+    """Each file of the directory, and its target."""
+    if output == STANDARD_STREAM or os.path.isfile(output):
         raise IonError(f"{source} is a directory, so the output must be one too, and {output} is not.")
-    options = Options(reading.get("text_field"), reading.get("encoding"))
     root, destination = Path(source).resolve(), Path(os.path.realpath(output))
     # An output inside its own source must not be cleaned again by the next run.
     own = [*recorded(destination), *_released(destination)] if root in destination.parents else []
     earlier_run = {destination / name for name in own}
-    pairs = []
-    for file in files_in(source, options, lambda message: job.emit(Notice(message))):
-        job.check()
+    targets = {}
+    for file in job.checked(files_in(source, options, lambda message: job.emit(Notice(message)))):
         relative = os.path.relpath(file.name, source)
         if root / relative not in earlier_run:
-            pairs.append((file.name, os.path.join(output, relative)))
-    if not pairs:
+            targets[file.name] = os.path.join(output, relative)
+    if not targets:
         raise IonError(f"There are no files in {source}.")
-    return pairs
+    return targets
 
 
-def _replaces(path: str, target: str) -> bool:
-    if path in (STDIN, SAMPLE) or is_stdout(target):
-        return False
-    return identity(path) is not None and identity(path) == identity(target)
-
-
-def _check_targets(pairs: list[tuple[str, str]], inputs: list[Input], in_place: bool, limited: bool) -> None:
-    """If `in_place`, a file may replace its own original, and no other."""
-    replaced = [target for path, target in pairs if _replaces(path, target)]
+def _check_targets(targets: dict[str, str], inputs: list[Input], in_place: bool, limited: bool) -> list[str]:
+    """The targets that replace their own originals, as they may if `in_place`. None may replace another."""
+    replaced, others = [], []
+    for path, target in targets.items():
+        is_original = path not in (STDIN, SAMPLE) and identity(target) == identity(path) is not None
+        (replaced if is_original and not is_stdout(target) else others).append(target)
     if not in_place:
         guard(replaced, inputs, Message("name another output, or use ", Setting("in_place", True)))
-    if archive := next(filter(is_archive, replaced), None):
-        raise IonError(f"{archive} is an archive, which would lose its files. Name another output.")
-    if replaced and limited:
-        raise IonError(f"Reading only a part of {replaced[0]} would cut it short. Name another output.")
-    guard([target for path, target in pairs if not _replaces(path, target)], inputs)
-
-
-def _transfer(path: str, target: str, reading: dict[str, Any], job: Job) -> Transfer:
-    fields = Fields.of(reading.get("text_field"))
-    field = fields.paths[0] if len(fields.paths) == 1 else "text"
-    given: Format | None = None
-    if _is_file(path):
-        options = Options(
-            reading.get("text_field"),
-            reading.get("encoding"),
-            document_separator=reading.get("document_separator"),
-        )
-        given = whole_file(path, options).format
-    if path == STDIN:
-        given = "jsonl" if reading.get("text_field") else "text"
-    # A file of records with no suffix, such as wiki_00, stays one under a name of the same kind.
-    wanted = given if given and suffixes_of(target)[0] == suffixes_of(path)[0] else kind_of(target)[0]
-    if target == STDOUT:
-        wanted = "jsonl" if given in ("parquet", *READ_ONLY) else given or "text"
-    if wanted in READ_ONLY:
-        raise IonError(f"ion cannot write {READ_ONLY[wanted]}. Name an output that ends in .txt or .jsonl.")
-    if wanted == given != "text" and not _is_limited(reading):
-        return formats.of_records(path, wanted, fields, reading.get("encoding"))
-    if given not in ("text", None, *READ_ONLY):
-        job.emit(Notice(f"Only the field {field!r} of {path} is written."))
-    texts = _texts(Corpus(path, progress=job.progress, **reading))
-    return formats.of_documents(texts, wanted, field, reading.get("document_separator"))
-
-
-def _texts(corpus: Corpus) -> Iterator[str]:
-    """Unlike the corpus itself, its parts give no error for an empty file."""
-    return chain.from_iterable(corpus.parts())
-
-
-def _announced(results: Any, job: Job) -> Any:
-    documents = size = announced = 0
-    with closing(results):
-        for text, tag in results:
-            documents += bool(text)
-            size += len(text.encode())
-            if size - announced >= BATCH_LENGTH:
-                announced = size
-                job.emit(Cleaning(documents, size))
-            yield text, tag
-    job.emit(Cleaning(documents, size))
+    for target in replaced:
+        if is_archive(target):
+            raise IonError(f"{target} is an archive, which would lose its files. Name another output.")
+        if limited:
+            raise IonError(f"Reading only a part of {target} would cut it short. Name another output.")
+    guard(others, inputs)
+    return replaced

@@ -1,10 +1,10 @@
 """What a cleaning did."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
-TIDY = "tidy"
-MISREAD = "misread-windows"
 _EXAMPLES_KEPT = 2000
 
 
@@ -20,14 +20,11 @@ class Effect:
     characters: int = 0
     examples: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Effect") -> None:
-        self.edits += other.edits
-        self.words += other.words
-        self.characters += other.characters
-        self.examples.update(other.examples)
-        self.forget_rare()
-
-    def forget_rare(self) -> None:
+    def add(self, edits: int, words: int, characters: int, examples: Iterable[str]) -> None:
+        self.edits += edits
+        self.words += words
+        self.characters += characters
+        self.examples.update(examples)
         if len(self.examples) > _EXAMPLES_KEPT:
             self.examples = Counter(dict(self.examples.most_common(_EXAMPLES_KEPT // 2)))
 
@@ -40,16 +37,17 @@ class Report:
     `unsettled` counts the passages left as they were, because cleaning them never came to an end.
     """
 
-    effects: dict[str, Effect] = field(default_factory=dict)
+    effects: defaultdict[str, Effect] = field(default_factory=partial(defaultdict, Effect))
     words_before: int = 0
-    words_after: int = 0
     files: int = 0
     unsettled: int = 0
 
+    @property
+    def words_after(self) -> int:
+        return self.words_before - sum(effect.words for effect in self.effects.values())
+
     def add(self, other: "Report") -> None:
         for name, effect in other.effects.items():
-            self.effects.setdefault(name, Effect()).add(effect)
+            self.effects[name].add(**vars(effect))
         self.words_before += other.words_before
-        self.words_after += other.words_after
-        self.files += other.files
         self.unsettled += other.unsettled

@@ -5,55 +5,46 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import partial
+from typing import Any
 
 from ion_engine.cleaning.cleaner import Cleaner
 from ion_engine.cleaning.report import Report
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.text import batched
 
-Tag = TypeVar("Tag")
+Items = Iterator[tuple[str, Any]]  # texts, each with what its writer must keep around it
 
 BATCH_LENGTH = 2**16
 BATCHES_BEFORE_WORKERS = 4  # a small input is done before a process has started
 _RECORD_COST = 32
 
 
-def cleaned(
-    items: Iterable[tuple[str, Tag]], rules: Sequence[str], report: Report, workers: int
-) -> Iterator[tuple[str, Tag]]:
-    """Each text cleaned, with the tag it came with. `report` grows as they come."""
-    pending: deque[tuple[Future[tuple[list[str], Report]], list[Tag]]] = deque()
-
-    def oldest() -> Iterator[tuple[str, Tag]]:
-        future, tags = pending.popleft()
-        texts, part = future.result()
-        report.add(part)
-        return zip(texts, tags, strict=True)
-
+def cleaned_batches(
+    items: Items, rules: Sequence[str], workers: int
+) -> Generator[tuple[list[str], Report, Sequence[Any]], None, None]:
+    """For each batch in order: its texts cleaned, the report on them, and what was to be kept around them."""
+    pending: deque[tuple[Callable[[], Any], Any]] = deque()
     pool = None
     try:
-        for number, batch in enumerate(
-            batched(items, BATCH_LENGTH, lambda item: len(item[0]) + _RECORD_COST)
-        ):
-            texts, tags = [text for text, _ in batch], [tag for _, tag in batch]
+        for number, batch in enumerate(batched(items, BATCH_LENGTH, lambda item: len(item[0]), _RECORD_COST)):
+            texts, kept = zip(*batch, strict=True)
+            result: Callable[[], Any] = partial(_clean_batch, texts, rules)
             if workers > 1 and number == BATCHES_BEFORE_WORKERS:
                 pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
             if pool:
                 with _interrupts_held():
-                    future = pool.submit(_clean_batch, texts, rules)
-            else:
-                future = Future()
-                future.set_result(_clean_batch(texts, rules))
-            pending.append((future, tags))
+                    result = pool.submit(result).result
+            pending.append((result, kept))
             if not pool or len(pending) > 4 * workers:
-                yield from oldest()
-        while pending:
-            yield from oldest()
+                result, kept = pending.popleft()
+                yield *result(), kept
+        for result, kept in pending:
+            yield *result(), kept
     except BrokenProcessPool as error:
         raise IonError(
             "A cleaning process was killed, perhaps for lack of memory. Try ", Setting("workers", 1), "."
@@ -63,7 +54,7 @@ def cleaned(
             pool.shutdown(cancel_futures=True)
 
 
-def _clean_batch(texts: list[str], rules: Sequence[str]) -> tuple[list[str], Report]:
+def _clean_batch(texts: Sequence[str], rules: Sequence[str]) -> tuple[list[str], Report]:
     cleaner = Cleaner(rules)
     return [cleaner.clean(text) for text in texts], cleaner.report
 

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 
-from ion_engine.cleaning.edits import Edit
+from ion_engine.cleaning.context import (
+    Edits,
+    spans,
+)
 
 _REPLACEMENTS = {
     **dict.fromkeys(("\r\n", "\r", "\u2028", "\u2029"), "\n"),
@@ -26,32 +28,32 @@ _TRAILING_SPACE = re.compile(r" (?<!  ) *$", re.MULTILINE)
 _WIDE_SPACE = re.compile(r" (?<=\S ) +")
 
 
-def restore_windows(text: str) -> Iterator[Edit]:
+def restore_windows(text: str) -> Edits:
     """Windows-1252 that was read as Latin-1 has control characters for its punctuation: U+0092 for ’."""
-    for match in () if text.isascii() else _MISREAD.finditer(text):
-        yield Edit(*match.span(), match[0].encode("latin-1").decode("cp1252"))
+    if not text.isascii():
+        for span in spans(_MISREAD, text):
+            yield span, span.written.encode("latin-1").decode("cp1252")
 
 
-def tidy_characters(text: str) -> Iterator[Edit]:
-    for match in _UNTIDY.finditer(text):
-        found = match[0]
-        letters = unicodedata.normalize("NFKC", found) if found.isalnum() else ""
-        yield Edit(*match.span(), _REPLACEMENTS.get(found, letters))
+def tidy_characters(text: str) -> Edits:
+    for span in spans(_UNTIDY, text):
+        found = span.written
+        yield span, unicodedata.normalize("NFKC", found) if found.isalnum() else _REPLACEMENTS.get(found, "")
 
 
-def compose(text: str) -> Iterator[Edit]:
+def compose(text: str) -> Edits:
     if not unicodedata.is_normalized("NFC", text):
-        for match in _COMPOSABLE.finditer(text):
-            if (composed := unicodedata.normalize("NFC", match[0])) != match[0]:
-                yield Edit(*match.span(), composed)
+        for span in spans(_COMPOSABLE, text):
+            if (composed := unicodedata.normalize("NFC", span.written)) != span.written:
+                yield span, composed
 
 
-def trim_lines(text: str) -> Iterator[Edit]:
+def trim_lines(text: str) -> Edits:
     if " \n" in text or text.endswith(" "):
-        yield from (Edit(*match.span(), "") for match in _TRAILING_SPACE.finditer(text))
+        yield from ((span, "") for span in spans(_TRAILING_SPACE, text))
 
 
-def collapse_spaces(text: str) -> Iterator[Edit]:
+def collapse_spaces(text: str) -> Edits:
     """Indentation stays, and so does every tab, which may end an empty cell of a table."""
     if "  " in text:
-        yield from (Edit(*match.span(), " ") for match in _WIDE_SPACE.finditer(text))
+        yield from ((span, " ") for span in spans(_WIDE_SPACE, text))
