@@ -48,7 +48,7 @@ class Mix(Corpus):
         max_repeats: float | None = None,
     ) -> None:
         self._corpora: dict[str, Corpus] = {}
-        self._weights: list[float] = []
+        self._weights: dict[str, float] = {}
         self._named: list[Corpus] = []  # also those of weight 0, which no output may replace either
         for number, (corpus, weight, *named) in enumerate(sources, 1):
             if not isinstance(corpus, Corpus):
@@ -57,8 +57,8 @@ class Mix(Corpus):
             name = named[0] if named else ", ".join(map(name_of, corpus.sources))
             self._named.append(corpus)
             if weight:
-                self._corpora[f"{name} ({number})" if name in self._corpora else name] = corpus
-                self._weights.append(weight)
+                name = f"{name} ({number})" if name in self._corpora else name
+                self._corpora[name], self._weights[name] = corpus, weight
         if not 0 < len(self._corpora) <= MAX_SOURCES:
             raise IonError(f"A mix needs from 1 to {MAX_SOURCES} sources with a weight above 0.")
         if max_repeats is not None:
@@ -109,25 +109,25 @@ class Mix(Corpus):
 
     @cached_property
     def _plan(self) -> list[tuple[Share, list[weighting.Pass]]]:
-        parts = [corpus.parts() for corpus in self._corpora.values()]
-        sizes = list(map(weighting.measure, parts))
-        for corpus, measured in zip(self._corpora.values(), sizes, strict=True):
-            if not sum(measured):
+        measured = []
+        for name, corpus in self._corpora.items():
+            parts = corpus.parts()
+            if not sum(sizes := weighting.measure(parts)):
                 raise corpus.empty_error()
-        shares = [weight / sum(self._weights) for weight in self._weights]
-        # How large the whole mix is if this source is read once.
-        wholes = [sum(measured) / share for measured, share in zip(sizes, shares, strict=True)]
+            share = self._weights[name] / sum(self._weights.values())
+            # The last is how large the whole mix is if this source is read once.
+            measured.append((name, share, parts, sizes, sum(sizes) / share))
+        wholes = [whole for *_, whole in measured]
         total = min(max(wholes), min(wholes) * self._max_repeats)
         plan = []
-        for index, name in enumerate(self._corpora):
-            repeats = float(f"{total / wholes[index]:.6g}")
+        for name, share, parts, sizes, whole in measured:
+            repeats = float(f"{total / whole:.6g}")
             if not 0 < repeats <= MAX_REPEATS:
                 raise IonError(
                     f"{name} would be read {repeats:,.0f} times to reach its share, and the limit is "
                     f"{MAX_REPEATS:,}. Change its weight, or set max_repeats."
                 )
-            share = Share(name, shares[index], sum(sizes[index]), repeats)
-            plan.append((share, weighting.passes(parts[index], sizes[index], repeats)))
+            plan.append((Share(name, share, sum(sizes), repeats), weighting.passes(parts, sizes, repeats)))
         return plan
 
 

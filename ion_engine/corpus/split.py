@@ -91,11 +91,13 @@ def unseen(test: Iterable[str], train: Iterable[str]) -> list[str]:
 
 def _continued(numbered: Iterable[tuple[int, str]]) -> list[str]:
     """The blocks, each of which comes with the number of its document."""
-    texts, last = [], None
+    texts: list[str] = []
+    last = None
     for number, block in numbered:
         if number == last:
-            block = Continuation(block)
-        texts.append(str(block) if number != last and isinstance(block, Continuation) else block)
+            texts.append(Continuation(block))
+        else:
+            texts.append(str(block) if isinstance(block, Continuation) else block)
         last = number
     return texts
 
