@@ -44,6 +44,8 @@ except (ImportError, AttributeError):
 _DIGEST_SIZE = 16
 # These give kernels their operators and intrinsics, which no name in a kernel's code leads to.
 _SHARED = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+# Their versions, or `_SHARED`, stand for the code of these packages' functions.
+_KNOWN_BY_NAME = ("numba.", "numpy", "ion_engine.runtime.compiled.")
 
 
 def attach(dispatcher: Any) -> None:
@@ -98,7 +100,7 @@ def _described(value: Any, seen: set[object]) -> Iterator[str]:
     value = getattr(value, "__wrapped__", value)
     if isinstance(value, FunctionType):
         yield f"{value.__module__}.{value.__name__}"
-        if value.__module__.partition(".")[0] not in ("numba", "numpy") and value not in seen:
+        if not value.__module__.startswith(_KNOWN_BY_NAME) and value not in seen:
             seen.add(value)
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             yield from _described((value.__code__, value.__defaults__, cells), seen)
