@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from textual.app import App
 from textual.screen import ModalScreen
 
-from ion_tui.app.fields import with_labels
+from ion_engine.runtime.errors import IonError
 from ion_tui.app.jobs import Jobs, explain
 from ion_tui.app.session import Session
+from ion_tui.app.widgets.form import Note
+from ion_tui.display.messages import with_labels
 
 
 class BaseApp(App[None], inherit_bindings=False):
@@ -26,6 +29,15 @@ class BaseApp(App[None], inherit_bindings=False):
             callback()
         except Exception as error:
             self.warn(explain(error))
+
+    async def run_action(self, *args: Any, **options: Any) -> bool:  # type: ignore[override]
+        """An action refuses bad input by raising `IonError`, which shows in the page's summary line."""
+        try:
+            return await super().run_action(*args, **options)
+        except IonError as error:
+            notes = self.screen.query("#summary")
+            (notes.first(Note).complain if notes else self.warn)(error)
+            return True
 
     def tell(self, message: str) -> None:
         self.notify(with_labels(message), markup=False)

@@ -26,6 +26,11 @@ def explain(error: Exception) -> Message:
     return Message(error if isinstance(error, IonError) else f"Unexpected {type(error).__name__}: {error}")
 
 
+def listeners(job: Job) -> dict[str, Any]:
+    """A job as the two keywords that the engine's public calls take."""
+    return {"progress": job.progress, "cancel": job.cancel}
+
+
 @dataclass(eq=False)
 class _Run:
     name: str

@@ -25,10 +25,6 @@ TAB_KEYS = [
     Binding("shift+tab", "app.focus_previous", "Previous control", show=False, priority=True),
 ]
 PAGE_KEYS = [Binding(page.key, f"go({name!r})", page.title, False) for name, page in DESTINATIONS.items()]
-RESULT_KEYS = [
-    Binding("pagedown", "scroll_result(1)", "Scroll the result down", show=False),
-    Binding("pageup", "scroll_result(-1)", "Scroll the result up", show=False),
-]
 FORM_KEYS = [
     Binding("down", "app.focus_next", "Next field", show=False),
     Binding("up", "app.focus_previous", "Previous field", show=False),

@@ -12,7 +12,16 @@ from ion_engine.runtime.files import explained, guard, sole_writer
 from ion_tui.app import preferences
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.questions import AskPath, Question
-from ion_tui.app.fields import with_labels
+from ion_tui.display.messages import with_labels
+
+
+def _confirm(
+    app: BaseApp, question: Question, yes: Callable[[], object], no: Callable[[], object] = lambda: None
+) -> None:
+    def answered(answer: str | None) -> None:
+        app.call_later(yes if answer else no)
+
+    app.push_screen(question, answered)
 
 
 def write_asking(
@@ -29,15 +38,10 @@ def write_asking(
         app.jobs.start(name, lambda job: work(job, force), done, failed=refused, **listeners)
 
     def refused(message: Message) -> None:
-        def answered(answer: str | None) -> None:
-            if answer:
-                start(force=True)
-            else:
-                failed(Message("Nothing was replaced. Choose another name."))
-
         if any(isinstance(part, Setting) and part.name == "force" for part in message.parts):
             question = Question("Replace?", with_labels(message), cancel="Keep the files", yes="Replace")
-            app.push_screen(question, answered)
+            kept = Message("Nothing was replaced. Choose another name.")
+            _confirm(app, question, lambda: start(force=True), lambda: failed(kept))
         else:
             failed(message)
 
@@ -51,16 +55,11 @@ def confirm_replacing(app: BaseApp, path: str | None, proceed: Callable[[], obje
     """
     from ion_engine.runtime.output import recorded
 
-    def answered(answer: str | None) -> None:
-        if answer:
-            app.call_later(proceed)
-
     if path and (os.path.isfile(path) or recorded(Path(path))):
         news = (
             f"{path} {'already exists' if os.path.isfile(path) else 'holds an earlier result'}. Replace it?"
         )
-        question = Question("Replace?", news, cancel="Keep it", yes="Replace")
-        app.push_screen(question, answered)
+        _confirm(app, Question("Replace?", news, cancel="Keep it", yes="Replace"), proceed)
     else:
         proceed()
 
@@ -88,7 +87,7 @@ def ask_where(
 
         def confirm(heading: str, question: str, verb: str) -> None:
             dialog = Question(heading, question, cancel="Change the path", yes=verb)
-            app.push_screen(dialog, lambda answer: write(path) if answer else ask(path))
+            _confirm(app, dialog, lambda: write(path), lambda: ask(path))
 
         def checked(_: None) -> None:
             if os.path.exists(path):

@@ -20,7 +20,7 @@ from ion_tui.app import preferences
 from ion_tui.app.jobs import Jobs
 from ion_tui.app.sizing import Sizing
 from ion_tui.display.build_log import BuildLog
-from ion_tui.display.options import command_line
+from ion_tui.display.job_options import DEFAULT_TOKENIZER, changed_options, command_line
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 from ion_tui.display.wording import EXAMPLE_TEXT
@@ -64,7 +64,7 @@ CURRENT = Selection("current", "ion")
 
 
 def _built(current: Current, settings: Settings) -> Current:
-    flags = shlex.join(command_line(settings)) or "the default settings"
+    flags = shlex.join(command_line(changed_options(settings))) or "the default settings"
     return replace(current, settings=settings, origin=f"built with {flags}")
 
 
@@ -91,7 +91,7 @@ class Session:
         self.sizing = Sizing(jobs, changed)
         self.settings = Settings()
         self.settings_problem = ""
-        self.output = "tokenizer.json"
+        self.output = DEFAULT_TOKENIZER
         self.text = EXAMPLE_TEXT
         self.log: BuildLog | None = None
         self.current: Current | None = None

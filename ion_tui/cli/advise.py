@@ -1,59 +1,26 @@
 """`ion advise`."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from ion_tui.cli.build_options import Count, build_options
-from ion_tui.cli.measuring import json_option, measuring, print_json
-from ion_tui.cli.sections import SectionedCommand
-from ion_tui.cli.source_options import OpenCorpus, source_options, sources_or_mix
+from ion_tui.cli.commands import job_command, settings_of, sources_argument
+from ion_tui.cli.console import out, print_json
+from ion_tui.cli.progress import reporting, show_notice
+from ion_tui.display.job_options import ADVISE
+from ion_tui.display.source import Source
 
-if TYPE_CHECKING:
-    from ion_engine.building.settings import Settings
-
-EXAMPLES = """\b
-Examples:
+EXAMPLES = """
   ion advise corpus/ --parameters 100M
   ion advise corpus/ --width 512 --depth 8 --context 1024
   ion advise sample.jsonl --width 2048 --depth 24 --training-text 200GB --max-vocab 50000
 """
-_HELPS = {
-    "max_vocab": "A size to try besides the usual ones, which go from 1,024 to 131,072.",
-    "take_needed": None,
-}
 
 
-@click.command("advise", cls=SectionedCommand, helps=_HELPS, epilog=EXAMPLES)
-@sources_or_mix
-@click.option(
-    "--parameters",
-    type=Count(),
-    help="The model's parameter count, such as 100M. Or give --width and --depth.",
-)
-@click.option("--width", type=Count(), default=768, show_default=True, help="The model's hidden size.")
-@click.option("--depth", type=Count(), default=12, show_default=True, help="Its number of layers.")
-@click.option("--context", type=Count(), default=1024, show_default=True, help="Its context, in tokens.")
-@click.option("--tied", is_flag=True, help="Its input and output embeddings are one matrix.")
-@click.option(
-    "--training-text",
-    metavar="SIZE",
-    help="How much text like SOURCE it will train on, such as 20GB.  [default: the corpus, once]",
-)
-@json_option
-@build_options
-@source_options
+@job_command("advise", ADVISE, EXAMPLES)
+@sources_argument
 def command(
-    sources: tuple[str, ...],
-    parameters: int | None,
-    width: int,
-    depth: int,
-    context: int,
-    tied: bool,
-    training_text: str | None,
-    as_json: bool,
-    settings: "Settings",
-    open_corpus: OpenCorpus,
+    source: Source, parameters: int | None, training_text: int | None, as_json: bool, **options: Any
 ) -> None:
     """Recommend a vocabulary size for a model and a corpus.
 
@@ -64,21 +31,16 @@ def command(
 
     from ion_engine.evaluation.advice import Model, advise, sizes_to_try, survey
     from ion_engine.runtime.events import Job
-    from ion_tui.cli.console import out
     from ion_tui.display.advice import footnote, table
-    from ion_tui.display.options import parse_text_size
 
-    model = Model(width, depth, context, tied)
-    if parameters is not None:
-        source_of = click.get_current_context().get_parameter_source
-        if {source_of("width"), source_of("depth")} != {click.core.ParameterSource.DEFAULT}:
-            raise click.UsageError("Give --parameters, or --width and --depth, but not both.")
-        model = Model.with_parameters(parameters, context=context, tied=tied)
-    training_bytes = None if training_text is None else parse_text_size(training_text)
-    size = click.get_current_context().params["max_vocab"]
-    with measuring() as progress:
-        surveyed = survey(open_corpus(sources), settings, sizes_to_try(settings, size), Job(progress))
-    advice = advise(surveyed, model, training_bytes, size)
+    settings, size = settings_of(options), options.get("max_vocab")
+    shape = {name: options[name] for name in ("width", "depth", "context", "tied") if name in options}
+    if parameters is not None and shape.keys() & {"width", "depth"}:
+        raise click.UsageError("Give --parameters, or --width and --depth, but not both.")
+    model = Model(**shape) if parameters is None else Model.with_parameters(parameters, **shape)
+    with reporting(brief=True) as progress:
+        surveyed = survey(source.open(show_notice), settings, sizes_to_try(settings, size), Job(progress))
+    advice = advise(surveyed, model, training_text, size)
     if as_json:
         print_json(advice.to_dict())
         return

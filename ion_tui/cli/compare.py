@@ -1,52 +1,27 @@
 """`ion compare`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from ion_tui.cli.measuring import corpus_option, json_option, measuring, print_json
-from ion_tui.cli.sections import SectionedCommand
-from ion_tui.cli.source_options import MixFile, OpenCorpus, source_options
+from ion_tui.cli.commands import job_command
+from ion_tui.cli.console import out, print_json
+from ion_tui.cli.progress import reporting, show_notice
+from ion_tui.display.job_options import COMPARE
+from ion_tui.display.source import Source
 
 if TYPE_CHECKING:
     from ion_engine.evaluation import Comparison
 
-EXAMPLES = """\b
-Examples:
+EXAMPLES = """
   ion compare tokenizer.json openai-community/gpt2 --text "as soon as we can"
   ion compare small.json large.json exported/ -c held_out.txt
 """
 
 
-@click.command("compare", cls=SectionedCommand, epilog=EXAMPLES)
+@job_command("compare", COMPARE, EXAMPLES)
 @click.argument("names", metavar="A B [C]...", nargs=-1, required=True)
-@corpus_option
-@click.option(
-    "--mix",
-    metavar="FILE",
-    help="In place of -c: a TOML file of sources, which are also measured one by one.",
-)
-@click.option("--text", metavar="TEXT", help="Show how each tokenizer splits this text.")
-@click.option(
-    "--top",
-    type=click.IntRange(min=0),
-    default=3,
-    show_default=True,
-    metavar="N",
-    help="For each tokenizer, list the N passages of the corpus where it beats the others by most.",
-)
-@json_option
-@source_options
-def command(
-    names: tuple[str, ...],
-    sources: tuple[str, ...],
-    mix: str | None,
-    text: str | None,
-    top: int,
-    as_json: bool,
-    open_corpus: OpenCorpus,
-) -> None:
+def command(names: tuple[str, ...], as_json: bool, source: Source | None = None, **options: Any) -> None:
     """Compare tokenizers side by side.
 
     Each is an ion file, a Hugging Face tokenizer.json or folder, or a Hub name. A is the baseline, from
@@ -55,29 +30,25 @@ def command(
     from ion_engine.evaluation import compare
     from ion_engine.families.loading.sources import load
 
-    if mix is not None and sources:
-        raise click.UsageError("Give -c or --mix, not both.")
-    sources = sources if mix is None else MixFile([mix])
-    if not sources and click.get_current_context().get_parameter_source("top") is ParameterSource.COMMANDLINE:
+    if source is None and "top" in options:
         raise click.UsageError("--top lists passages of a corpus: give one with -c.")
     tokenizers = [load(name) for name in names]
-    with measuring() as progress:
+    with reporting(brief=True) as progress:
         found = compare(
-            tokenizers, open_corpus(sources) if sources else None, text=text, top=top, progress=progress
+            tokenizers, source.open(show_notice) if source else None, progress=progress, **options
         )
     if as_json:
         print_json(found.to_dict())
         return
     _show_vocabularies(found)
     _show_results(found)
-    if text is not None:
-        _show_splits(found, text)
+    if "text" in options:
+        _show_splits(found, options["text"])
 
 
 def _show_vocabularies(found: "Comparison") -> None:
     from rich.text import Text
 
-    from ion_tui.cli.console import out
     from ion_tui.display.highlight import label
     from ion_tui.display.reports import side_by_side
     from ion_tui.display.text import visible
@@ -106,7 +77,6 @@ def _show_vocabularies(found: "Comparison") -> None:
 
 
 def _show_results(found: "Comparison") -> None:
-    from ion_tui.cli.console import out
     from ion_tui.display.reports import (
         footnotes,
         heading,
@@ -135,7 +105,6 @@ def _show_results(found: "Comparison") -> None:
 
 def _show_splits(found: "Comparison", text: str) -> None:
     from ion_engine.evaluation.splits import split_alike
-    from ion_tui.cli.console import out
     from ion_tui.display.highlight import highlight, legend
     from ion_tui.display.reports import heading
     from ion_tui.display.wording import counted, losses

@@ -3,7 +3,27 @@
 Neither reads a plain string as markup, because strings often hold users' text. Style with `rich.text.Text`.
 """
 
-from rich.console import Console
+import json
+from collections.abc import Iterable
+
+import click
+from rich.console import Console, RenderableType
+from rich.text import Text
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def print_json(document: object) -> None:
+    # Unlike orjson, this escapes the lone surrogates and terminal controls that tokens and names may hold.
+    click.echo(json.dumps(document, indent=2))
+
+
+def print_parts(parts: Iterable[RenderableType]) -> None:
+    for part in parts:
+        out.print(part)
+
+
+def print_lines(console: Console, *lines: str | Text) -> None:
+    """Lines that are not wrapped, so that a path in one can be copied."""
+    console.print(*lines, sep="\n", soft_wrap=True)

@@ -2,20 +2,17 @@
 
 import os
 import sys
-from functools import partial
 from typing import Any
 
 import click
 
 from ion_engine.building.settings import Settings
 from ion_tui.cli import COMMANDS
-from ion_tui.cli.build_options import build_options
-from ion_tui.cli.sections import SectionedCommand
-from ion_tui.cli.source_options import source_options
-from ion_tui.display.source import SAMPLE, Source
+from ion_tui.cli.commands import job_command, settings_of
+from ion_tui.display.job_options import APP
+from ion_tui.display.source import Source
 
-EXAMPLES = """\b
-Examples:
+EXAMPLES = """
   ion corpus.txt --max-vocab 32000       open the app with these choices made
   ion -t tokenizer.json                  open a tokenizer in the app
   ion --no-ui                            build and measure the built-in sample
@@ -23,41 +20,30 @@ Examples:
 """
 
 
-@click.command("ion", cls=SectionedCommand, epilog=EXAMPLES)
+@job_command("ion", APP, EXAMPLES)
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
-@click.option("--no-ui", is_flag=True, help="Build, measure and print a report instead of opening the app.")
-@click.option("-o", "--output", metavar="FILE", help="Where to save. Without it, --no-ui writes no file.")
-@click.option("-t", "--tokenizer", "tokenizer_path", metavar="FILE", help="Open this instead of building.")
-@build_options
-@source_options
 def command(
-    sources: tuple[str, ...],
-    no_ui: bool,
-    output: str | None,
-    tokenizer_path: str | None,
-    settings: Settings,
-    open_corpus: "partial[Any]",
+    no_ui: bool, output: str | None, tokenizer: str | None, source: Source | None = None, **options: Any
 ) -> None:
     """Build a tokenizer and explore it: in the app or, with --no-ui or no terminal, as plain output.
 
     Without a SOURCE, the corpus is the built-in sample.
     """
+    settings, sources = settings_of(options), source.paths if source else ()
     for word in sources:
         if word in (*COMMANDS, "version") and not os.path.exists(word):
             right = "ion --version" if word == "version" else f"ion {word} ..."
             raise click.UsageError(f"There is no file {word}. Did you mean `{right}`?")
-    source = Source(sources or (SAMPLE,), open_corpus.keywords)
     if no_ui or "-" in sources or not _has_terminal():
-        if tokenizer_path is not None and settings != Settings():
+        if tokenizer is not None and settings != Settings():
             raise click.UsageError("With -t nothing is built, so leave out the options of a build.")
         from ion_tui.cli.headless import build_and_report
 
-        build_and_report(source, settings, tokenizer_path, output)
+        build_and_report(source or Source(), settings, tokenizer, output)
         return
-    if sources:
+    if source:
         source.open()  # a mistyped path is better reported in the shell than behind a screen
-    given = source if sources or source.options else None
-    raise SystemExit(click.get_current_context().obj(tokenizer_path, given, settings, output))
+    raise SystemExit(click.get_current_context().obj(tokenizer, source, settings, output))
 
 
 def _has_terminal() -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from ion_engine.runtime.errors import Cancelled, IonError
-from ion_tui.display.flags import with_flags
+from ion_tui.display.messages import with_flags
 from ion_tui.display.text import visible
 
 SIGNALLED = 128  # shells report a death by signal as this plus the signal's number

@@ -14,17 +14,17 @@ from ion_engine.evaluation.sizes import Explorer
 from ion_engine.families.loading.sources import load
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.events import Event, Job
+from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import check_output, sole_writer
 from ion_engine.runtime.inputs import tokenizer_files
 from ion_engine.runtime.text import beginning
 from ion_tui.cli.console import out
-from ion_tui.cli.measuring import measuring
 from ion_tui.cli.progress import reporting, show_notice
 from ion_tui.display import reports
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.highlight import highlight, label, legend
 from ion_tui.display.source import Source
+from ion_tui.display.tables import numbered
 from ion_tui.display.text import visible
 from ion_tui.display.wording import EXAMPLE_TEXT, saving
 
@@ -49,7 +49,7 @@ def build_and_report(
     if tokenizer_path is None:
         _show_discovery(log)
     _show_savings(tokenizer, texts, source.name)
-    with measuring() as progress:
+    with reporting(brief=True) as progress:
         bpe = families.train("bpe", texts, tokenizer.vocab_size, progress=progress)
     _show_preview(tokenizer, bpe)
     try:
@@ -72,12 +72,7 @@ def build_and_report(
 
 
 def _build(corpus: Corpus, log: BuildLog) -> BaseTokenizer:
-    with reporting() as reporter:
-
-        def progress(event: Event) -> None:
-            log.record(event)
-            reporter(event)
-
+    with reporting(log.record) as progress:
         explorer = Explorer.build(corpus, log.settings, Job(progress))
     log.end("done", explorer.summary())
     return explorer.tokenizer
@@ -95,14 +90,11 @@ def _show_discovery(log: BuildLog) -> None:
 
 
 def _show_savings(tokenizer: BaseTokenizer, texts: list[str], corpus: str) -> None:
-    with measuring() as progress:
+    with reporting(brief=True) as progress:
         phrases = stats(tokenizer, texts, top=_TOP_PHRASES, progress=progress).top_phrases
     if phrases:
         out.print(reports.heading(f"Top phrases, by tokens saved on {corpus}"))
-        table = Table.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 2))
-        for phrase in phrases:
-            table.add_row(f"{phrase.saved:,}", Text(label(phrase.text)))
-        out.print(table)
+        out.print(numbered((f"{phrase.saved:,}", label(phrase.text)) for phrase in phrases))
 
 
 def _show_preview(tokenizer: BaseTokenizer, bpe: BaseTokenizer) -> None:
@@ -116,9 +108,9 @@ def _show_preview(tokenizer: BaseTokenizer, bpe: BaseTokenizer) -> None:
 
 
 def _show_benchmark(train: list[str], test: list[str], settings: Settings) -> None:
-    with measuring() as progress:
+    with reporting(brief=True) as progress:
         report = benchmark(train, test, settings=settings, progress=progress)
-    out.print(reports.tokens_chart(report.results, width=min(out.width, reports.CHART_WIDTH)))
+    out.print(reports.tokens_chart(report.results, width=out.width))
     out.print(reports.verdicts(report, report.results[0].requested_size))
     out.print(Text(reports.CAVEAT, "dim"))
 
@@ -127,12 +119,12 @@ def _show_comparison(
     tokenizer: BaseTokenizer, seen: BaseTokenizer, train: list[str], test: list[str]
 ) -> None:
     """A saved tokenizer may have been built from `test`, so it stands beside a BPE that was, too."""
-    with measuring() as progress:
+    with reporting(brief=True) as progress:
         bpe = families.train("bpe", train, tokenizer.vocab_size, progress=progress)
         seen.name, bpe.name = "bpe, seen", "bpe, unseen"
         entries = compare([tokenizer, seen, bpe], test, progress=progress).entries
     results = [entry.result for entry in entries if entry.result]
-    out.print(reports.tokens_chart(results, width=min(out.width, reports.CHART_WIDTH)))
+    out.print(reports.tokens_chart(results, width=out.width))
     out.print(
         f"If {visible(tokenizer.name)} was built from this corpus, compare it with the BPE that has seen "
         "this text. If not, compare it with the other."

@@ -1,17 +1,16 @@
 """The engine's events, drawn on stderr: live bars on a terminal, and a line for each finished step."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from rich import filesize
 from rich import progress as bars
 from rich.table import Column
 from rich.text import Text
 
 from ion_engine import events
 from ion_tui.cli.console import err
-from ion_tui.display.flags import with_flags
-from ion_tui.display.wording import counted
+from ion_tui.display.messages import with_flags
+from ion_tui.display.progress import step_of
 
 
 def show_notice(event: events.Event) -> None:
@@ -22,8 +21,8 @@ def show_notice(event: events.Event) -> None:
 class Reporter:
     """A progress callback. For events of its own, a command calls `step`."""
 
-    def __init__(self, display: bars.Progress) -> None:
-        self._display = display
+    def __init__(self, display: bars.Progress, listener: events.Progress | None, brief: bool) -> None:
+        self._display, self._listener, self._brief = display, listener, brief
         self._tasks: dict[str, bars.TaskID] = {}
         self._finished: set[str] = set()
         self._compiling = False
@@ -43,41 +42,22 @@ class Reporter:
             err.print(Text.assemble(("✓ ", "green"), (f"{name:<11} ", "bold"), detail), soft_wrap=True)
 
     def __call__(self, event: events.Event) -> None:
-        match event:
-            case events.Notice():
-                show_notice(event)
-            case events.Compiling() if not self._compiling:
-                self._compiling = True
-                err.print(Text("Compiling kernels. Only the first run does this.", "dim"), soft_wrap=True)
-            case events.Reading():
-                self.step("Reading", None, _amount(event.documents, event.bytes))
-            case events.Counted():
-                whole = event.sampled_bytes == event.bytes  # the words are counted in the sample
-                words = f", {counted(event.words, 'word')}" if whole else ""
-                self.step("Reading", 1, _amount(event.documents, event.bytes) + words)
-            case events.LayerProgress():
-                detail = counted(event.found, "phrase")
-                if event.fraction >= 1:  # a live bar has no room for this
-                    detail += f" of up to {2**event.layer} words"
-                if event.seconds:
-                    rate = event.units / event.seconds
-                    detail += (
-                        f", {rate / 1e6:.1f}M words a second"
-                        if rate >= 1e5
-                        else f", {rate:,.0f} words a second"
-                    )
-                self.step(f"Layer {event.layer}/{event.layers}", event.fraction, detail)
-            case events.SelectionProgress():
-                fraction = event.round / event.rounds if event.rounds else 1
-                self.step("Selection", fraction, f"{event.tokens_per_word:.3f} tokens per word")
-
-
-def _amount(documents: int, size: int) -> str:
-    return f"{filesize.decimal(size)} in {counted(documents, 'document')}"
+        if self._listener:
+            self._listener(event)
+        show_notice(event)
+        if isinstance(event, events.Compiling) and not self._compiling:
+            self._compiling = True
+            err.print(Text("Compiling kernels. Only the first run does this.", "dim"), soft_wrap=True)
+        if step := step_of(event):
+            if self._brief and not hasattr(event, "result"):
+                self.step("Working", None, f"{step.name}: {step.detail}")
+            else:
+                self.step(*step)
 
 
 @contextmanager
-def reporting() -> Iterator[Reporter]:
+def reporting(listener: events.Progress | None = None, *, brief: bool = False) -> Iterator[Reporter]:
+    """`listener` hears every event too. `brief` is for many builds in a row: only results get a line."""
     display = bars.Progress(
         bars.SpinnerColumn(),
         bars.TextColumn("{task.description:<11}", "bold", markup=False),
@@ -88,8 +68,5 @@ def reporting() -> Iterator[Reporter]:
         transient=True,
         redirect_stdout=False,  # results must reach stdout, wherever that leads
     )
-    if not err.is_interactive:
-        yield Reporter(display)
-        return
-    with display:
-        yield Reporter(display)
+    with display if err.is_interactive else nullcontext():
+        yield Reporter(display, listener, brief)

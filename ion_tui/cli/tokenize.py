@@ -2,26 +2,23 @@
 
 import time
 from collections import Counter
+from typing import Any
 
-import click
 from rich import filesize
 from rich.text import Text
 
-from ion_engine.building.settings import Settings
-from ion_engine.runtime.events import Counted, Event
 from ion_engine.runtime.files import check_output, check_unnamed, sole_writer
-from ion_tui.cli.build_options import build_options
-from ion_tui.cli.console import err
-from ion_tui.cli.options import DEFAULT_TOKENIZER, cluster_option
-from ion_tui.cli.progress import reporting
-from ion_tui.cli.sections import SectionedCommand
-from ion_tui.cli.source_options import OpenCorpus, source_options, sources_or_mix
+from ion_tui.cli.commands import job_command, settings_of, sources_argument
+from ion_tui.cli.console import err, print_lines
+from ion_tui.cli.progress import reporting, show_notice
+from ion_tui.display.build_log import BuildLog
+from ion_tui.display.job_options import DEFAULT_TOKENIZER, TOKENIZE
 from ion_tui.display.mixes import mix_lines
+from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 from ion_tui.display.wording import counted
 
-EXAMPLES = """\b
-Examples:
+EXAMPLES = """
   ion tokenize sample
   ion tokenize books/ news.jsonl.gz -o tokenizer.json --max-vocab 32000
   ion tokenize corpus.txt -tn -o tokenizer_full.json
@@ -29,45 +26,25 @@ Examples:
 """
 
 
-@click.command(cls=SectionedCommand, epilog=EXAMPLES)
-@sources_or_mix
-@click.option(
-    "-o", "--output", "named", metavar="FILE", help=f"The file to write.  [default: {DEFAULT_TOKENIZER}]"
-)
-@build_options
-@source_options
-@click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: all]")
-@cluster_option
-def command(
-    sources: tuple[str, ...],
-    named: str | None,
-    settings: Settings,
-    open_corpus: OpenCorpus,
-    threads: int | None,
-    cluster: str | None,
-) -> None:
+@job_command("tokenize", TOKENIZE, EXAMPLES)
+@sources_argument
+def command(source: Source, threads: int | None, cluster: str | None, **options: Any) -> None:
     """Build a tokenizer from a corpus.
 
     A SOURCE is a file, a directory, - for standard input, a Hugging Face data set, or `sample`.
     """
     started = time.perf_counter()
-    corpus = open_corpus(sources)
-    output = DEFAULT_TOKENIZER if named is None else named
+    settings, corpus = settings_of(options), source.open(show_notice)
+    output = options.get("output", DEFAULT_TOKENIZER)
     check_output(output, [corpus, *settings.files])
-    if named is None:
+    if "output" not in options:
         check_unnamed(output, "tokenizer")
     from ion_engine.building.cluster import build_on_cluster
     from ion_engine.building.pipeline import count
     from ion_engine.runtime.events import Job
 
-    counts: list[Counted] = []
-    with sole_writer(output), reporting() as report:
-
-        def progress(event: Event) -> None:
-            if isinstance(event, Counted):
-                counts.append(event)
-            report(event)
-
+    log = BuildLog(source.name, settings)
+    with sole_writer(output), reporting(log.record) as progress:
         if cluster:
             tokenizer = build_on_cluster(corpus, settings, cluster, Job(progress), threads)
         else:
@@ -85,7 +62,9 @@ def command(
         if settings.selection == "classic":
             cause += ", or its other phrases score too low"
         lines.append(f"That is fewer than the cap of {settings.max_vocab:,}: {cause}.")
-    if (read := counts[-1]).sampled_bytes < read.bytes:
+    read = log.counted
+    assert read is not None
+    if read.sampled_bytes < read.bytes:
         chosen = "Phrases were found in" if settings.take_needed else "Tokens were chosen on"
         share = f"{filesize.decimal(read.sampled_bytes)} of {filesize.decimal(read.bytes)}"
         lines.append(f"{chosen} an even sample, {share}, to stay within --max-memory.")
@@ -95,4 +74,4 @@ def command(
         lines.append("This tokenizer is lossy: decoding does not restore the case or white space it drops.")
     lines += mix_lines(corpus, tokenizer)
     headline = f": {tokenizer.vocab_size:,} tokens in {time.perf_counter() - started:.1f} s"
-    err.print(Text.assemble("Wrote ", (visible(output), "bold"), headline), *lines, sep="\n", soft_wrap=True)
+    print_lines(err, Text.assemble("Wrote ", (visible(output), "bold"), headline), *lines)

@@ -4,25 +4,25 @@ from rich import filesize
 from rich.table import Table
 
 from ion_engine.evaluation.advice import ENOUGH_USES, RARE_SHARE, Advice
-from ion_tui.display.charts import COLOURS, short
+from ion_tui.display.charts import COLOURS, short, short_count
+from ion_tui.display.tables import figures
 
 
 def table(advice: Advice) -> Table:
-    drawn = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("size", "parameters", "embeddings", "words/context", "FLOPs/byte", "too rare", ""):
-        drawn.add_column(heading, justify="right")
+    drawn = figures("size", "parameters", "embeddings", "words/context", "FLOPs/byte", "too rare", "")
+    drawn.columns[0].justify = "right"
     for one in advice.estimates:
         chosen = one.size == advice.recommended
-        figures = (
+        cells = (
             f"{'▶ ' * chosen}{one.size:,}",
-            short(one.parameters).replace("G", "B"),
+            short_count(one.parameters),
             f"{one.embedding_share:.0%}",
             f"{one.words_in_context:,}",
             short(one.flops_per_byte),
             f"{one.rare_tokens:,} {one.rare_share:>4.0%}",
             "!" * one.too_large,
         )
-        drawn.add_row(*figures, style=f"bold {COLOURS[0]}" if chosen else None)
+        drawn.add_row(*cells, style=f"bold {COLOURS[0]}" if chosen else None)
     return drawn
 
 

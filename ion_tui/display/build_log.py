@@ -6,6 +6,7 @@ from typing import Literal
 
 from ion_engine import events
 from ion_engine.building.settings import Settings
+from ion_tui.display.progress import Step, step_of
 
 _MAX_PHRASES = 60
 
@@ -18,20 +19,20 @@ class BuildLog:
     outcome: str = ""
     warning: str = ""
     compiling: bool = False
-    kernels: int = 0
-    read: events.Reading | events.Counted | None = None
+    steps: dict[str, Step] = field(default_factory=dict)
+    counted: events.Counted | None = None
     layers: dict[int, events.LayerProgress] = field(default_factory=dict)
     rounds: list[events.SelectionProgress] = field(default_factory=list)
     changes: int = 0
 
     def record(self, event: events.Event) -> None:
         self.changes += 1
+        if step := step_of(event):
+            self.steps[step.name] = step
         self.compiling = isinstance(event, events.Compiling)
         match event:
-            case events.Compiling():
-                self.kernels += 1
-            case events.Reading() | events.Counted():
-                self.read = event
+            case events.Counted():
+                self.counted = event
             case events.LayerProgress():
                 self.layers[event.layer] = event
             case events.SelectionProgress():

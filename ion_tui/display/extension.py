@@ -5,44 +5,19 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
-from ion_engine import events
 from ion_engine.models.tuning.report import AS_GOOD, BITS, LOST, MIN_BYTES, SKILLS, SPEED, ExtensionReport
+from ion_tui.display.tables import figures
 from ion_tui.display.text import visible
-from ion_tui.display.wording import counted
+from ion_tui.display.wording import MEASURES, counted
 
 if TYPE_CHECKING:
     from ion_engine.building.extending.extension import Extension
     from ion_engine.models.tuning.plan import ExtendedModel
 
-MEASURES = {
-    "held_out": "bits per byte on held-out text",
-    "other": "bits per byte on other text",
-    "replies": "bits per byte on the base's replies",
-    "copying": "copying a sentence",
-    "recall": "recalling a number",
-    "stopping": "ending a short answer",
-    SPEED: "bytes per generated token",
-}
 VERDICT_STYLES = {"ship": "green", "worse": "yellow", "lost": "red"}
 _ANSWER_CHARACTERS = 160
 _LEAST_GAIN = 1.05
 _MAYBE_SEEN = "text it may have seen"
-
-
-def step_of(event: events.Event) -> tuple[str, float | None, str] | None:
-    """The name, the fraction and the detail of a model's step, if `event` is one."""
-    match event:
-        case events.Scoring(name, None):
-            return name.capitalize(), None, "measuring"
-        case events.Scoring(name, bits):
-            return name.capitalize(), 1, f"{bits:.3f} bits per byte"
-        case events.Replying(fraction, replies):
-            return "Replies", fraction, f"{replies:,} written by the base"
-        case events.Tuning():
-            return "Tuning", event.fraction, f"{counted(event.tokens, 'token')}, loss {event.loss:.2f}"
-        case events.Checking(measure, fraction):
-            return "Checking", fraction, "compared with the base" if fraction == 1 else MEASURES[measure]
-    return None
 
 
 def saving_lines(extension: "Extension", asked: int | None = None) -> list[str]:
@@ -81,10 +56,7 @@ def _labels(report: ExtensionReport) -> dict[str, str]:
 
 
 def report_table(report: ExtensionReport) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("")
-    for name in ("base", "extended", "change", "measured on"):
-        table.add_column(name, justify="right", no_wrap=True)
+    table = figures("", "base", "extended", "change", "measured on")
     worse, lost = report.beyond(AS_GOOD), report.beyond(LOST)
     for name, label in _labels(report).items():
         if name not in report.measures:

@@ -1,79 +1,70 @@
-"""Settings as people type them, on a command line or in a form."""
+"""One row of a table of options, from which come a flag, a form's field and the wording of an error."""
 
-import os
-import re
-from dataclasses import fields
-from fractions import Fraction
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from ion_engine.building.settings import CLASSIC, SHORTEST, Settings
-from ion_engine.runtime.errors import IonError
-from ion_tui.display.flags import flag_of
-
-_ESCAPES = {"n": "\n", "t": "\t", "f": "\f", "\\": "\\"}
+from ion_tui.display.kinds import FLAG, Kind
 
 
-def parse_count(text: str) -> int:
-    """A whole number as people type it: 32000, 32,000, 32_000, 32k, 100M or 1.5B."""
-    whole, decimal = r"[0-9]{1,18}|[0-9]{1,3}(?:[,_][0-9]{3}){1,5}", r"[0-9]{1,9}\.[0-9]{1,3}(?= ?[kmb])"
-    match = re.fullmatch(f"({whole}|{decimal}) ?([kmb]?)", text.strip().lower())
-    if not match:
-        raise IonError(f"{text!r:.40} is not a whole number such as 32000, 32k or 100M.")
-    return int(Fraction(re.sub("[,_]", "", match[1])) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]])
+class Option(NamedTuple):
+    """`name` is the engine's keyword, and `label` is what a form calls it.
 
-
-def parse_size(text: str) -> int:
-    """An amount of memory or text, in bytes. 1GB is 10**9, and 1GiB is 2**30."""
-    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]{1,15})?) ?(?:([kmgt])(i?))?b?", text.strip().lower())
-    if not match:
-        raise IonError(f"{text!r:.40} is not a size such as 500MB or 20GB.")
-    return round(Fraction(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
-
-
-def parse_text_size(text: str) -> int:
-    """As `parse_size`, but a bare number or `20B` is refused, since it could as well be tokens."""
-    if not re.search("[kmgt]", text.lower()) or not (size := parse_size(text)):
-        raise IonError(f"{text!r:.40} is not an amount of text such as 500MB or 20GB.")
-    return size
-
-
-def parse_names(text: str) -> list[str]:
-    """Tokenizers with commas between them. A path that exists is one name, even if it holds a comma.
-
-    >>> parse_names("bpe, my models/old.json")
-    ['bpe', 'my models/old.json']
+    `default` is passed on if the user gives nothing. Most options have none, so that the engine decides, and
+    `implied` tells what it then does: a value, or words such as "a tenth of the vocabulary".
+    `flags` is needed only if it is not the name with dashes: "-o --output", or "--on/--off" for a pair.
+    `example` stands in a form's empty box.
     """
-    return [text] if os.path.exists(text) else list(filter(None, map(str.strip, text.split(","))))
+
+    name: str
+    label: str
+    help: str
+    kind: Kind = FLAG
+    implied: Any = None
+    default: Any = None
+    flags: str = ""
+    example: str = ""
+    section: str = "Common options"
+
+    @property
+    def declarations(self) -> list[str]:
+        return self.flags.split() or ["--" + self.name.replace("_", "-")]
+
+    @property
+    def flag(self) -> str:
+        return self.declarations[-1].partition("/")[0]
+
+    @property
+    def usual(self) -> Any:
+        """What applies if the option is not given."""
+        return self.implied if self.default is None else self.default
+
+    def items(self, value: Any) -> list[str]:
+        """`value` as it would be typed, with an item for each time that its flag would be repeated."""
+        if isinstance(value, tuple | list):
+            return list(map(str, value))
+        is_worded = isinstance(value, str) and self.kind.control == "number"  # such as "no limit"
+        return [value if is_worded else self.kind.spell(value)]
+
+    def words(self, value: Any) -> list[str]:
+        """The part of a command line that gives `value`."""
+        if isinstance(value, bool):
+            opposite = self.declarations[-1].partition("/")[2] or f"--no-{self.flag[2:]}"
+            return [self.flag if value else opposite]
+        return [word for item in self.items(value) for word in (self.flag, item)]
+
+    def but(self, **changes: Any) -> "Option":
+        """The same option, for a job where it means something a little different."""
+        return self._replace(**changes)
 
 
-def parse_separator(text: str) -> str:
-    r"""`\n`, `\t` and `\f` stand for the characters that cannot be typed in a line."""
-    return re.sub(r"\\([ntf\\])", lambda escape: _ESCAPES[escape[1]], text)
+Table = dict[str, Option]
 
 
-def typed_separator(separator: str) -> str:
-    return separator.translate({ord(character): f"\\{letter}" for letter, character in _ESCAPES.items()})
+def table(*options: Option) -> Table:
+    """An option replaces an earlier one of the same name, and takes its place in the order."""
+    return {option.name: option for option in options}
 
 
-def command_line(settings: Settings) -> list[str]:
-    """The fewest flags that give `settings`."""
-    classic = all(getattr(settings, name) == value for name, value in CLASSIC.items())
-    base = Settings.of(classic=classic, shortest=settings.shortest)
-    flags = ["--classic"] * classic + ["--shortest"] * settings.shortest
-    for name in (field.name for field in fields(Settings)):
-        value = getattr(settings, name)
-        if (
-            value == getattr(base, name)
-            or (name == "max_vocab" and settings.take_needed)
-            or (name in SHORTEST and settings.format_1)
-            or name in ("chat_template", "excluded", "repeats")
-        ):
-            continue
-        if name == "special_tokens":
-            flags += [part for token in value for part in (flag_of(name), token)]
-        elif name == "max_memory" and value % 10**6 == 0:
-            flags += [flag_of(name), f"{value // 10**6}MB"]
-        elif isinstance(value, bool):
-            flags.append(flag_of(name if value else f"no_{name}"))
-        else:
-            flags += [flag_of(name), str(value)]
-    return flags
+def section(title: str, *options: Option) -> Iterable[Option]:
+    """Options that stand under one heading in the help."""
+    return [option.but(section=title) for option in options]

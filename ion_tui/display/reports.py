@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -12,6 +11,7 @@ from ion_engine.evaluation.results import SIZE_TOLERANCE
 from ion_engine.evaluation.sizes import ION
 from ion_engine.evaluation.splits import Passage
 from ion_tui.display.charts import COLOURS, bar_chart, line_chart
+from ion_tui.display.tables import figures
 from ion_tui.display.text import elided, visible
 from ion_tui.display.wording import losses
 
@@ -69,10 +69,9 @@ def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Itera
         groups[-1].append(column)
         room -= needed
     for group in groups:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        table.add_column(no_wrap=True)
-        for column in group:
-            table.add_column(Text(visible(names[column])), justify="right", overflow="fold")
+        table = figures("", *(Text(visible(names[column]), overflow="fold") for column in group), ruled=True)
+        for index, drawn in enumerate(table.columns):
+            drawn.no_wrap = not index  # a long name gives way, and a label does not
         for label, cells in rows:
             if any(cells[column] for column in group):
                 table.add_row(Text(label), *(Text.assemble(cells[column]) for column in group))
@@ -96,10 +95,7 @@ def result_rows(results: Sequence[TokenizerResult], baseline: TokenizerResult | 
 
 def source_table(results: Sequence[TokenizerResult]) -> Table:
     """A row for each tokenizer on all the text, and then on each source. Changes are from the first."""
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column(overflow="fold")
-    for title in ("tokens", "change", "B/token", "unknown", "exact"):
-        table.add_column(title, justify="right", no_wrap=True)
+    table = figures("", "tokens", "change", "B/token", "unknown", "exact")
     for source in (None, *results[0].by_source):
         parts = [one.measurement if source is None else one.by_source[source] for one in results]
         if results[0].by_source:
@@ -154,29 +150,28 @@ def verdicts(report: BenchmarkReport, size: int) -> Text:
     return Text("\n").join(Text(sentence, "bold red" if loses else "") for sentence, loses in lines)
 
 
-def _marked_name(result: TokenizerResult) -> str:
+def marked_name(result: TokenizerResult) -> str:
     return result.name + "*" * bool(result.marks)
 
 
 def tokens_chart(results: Sequence[TokenizerResult], *, width: int) -> Text:
     marked = " (* see table)" * any(result.marks for result in results)
     return bar_chart(
-        [_marked_name(result) for result in results],
+        [marked_name(result) for result in results],
         [result.measurement.tokens_per_word for result in results],
-        width=width,
+        width=min(width, CHART_WIDTH),
         title=f"Tokens per word, lower is better{marked}",
         colours=[COLOURS[0] if result.name == ION else COLOURS[1] for result in results],
     )
 
 
-def sweep_chart(results: Sequence[TokenizerResult], *, width: int, height: int = 16) -> Text:
+def sweep_chart(results: Sequence[TokenizerResult], *, width: int, height: int = 16, title: str = "") -> Text:
     """Compression against real vocabulary size."""
     lossy = {result.name for result in results if result.lossy}
     series: dict[str, list[tuple[float, float]]] = {}
     for result in results:
         name = result.name + " (lossy)" * (result.name in lossy)
         series.setdefault(name, []).append((result.vocab_size, result.measurement.bytes_per_token))
-    title = "Bytes per token by vocabulary size, higher is better"
     return line_chart(series, width=width, height=height, title=title, log_x=True)
 
 
@@ -197,9 +192,10 @@ def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[Renderable
             yield ""
         yield verdicts(report, size)
         yield ""
-        yield tokens_chart(results, width=min(width, CHART_WIDTH))
+        yield tokens_chart(results, width=width)
     if len(groups) > 1:
         yield ""
-        yield sweep_chart(report.results, width=min(width, CHART_WIDTH))
+        title = "Bytes per token by vocabulary size, higher is better"
+        yield sweep_chart(report.results, width=min(width, CHART_WIDTH), title=title)
     yield ""
     yield footnotes(report.results)

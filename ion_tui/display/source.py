@@ -13,7 +13,7 @@ from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Progress
 from ion_engine.runtime.inputs import files_at
-from ion_tui.display.options import command_line, typed_separator
+from ion_tui.display.job_options import changed_options, command_line
 from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
@@ -76,12 +76,7 @@ class Source:
             "-o",
             _not_a_flag(output),
         ]
-        for name, value in self.options.items():
-            if name == "document_separator":
-                value = typed_separator(value)
-            for each in value if isinstance(value, tuple | list) else [value]:
-                words += ["--" + name.replace("_", "-"), str(each)]
-        return shlex.join(words + command_line(settings))
+        return shlex.join(words + command_line({**self.options, **changed_options(settings)}))
 
 
 def _not_a_flag(path: str) -> str:

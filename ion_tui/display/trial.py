@@ -1,72 +1,33 @@
-"""A trial's progress, table, chart and verdict, for the command and the app alike."""
+"""A trial's table, chart and verdict, for the command and the app alike."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from rich import filesize
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from ion_engine.models.trials.budget import scientific
 from ion_engine.models.trials.results import (
-    Learning,
-    Preparing,
-    Sampled,
-    Scored,
     TokenizerResult,
     TrialReport,
 )
-from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.events import Event
 from ion_tui.display.charts import line_chart, short
-from ion_tui.display.text import elided, visible
+from ion_tui.display.progress import short_name
+from ion_tui.display.tables import figures
+from ion_tui.display.text import visible
 from ion_tui.display.wording import counted
 
-_NAME_WIDTH = 20
 _CHART_WIDTH = 80
 
 
-def parse_flops(text: str) -> float:
-    """As people type them: 3e11, 300G, 1.5T or 300,000,000,000."""
-    number = r"[0-9]{1,3}(?:[,_][0-9]{3}){1,7}|[0-9]{1,24}(?:\.[0-9]{1,9})?(?:e\+?[0-9]{1,2})?"
-    if not (match := re.fullmatch(f"({number}) ?([kmgtp]?)(?:flops?)?", text.strip().lower())):
-        raise IonError(f"{text!r:.40} is not a number of FLOPs such as 3e11 or 300G.")
-    return float(re.sub("[,_]", "", match[1])) * 1000 ** " kmgtp".index(match[2] or " ")
-
-
-def _name(name: str) -> str:
-    return elided(visible(name), _NAME_WIDTH)
-
-
-def step_of(event: Event) -> tuple[str, float | None, str] | None:
-    """The label, fraction and detail of the progress bar that one of the trial's own events moves."""
-    match event:
-        case Sampled(training, scored):
-            return (
-                "Reading",
-                1,
-                f"{filesize.decimal(training)} to train on, {filesize.decimal(scored)} to score",
-            )
-        case Preparing(name, done):
-            return _name(name), 1 if done else None, "tokenizer ready" if done else "preparing the tokenizer"
-        case Learning(name, seed, run, runs, fraction, bits):
-            detail = f"{bits:.3f} bits per byte in training" if fraction < 1 else "scoring"
-            return f"Model {run}/{runs}", min(fraction, 0.99), f"{_name(name)}, seed {seed + 1}: {detail}"
-        case Scored(name, seed, run, runs, bits):
-            return f"Model {run}/{runs}", 1, f"{_name(name)}, seed {seed + 1}: {bits:.3f} bits per byte"
-    return None
-
-
 def trial_table(report: TrialReport) -> Table:
-    ion, table = report.results[0], Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column()
-    for title in ("bits per\nbyte", "ion vs\nthis", "bytes a\ntoken", "size", "parameters"):
-        table.add_column(title, justify="right", no_wrap=True)
-    table.add_column("FLOPs to\nwrite a byte", justify="right", no_wrap=True)
+    ion = report.results[0]
+    table = figures(
+        "", "bits per\nbyte", "ion vs\nthis", "bytes a\ntoken", "size", "parameters", "FLOPs to\nwrite a byte"
+    )
     for result in report.results:
         table.add_row(
-            Text(_name(result.name)),
+            Text(short_name(result.name)),
             f"{result.bits_per_byte:.3f}{_spread(result)}",
             "" if result is ion else f"{ion.bits_per_byte / result.bits_per_byte - 1:+.1%}",
             f"{result.bytes_per_token:.2f}",
@@ -80,11 +41,11 @@ def trial_table(report: TrialReport) -> Table:
 def _by_tokenizer(
     title: str, report: TrialReport, columns: Sequence[Mapping[str, float]], places: int
 ) -> Table:
-    table = Table(title, box=None, pad_edge=False, header_style="bold")
-    for result in report.results:
-        table.add_column(Text(_name(result.name)), justify="right")
+    table = figures(title, *(Text(short_name(result.name)) for result in report.results))
     for row in columns[0]:
-        table.add_row(Text(_name(row)), *(f"{round(each[row], places) + 0:.{places}f}" for each in columns))
+        table.add_row(
+            Text(short_name(row)), *(f"{round(each[row], places) + 0:.{places}f}" for each in columns)
+        )
     return table
 
 

@@ -38,6 +38,16 @@ GLOSSARY = {
     "mask": "marks the tokens that a model is trained to write",
     "shard": "a file of token ids, ready for training",
 }
+# What an extended model is compared with its base on.
+MEASURES = {
+    "held_out": "bits per byte on held-out text",
+    "other": "bits per byte on other text",
+    "replies": "bits per byte on the base's replies",
+    "copying": "copying a sentence",
+    "recall": "recalling a number",
+    "stopping": "ending a short answer",
+    "bytes_per_token": "bytes per generated token",
+}
 EXAMPLE_TEXT = (
     "At the end of the war, a large number of people left for the United States, "
     "where some of them became beekeepers. "

@@ -54,7 +54,7 @@ class HelpScreen(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1,q", "answer", "Close")]
 
     def __init__(self, subject: Screen) -> None:
-        super().__init__()
+        super().__init__("Help")
         self._subject = subject
 
     def _rows(self, bindings: Iterable[BindingType]) -> Iterable[tuple[str, str]]:
@@ -85,6 +85,6 @@ class HelpScreen(Dialog[None]):
         yield from _section("In the shell", ((f"ion {name}", summary) for name, summary in commands.items()))
 
     def compose(self) -> ComposeResult:
-        panel = titled(_Lines(list(self._sections())), "Help")
+        panel = titled(_Lines(list(self._sections())), self._title)
         panel.border_subtitle = "↑ ↓ scroll · esc close"
         yield panel

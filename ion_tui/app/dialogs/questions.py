@@ -4,17 +4,16 @@ from os.path import expanduser
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input
 
-from ion_tui.app.fields import with_labels
 from ion_tui.app.keys import HELP
-from ion_tui.app.widgets.form import Action, Note, titled
+from ion_tui.app.widgets.form import Note, button_row, titled
 from ion_tui.app.widgets.paths import PathInput
+from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
 
 Answer = TypeVar("Answer")
@@ -31,6 +30,33 @@ class Dialog(ModalScreen[Answer | None]):
         Binding("left,up", "app.focus_previous", "Previous", show=False),
     ]
 
+    def __init__(self, title: str, **buttons: str) -> None:
+        """`buttons` gives the label for each id."""
+        super().__init__()
+        self._title, self._buttons = title, buttons
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def submit(self, button: str | None) -> None:
+        """Called with the id of any button but Cancel, or with None for Enter in a text box."""
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with titled(Vertical(classes="dialog"), self._title):
+            yield from self.body()
+            if self._buttons:
+                yield button_row(self._buttons)
+
+    def on_input_submitted(self) -> None:
+        self.submit(None)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "cancel":
+            self.action_answer()
+        else:
+            self.submit(event.button.id)
+
     def action_answer(self, answer: Answer | None = None) -> None:
         if self.is_active:  # a doubled key press arrives after the dialog has closed
             self.dismiss(answer)
@@ -40,43 +66,27 @@ class Question(Dialog[str]):
     """Answers with the id of the button pressed. The first has the focus, so it should lose nothing."""
 
     def __init__(self, title: str, question: str, **answers: str) -> None:
-        super().__init__()
-        self._title, self._question, self._answers = title, question, answers
+        super().__init__(title, **answers)
+        self._question = question
 
-    def compose(self) -> ComposeResult:
-        with titled(Vertical(classes="dialog"), self._title):
-            yield Note(visible(self._question, keep="\n"))
-            with Horizontal(classes="buttons"):
-                for id, label in self._answers.items():
-                    yield Action(label, id)
+    def body(self) -> ComposeResult:
+        yield Note(visible(self._question, keep="\n"))
 
-    @on(Button.Pressed)
-    def _pressed(self, event: Button.Pressed) -> None:
-        self.action_answer(None if event.button.id == "cancel" else event.button.id)
+    def submit(self, button: str | None) -> None:
+        self.action_answer(button)
 
 
 class AskPath(Dialog[Path]):
     def __init__(self, title: str, explanation: str, suggestion: str, problem: str = "") -> None:
-        super().__init__()
-        self._problem = problem
-        self._title, self._explanation, self._suggestion = title, explanation, suggestion
+        super().__init__(title, cancel="Cancel", write=title.split()[0])
+        self._explanation, self._suggestion, self._problem = explanation, suggestion, problem
 
-    def compose(self) -> ComposeResult:
-        with titled(Vertical(classes="dialog"), self._title):
-            yield Note(self._explanation)
-            yield PathInput(self._suggestion, select_on_focus=not self._problem)
-            if self._problem:
-                yield Note(f"✗ {with_labels(self._problem)}", classes="error")
-            with Horizontal(classes="buttons"):
-                yield Action("Cancel", "cancel")
-                yield Action(self._title.split()[0], "write", primary=True)
+    def body(self) -> ComposeResult:
+        yield Note(self._explanation)
+        yield PathInput(self._suggestion, select_on_focus=not self._problem)
+        if self._problem:
+            yield Note(f"✗ {with_labels(self._problem)}", classes="error")
 
-    @on(Input.Submitted)
-    @on(Button.Pressed, "#write")
-    def _write(self) -> None:
+    def submit(self, button: str | None) -> None:
         if typed := self.query_one(Input).value.strip():
             self.action_answer(Path(expanduser(typed)))
-
-    @on(Button.Pressed, "#cancel")
-    def _cancel(self) -> None:
-        self.action_answer()

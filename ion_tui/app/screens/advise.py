@@ -17,10 +17,11 @@ from ion_engine.runtime.errors import IonError
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.chart import Chart
-from ion_tui.app.widgets.form import Action, Note, NumberInput, TextInput, Toggle, field, titled
+from ion_tui.app.widgets.form import Note, titled
+from ion_tui.app.widgets.option_field import fields
 from ion_tui.display.advice import footnote, table
 from ion_tui.display.charts import line_chart, short_count
-from ion_tui.display.options import parse_count, parse_text_size
+from ion_tui.display.job_options import ADVISE
 from ion_tui.display.wording import counted
 
 _SHAPE = ("width", "depth", "context")
@@ -33,55 +34,39 @@ _INTRODUCTION = (
 
 class AdviseScreen(Page):
     NAME = "advise"
+    BUTTONS: ClassVar = {"use": "Use this size", "run": "Run"}
     NEEDS_CORPUS = True
     FIRST_FOCUS = "#run"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "run", "Run", tooltip="Try the sizes on the corpus"),
         *FORM_KEYS,
     ]
-    ABOUT: ClassVar[dict[str, str]] = {
-        "parameters": "The model's parameter count, with a vocabulary of the usual size. "
-        "It sets the width and the depth.",
-        "width": "The model's hidden size.",
-        "depth": "The model's number of layers.",
-        "context": "How many tokens the model reads at once.",
-        "training_text": "How much text you will train on. If empty, this corpus, once.",
-        "tied": "The model's input and output embeddings are one matrix.",
-    }
 
     advice: Advice | None = None
     _shown: Model | None = None
     _parameters = ""
 
     def body(self) -> ComposeResult:
-        with titled(Grid(id="model"), "The model that you will train"):
-            yield field(NumberInput(placeholder="e.g. 1B", id="parameters"))
-            for name in _SHAPE:
-                yield field(NumberInput(id=name))
-            yield field(NumberInput(placeholder="e.g. 9GB", id="training_text"))
-            yield Toggle("Tied embeddings", id="tied")
+        form = fields(ADVISE, "parameters", *_SHAPE, "training_text", "tied")
+        yield titled(Grid(*form, id="model"), "The model that you will train")
         with Horizontal(id="findings"):
             with titled(VerticalScroll(id="sizes"), "Estimates for each vocabulary size"):
                 yield Note(id="reason")
                 yield Static(id="table")
                 yield Note(id="caveats")
             yield titled(Chart("no result yet", id="compute"), "Training cost by size, in MFLOPs per byte")
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Use this size", "use")
-            yield Action("Run", "run", primary=True)
 
     def sync(self) -> None:
         session, state = self.session, self.session.sizing
         state.follow(session.source, session.settings)
         advice = state.advice(session.settings)
-        with self.prevent(Input.Changed):
-            if state.parameters != self._parameters:
-                self._parameters = self.query_one("#parameters", Input).value = state.parameters
-            if state.model != self._shown:
-                self._shown = state.model
-                for name in _SHAPE:
-                    self.query_one(f"#{name}", Input).value = str(getattr(state.model, name))
+        if state.parameters != self._parameters:
+            self._parameters = state.parameters
+            self.fields["parameters"].show(state.parameters)
+        if state.model != self._shown:
+            self._shown = state.model
+            for name in _SHAPE:
+                self.fields[name].show(getattr(state.model, name))
         if state.problem:
             self.summary.complain(state.problem)
         elif state.running:
@@ -93,9 +78,9 @@ class AdviseScreen(Page):
             self.query_one("#use").focus()
 
     @on(Input.Submitted)
-    def _submitted(self) -> None:
-        if not (self.session.sizing.finished or self.session.sizing.running):
-            self.action_run()
+    def _submitted(self, event: Input.Submitted) -> None:
+        if self.session.sizing.finished or self.session.sizing.running:
+            event.prevent_default()  # which would try the sizes again
 
     def action_run(self) -> None:
         self.session.sizing.run(self.session.source, self.session.settings)
@@ -103,20 +88,20 @@ class AdviseScreen(Page):
     @on(Input.Changed)
     @on(Checkbox.Changed)
     def _edited(self, event: Input.Changed | Checkbox.Changed) -> None:
-        state, box = self.session.sizing, lambda name: self.query_one(f"#{name}", TextInput)
+        state, form = self.session.sizing, self.fields
         try:
             if event.control.id == "parameters":
-                self._parameters = state.parameters = box("parameters").value
-                state.model = state.model_of(box("parameters").parsed(parse_count))
+                self._parameters = state.parameters = form["parameters"].control.value
+                state.model = state.model_of(form["parameters"].value)
             else:
-                shape = {name: box(name).parsed(parse_count) or 0 for name in _SHAPE}
-                model = Model(**shape, tied=self.query_one(Toggle).value)
+                shape = {name: form[name].value or 0 for name in _SHAPE}
+                model = Model(**shape, tied=form["tied"].value)
                 if (model.width, model.depth) == (state.model.width, state.model.depth):
                     model = replace(model, budget=state.model.budget)
                 else:
                     state.parameters = ""
                 state.model = self._shown = model
-            state.training_bytes = box("training_text").parsed(parse_text_size)
+            state.training_bytes = form["training_text"].value
         except IonError as error:
             self._show(None, finished=False)
             self.query_one("#reason", Note).complain(error)
@@ -125,15 +110,11 @@ class AdviseScreen(Page):
 
     def _show(self, advice: Advice | None, finished: bool) -> None:
         reason, caveats = self.query_one("#reason", Note), self.query_one("#caveats", Note)
-        figures, chart, model = (
-            self.query_one("#table", Static),
-            self.query_one(Chart),
-            self.session.sizing.model,
-        )
+        figures, chart = self.query_one("#table", Static), self.query_one(Chart)
         self.advice = advice if finished else None
         self.query_one("#use").disabled = self.advice is None
         size = self.advice.recommended if self.advice else self.session.settings.max_vocab
-        total = f"{short_count(model.parameters(size))} parameters with {size:,} tokens"
+        total = f"{short_count(self.session.sizing.model.parameters(size))} parameters with {size:,} tokens"
         self.query_one("#model").border_subtitle = total
         if advice is None:
             reason.say(Content.styled(_INTRODUCTION, "$muted"))

@@ -17,19 +17,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import DataTable, Input
+from textual.widgets import DataTable
 
-from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
+from ion_tui.app.jobs import listeners
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.saving import ask_where
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.chart import Chart
-from ion_tui.app.widgets.form import Action, Field, Note, NumberInput, Toggle, titled
-from ion_tui.app.widgets.paths import PathInput
-from ion_tui.display.charts import COLOURS, bar_chart, line_chart
-from ion_tui.display.options import parse_count, parse_names
-from ion_tui.display.source import Source
+from ion_tui.app.widgets.form import Action, Note, NumberInput, Toggle, titled
+from ion_tui.app.widgets.option_field import OptionField
+from ion_tui.display.charts import COLOURS, bar_chart
+from ion_tui.display.job_options import BENCHMARK
 from ion_tui.display.text import elided, visible
 
 if TYPE_CHECKING:
@@ -48,13 +47,9 @@ _NAME_WIDTH = 20
 _LONG_PHRASE = 6
 
 
-def parse_sizes(text: str) -> list[int]:
-    """A comma before exactly three digits groups them. Any other, or a space, ends a size."""
-    return sorted({parse_count(size) for size in re.split(r",(?!\d{3}\b)|[\s;]+", text) if size})
-
-
 class BenchmarkScreen(Page):
     NAME = "benchmark"
+    BUTTONS: ClassVar = {"export": "Export…", "run": "Run"}
     FIRST_FOCUS = "#run"
     NEEDS_CORPUS = True
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -62,20 +57,17 @@ class BenchmarkScreen(Page):
         Binding("x", "export", "JSON/CSV", tooltip="Export the results as JSON or CSV"),
         *FORM_KEYS,
     ]
-    ABOUT: ClassVar[dict[str, str]] = {
-        "sizes": "The vocabulary sizes to build, with spaces between them.",
-        "others": "Files or Hugging Face names to measure as well, with commas between them.",
-    }
 
     report: BenchmarkReport | None = None
-    _subject: object = None
-    _test: Source | None = None
+    _build: object = None
 
     def body(self) -> ComposeResult:
         toggles = (Toggle(title, "bpe" in name, id=name) for name, title in _BASELINES.items())
-        yield Field("Sizes", NumberInput(placeholder="8k 16k 32k", id="sizes"), *toggles, id="options")
-        others = PathInput(placeholder="other tokenizers: old.json, openai-community/gpt2", id="others")
-        yield Field("Also", others, Action("Test on…", "test"), id="ready")
+        yield OptionField(BENCHMARK["vocab_size"], *toggles, classes="options")
+        others = BENCHMARK["against"].but(
+            label="Also", default=None, example="other tokenizers: old.json, openai-community/gpt2"
+        )
+        yield OptionField(others, Action("Test on…", "test"), classes="ready")
         with Horizontal(id="results"):
             with titled(Vertical(id="table"), "Results on held-out text"):
                 yield DataTable(cursor_type="row", cursor_foreground_priority="css")
@@ -88,77 +80,53 @@ class BenchmarkScreen(Page):
                             chart = Chart(id=name)
                             chart.border_title = title
                             yield chart
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Export…", "export")
-            yield Action("Run", "run", primary=True)
 
     def sync(self) -> None:
         session = self.session
-        subject = session.source, replace(session.settings, max_vocab=10**6)
-        if (self._subject, self._test) == (subject, session.test_source):
+        build = session.source, replace(session.settings, max_vocab=10**6)
+        if not self.is_new(build, session.test_source):
             return
-        resized, self._subject, self._test = self._subject != subject, subject, session.test_source
         self.app.jobs.cancel(self.job)
         size, box = session.settings.max_vocab, self.query_one(NumberInput)
         sizes = [part for part in (size // 4, size // 2) if part >= 1000] + [size]
-        if resized:
-            box.value = " ".join(re.sub("000$", "k", str(size)) for size in sizes)
+        if build != self._build:
+            self._build, box.value = build, " ".join(re.sub("000$", "k", str(size)) for size in sizes)
         box.disabled = session.settings.take_needed
-        test = self._test.name if self._test else "a tenth that is set aside"
+        test = session.test_source.name if session.test_source else "a tenth that is set aside"
         self.summary.say(f"Trains on {session.source.name}, and tests on {test}.")
         self.show(None)
 
     def action_test(self) -> None:
         self.ask_for_test_text("Set a tenth aside")
 
-    @on(Input.Submitted)
     def action_run(self) -> None:
-        source, settings, summary = self.session.source, self.session.settings, self.summary
+        source, test, settings = self.session.source, self.session.test_source, self.session.settings
         against = [name for name in _BASELINES if self.query_one(f"#{name}", Toggle).value]
-        against += parse_names(self.query_one("#others", Input).value)
-        test = self._test
-        try:
-            sizes = [] if settings.take_needed else parse_sizes(self.query_one(NumberInput).value)
-        except IonError as error:
-            summary.complain(error)
-            return
-        total = max(len(sizes), 1) * (1 + len(against))
-        results: list[TokenizerResult] = []
+        against += self.fields["against"].value or ()
+        sizes = [] if settings.take_needed else sorted(set(self.fields["vocab_size"].value or ()))
 
         def work(job: Job) -> BenchmarkReport:
             from ion_engine.evaluation import benchmark
 
-            texts = source.open(job.progress)
-            return benchmark(
-                texts,
-                test.open(job.progress) if test else None,
-                sizes,
-                against=against,
-                settings=settings,
-                progress=job.progress,
-                cancel=job.cancel,
-            )
-
-        def heard(event: Event) -> None:
-            from ion_engine.evaluation import BenchmarkReport, Measured
-            from ion_engine.families import Training
-
-            if isinstance(event, Training):
-                step = f"{len(results) + 1} of {total}"
-                summary.say(f"{step}: {event.family} at {event.vocab_size:,}… Escape cancels.")
-            elif isinstance(event, Measured):
-                results.append(event.result)
-                self.show(BenchmarkReport(tuple(results), settings))
+            texts = source.open(job.progress), test.open(job.progress) if test else None
+            return benchmark(*texts, sizes, against=against, settings=settings, **listeners(job))
 
         def done(report: BenchmarkReport) -> None:
-            summary.say(
+            self.show(report)
+            self.summary.say(
                 f"Measured on {report.results[0].measurement.words:,} words of {(test or source).name}."
             )
 
         self.show(None)
-        summary.say(f"Reading {source.name}…")
-        self.app.jobs.start(self.job, work, done, event=heard, failed=summary.complain)
+        self.start(work, done, f"Reading {source.name}")
+
+    def heard(self, event: Event) -> None:
+        from ion_engine.evaluation import BenchmarkReport, Measured
+
+        super().heard(event)
+        if isinstance(event, Measured):
+            earlier = self.report.results if self.report else ()
+            self.show(BenchmarkReport((*earlier, event.result), self.session.settings))
 
     def show(self, report: BenchmarkReport | None) -> None:
         self.report, table = report, self.query_one(DataTable)
@@ -171,10 +139,8 @@ class BenchmarkScreen(Page):
                 "Run builds ion and each ticked kind of tokenizer from the same text, at each size. "
                 "It then measures them on text that they were not built from, in a table and charts."
             )
-            for chart in self.query(Chart):
-                chart.show(None)
             return
-        from ion_tui.display.reports import METRICS
+        from ion_tui.display.reports import METRICS, marked_name
 
         table.add_columns("", "size", "tok/word", "change", "unk", "exact", "B/tok")
         for result, source in self._rows():
@@ -186,7 +152,9 @@ class BenchmarkScreen(Page):
             )
             size, per_word, *others = (METRICS[name](shown) for name in _COLUMNS)
             if source is None:
-                name = Text(elided(visible(_name(result)), _NAME_WIDTH), "bold" * (result.name == "ion"))
+                name = Text(
+                    elided(visible(marked_name(result)), _NAME_WIDTH), "bold" * (result.name == "ion")
+                )
             else:
                 name, size = Text(f" {elided(visible(source), _NAME_WIDTH - 1)}", "dim"), ""
             figures = size, per_word, change, *others
@@ -203,19 +171,17 @@ class BenchmarkScreen(Page):
     def _draw(self) -> None:
         if self.report is None:
             return
-        from ion_tui.display.reports import CAVEAT, verdicts
+        from ion_tui.display.reports import CAVEAT, marked_name, sweep_chart, verdicts
 
         chosen, _ = self._rows()[self.query_one(DataTable).cursor_row]
         peers = self.report.by_size()[chosen.requested_size]
         colours = dict(zip(dict.fromkeys(result.name for result in self.report.results), cycle(COLOURS)))
-        series: dict[str, list[tuple[float, float]]] = {}
-        for result in self.report.results:
-            series.setdefault(result.name, []).append((result.vocab_size, result.measurement.bytes_per_token))
+        results = self.report.results
         self.query_one("#sweep", Chart).show(
-            lambda width, height: line_chart(series, width=width, height=height, log_x=True)
+            lambda width, height: sweep_chart(results, width=width, height=height)
         )
         hues = [colours[result.name] for result in peers]
-        self._bars("words", {_name(one): one.measurement.tokens_per_word for one in peers}, hues, ".3f")
+        self._bars("words", {marked_name(one): one.measurement.tokens_per_word for one in peers}, hues, ".3f")
         self._bars("encode", {one.name: one.encode_mb_per_second for one in peers}, hues, ".1f")
         self._bars("build", {one.name: one.build_seconds or nan for one in peers}, hues, ".1f")
         self._bars("classes", dict(chosen.classes.items()), COLOURS, ",")
@@ -267,7 +233,3 @@ class BenchmarkScreen(Page):
 
 def _on_source(result: TokenizerResult, source: str | None) -> TokenizerResult:
     return result if source is None else replace(result, measurement=result.by_source[source])
-
-
-def _name(result: TokenizerResult) -> str:
-    return result.name + "*" * bool(result.marks)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Grid, Horizontal, Vertical
+from textual.containers import Grid, Vertical
 from textual.content import Content
 
 from ion_engine.interface.base import BaseTokenizer
@@ -17,7 +17,7 @@ from ion_tui.app.dialogs.choosers import PickTokenizer
 from ion_tui.app.screens.text_page import TextPage
 from ion_tui.app.session import CURRENT, Selection
 from ion_tui.app.widgets.editor import Editor
-from ion_tui.app.widgets.form import Action, Note, titled
+from ion_tui.app.widgets.form import Note, titled
 from ion_tui.app.widgets.token_view import Tiles, TokenView
 from ion_tui.display.text import elided, visible
 from ion_tui.display.wording import counted, losses, saving
@@ -62,6 +62,7 @@ class Pane(Vertical):
 
 class CompareScreen(TextPage):
     NAME = "compare"
+    BUTTONS: ClassVar = {"change": "Change…", "remove": "Remove", "add": "Add…"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("plus,f5", "add", "Add", tooltip="Add a tokenizer"),
         Binding("f8", "app.go('on_corpus')", "", False, tooltip="Measure these tokenizers on a whole corpus"),
@@ -73,17 +74,13 @@ class CompareScreen(TextPage):
     def body(self) -> ComposeResult:
         yield titled(Editor(), "Text")
         yield Grid(*map(Pane, self.session.compared), id="panes")
-        with Horizontal(classes="buttons"):
-            yield Note("Colour marks where the splits differ.", id="summary")
-            yield Action("Change…", "change")
-            yield Action("Remove", "remove")
-            yield Action("Add…", "add", primary=True)
 
     @property
     def panes(self) -> list[Pane]:
         return list(self.query(Pane))
 
     def sync(self) -> None:
+        self.summary.say("Colour marks where the splits differ.")
         panes = self.panes
         self.session.compared[:] = [pane.selection for pane in panes]
         self.query_one("#panes").set_classes(f"of-{len(panes)}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
@@ -19,7 +19,7 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_tui.app.dialogs.choosers import PickSource
 from ion_tui.app.screens.page import Obstacle, Page
-from ion_tui.app.widgets.form import Action, Note, titled
+from ion_tui.app.widgets.form import titled
 from ion_tui.display.highlight import SEPARATOR, spans, token_style
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
@@ -66,6 +66,7 @@ def _draw(text: str, tokens: Sequence[ChatToken], dark: bool) -> Text:
 
 class ConversationScreen(Page):
     NAME = "conversation"
+    BUTTONS: ClassVar = {"choose": "Choose a file…", "next": "Next"}
     NEEDS_TOKENIZER = True
     FIRST_FOCUS = "#next"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -76,16 +77,11 @@ class ConversationScreen(Page):
 
     _index = 0
     _found: Sequence[Conversation] = ()
-    _asked: object = None
     _looked_at: Source | None = None
 
     def body(self) -> ComposeResult:
         with titled(VerticalScroll(id="rendered"), ""):
             yield Static()
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Choose a file…", "choose")
-            yield Action("Next", "next", primary=True)
 
     def obstacle(self) -> Obstacle | None:
         current = self.session.current
@@ -131,13 +127,9 @@ class ConversationScreen(Page):
             self._found, self._index = found, 0
         self._index %= len(found) or 1
         chosen = found[self._index] if found else None
-        if current is None or self._asked == (asked := (current.tokenizer, id(chosen), dark)):
+        if current is None or not self.is_new(current.tokenizer, id(chosen), dark):
             return
-        self._asked, panel, view = (
-            asked,
-            self.query_one("#rendered"),
-            self.query_one("#rendered Static", Static),
-        )
+        panel, view = self.query_one("#rendered"), self.query_one("#rendered Static", Static)
 
         def work(job: Job) -> tuple[Text, int, int]:
             from ion_engine.corpus import Conversation

@@ -6,20 +6,17 @@ import os
 from typing import TYPE_CHECKING, ClassVar
 
 from rich import filesize
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
 from textual.content import Content
-from textual.widgets import Input
 
 from ion_engine.runtime.errors import IonError
 from ion_tui.app import preferences
-from ion_tui.app.fields import with_labels
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.screens.page import Page
-from ion_tui.app.widgets.form import Action, Note, titled
-from ion_tui.app.widgets.source_form import ABOUT_SOURCE, SourceForm
+from ion_tui.app.widgets.form import Note, titled
+from ion_tui.app.widgets.source_form import SourceForm
+from ion_tui.display.messages import with_labels
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 
@@ -31,8 +28,8 @@ _LINES = 50
 
 class CorpusScreen(Page):
     NAME = "corpus"
+    BUTTONS: ClassVar = {"mix": "Mix in more", "clean": "Clean it", "proceed": "Continue"}
     FIRST_FOCUS = "Tabs"
-    ABOUT = ABOUT_SOURCE
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "proceed", "Continue"), *FORM_KEYS]
 
     _known: Source | None = None  # the session's source, as the form last saw or set it
@@ -42,19 +39,13 @@ class CorpusScreen(Page):
     def body(self) -> ComposeResult:
         yield titled(SourceForm(self.session.source), "Source")
         yield titled(Note(id="lines"), "First lines")
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Mix in more", "mix")
-            yield Action("Clean it", "clean")
-            yield Action("Continue", "proceed", primary=True)
 
     def sync(self) -> None:
         if self.session.source != self._known:
             self.query_one(SourceForm).show(self.session.source)
             self._choose()
 
-    @on(SourceForm.Changed)
-    def _changed(self) -> None:
+    def on_source_form_changed(self) -> None:
         self._choose()
 
     def _choose(self, *, insist: bool = False) -> bool:
@@ -102,14 +93,7 @@ class CorpusScreen(Page):
         summary = Content.assemble(("✓ ", "$success"), (size, "bold"), f"  {source.name}")
         self.summary.say(summary)
 
-    @on(Input.Submitted)
     async def action_proceed(self) -> None:
         if self._choose(insist=True) and (self._readable or self.query_one(SourceForm).kind == "sample"):
             preferences.add_to_history(*self.session.source.paths)
             await self.app.action_go("settings")
-
-    async def action_mix(self) -> None:
-        await self.app.action_go("mix")
-
-    async def action_clean(self) -> None:
-        await self.app.action_go("clean")

@@ -2,59 +2,35 @@
 
 from typing import ClassVar
 
-from rich import filesize
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
-from ion_engine.runtime.events import Counted
-from ion_tui.app.fields import with_labels
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, Stage, draw_stages
-from ion_tui.app.widgets.form import Action, Note, titled
+from ion_tui.app.widgets.form import Action, titled
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.charts import line_chart
+from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
-from ion_tui.display.wording import counted
 
 _REDRAW_SECONDS = 0.1
 
 
 def _stages(log: BuildLog) -> list[Stage]:
-    stages: list[Stage] = []
-    if log.kernels:
-        stages.append(
-            (
-                "Compiling",
-                float(not log.compiling),
-                f"{counted(log.kernels, 'function')}, on the first run only",
-            )
-        )
-    read = log.read
-    if isinstance(read, Counted):
-        sampled = (
-            f", {filesize.decimal(read.sampled_bytes)} sampled" if read.sampled_bytes < read.bytes else ""
-        )
-        stages.append(("Reading", 1, f"{filesize.decimal(read.bytes)}, {read.words:,} words{sampled}"))
-    else:
-        so_far = (
-            f"{filesize.decimal(read.bytes)}, {counted(read.documents, 'document')}" if read else log.corpus
-        )
-        stages.append(("Reading", 0, so_far))
-    for number in range(1, log.settings.max_phrase_layers + 1):
-        if layer := log.layers.get(number):
-            stages.append((f"Pass {number}", layer.fraction, f"{counted(layer.found, 'phrase')} found"))
-        else:
-            stages.append((f"Pass {number}", None, f"phrases of up to {2**number} words"))
-    if log.rounds:
-        last = log.rounds[-1]
-        detail = f"round {last.round} of {last.rounds}, {last.tokens_per_word:.3f} tokens/word"
-        stages.append(("Choosing", last.round / max(last.rounds, 1), detail))
-    elif not log.settings.take_needed:
-        stages.append(("Choosing", 1 if log.state == "done" else None, "keeps the tokens that save most"))
-    return stages
+    """Those that have begun, as their events tell, and those that are still to come."""
+    layers = log.settings.max_phrase_layers
+    stages: list[Stage] = [("Reading", 0, log.corpus)]
+    stages += [
+        (f"Layer {number}/{layers}", None, f"phrases of up to {2**number} words")
+        for number in range(1, layers + 1)
+    ]
+    if not log.settings.take_needed:
+        stages.append(("Selection", 1 if log.state == "done" else None, "keeps the tokens that save most"))
+    begun = {name: (name, fraction or 0, detail) for name, fraction, detail in log.steps.values()}
+    return [begun.get(stage[0], stage) for stage in stages]
 
 
 def _why_no_curve(log: BuildLog | None) -> str:
@@ -82,6 +58,7 @@ def _draw_phrases(log: BuildLog, width: int, height: int) -> Content:
 
 class DiscoveryScreen(Page):
     NAME = "discovery"
+    BUTTONS: ClassVar = {"proceed": "Build"}
     FIRST_FOCUS = "#proceed"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "Cancel the build"),
@@ -97,12 +74,8 @@ class DiscoveryScreen(Page):
         with Horizontal(id="findings"):
             yield titled(Chart("Phrases appear here as they are found.", id="phrases"), "Best phrases")
             yield titled(Chart(id="curve"), "Tokens per word, by round")
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Build", "proceed", primary=True)
 
     def on_mount(self) -> None:
-        self.query_one("#stages").border_subtitle = "each pass lets phrases grow twice as long"
         self.query_one("#phrases").border_subtitle = "NPMI 1: words never seen apart"
         self.set_interval(_REDRAW_SECONDS, self._tick)
 
@@ -139,6 +112,11 @@ class DiscoveryScreen(Page):
     def _draw(self, log: BuildLog) -> None:
         mark = SPINNER[self._ticks // 2 % len(SPINNER)] if log.state == "running" else STOPPED
         stages = self.query_one("#stages", Chart)
+        stages.border_subtitle = (
+            "compiling, on the first run only"
+            if log.compiling
+            else "each layer lets phrases grow twice as long"
+        )
         stages.styles.height = len(_stages(log)) + 2
         stages.show(lambda width, _: draw_stages(_stages(log), width, mark))
         if self._drawn == (drawn := (id(log), log.changes)):

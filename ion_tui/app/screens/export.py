@@ -1,25 +1,25 @@
 """Writing the tokenizer for another program, and showing how to load it there."""
 
-from os.path import expanduser
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
-from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Input, OptionList
-from textual.widgets.option_list import Option
 
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
-from ion_tui.app.fields import LABELS
-from ion_tui.app.saving import confirm_replacing
+from ion_tui.app import preferences
+from ion_tui.app.jobs import listeners
+from ion_tui.app.screens.job_page import JobPage, Parts
 from ion_tui.app.screens.page import Obstacle
-from ion_tui.app.screens.ship_page import ShipPage
-from ion_tui.app.widgets.form import Field, TextInput, Toggle, field, titled
-from ion_tui.app.widgets.paths import PathInput
+from ion_tui.app.widgets.form import titled
+from ion_tui.app.widgets.option_field import fields
 from ion_tui.display import loading
+from ion_tui.display.job_options import EXPORT
+from ion_tui.display.text import visible
 
 _CHECKED_CHARACTERS = 2**18
 
@@ -43,45 +43,31 @@ TARGETS = {
 }
 
 
-class ExportScreen(ShipPage):
-    """Shows only the options of the highlighted target, whose name is among their classes."""
+# The targets that have each option.
+_ONLY_FOR = {
+    "allow_special": ("transformers", "tokenizers"),
+    "end_of_turn": ("transformers", "tokenizers", "gguf"),
+    "model": ("gguf",),
+    "inexact": ("gguf",),
+}
 
+
+class ExportScreen(JobPage):
     NAME = "export"
+    NEEDS_TOKENIZER = True
     FIRST_FOCUS = "OptionList"
-    ABOUT: ClassVar[dict[str, str]] = {
-        "allow_special": "Trainers such as TRL add “<eos>” as text, and need it to become the end token.",
-        "end_of_turn": "The special token at which a chat model stops. "
-        "Leave it empty unless an error asks for it.",
-        "model": "A folder with a Llama model that was trained with this tokenizer.",
-        "inexact": "Exports even if llama.cpp would split text differently. "
-        "Your program must then encode with ion, and send llama.cpp the ids.",
-    }
-
-    _tokenizer: object = None
+    BUTTONS: ClassVar = {"copy": "Copy the code", "run": "Export"}
 
     def body(self) -> ComposeResult:
-        options = (
-            Option(Content.assemble((f" {target.title:<16}", "bold"), (target.purpose, "dim")), id=name)
-            for name, target in TARGETS.items()
+        rows = (
+            Content.assemble((f" {target.title:<16}", "bold"), (target.purpose, "dim"))
+            for target in TARGETS.values()
         )
-        yield titled(OptionList(*options), "For which program?")
-        with titled(Vertical(id="choices"), "Options"):
-            yield field(PathInput(id="output"), classes=" ".join(TARGETS))
-            hint = "text such as <eos> becomes that token"
-            yield Toggle(
-                LABELS["allow_special"],
-                True,
-                hint=hint,
-                id="allow_special",
-                classes="transformers tokenizers",
-            )
-            turn = TextInput(placeholder="found from the chat template", id="end_of_turn")
-            yield field(turn, classes="transformers tokenizers gguf")
-            yield field(PathInput(placeholder="none: the vocabulary alone", id="model"), classes="gguf")
-            yield Toggle(
-                LABELS["inexact"], hint="my program sends ids, not text", id="inexact", classes="gguf"
-            )
-        yield from self.outcome("Export")
+        yield titled(OptionList(*rows), "For which program?")
+        yield from super().body()
+
+    def form(self) -> ComposeResult:
+        return fields(EXPORT, "output", *_ONLY_FOR)
 
     def obstacle(self) -> Obstacle | None:
         current = self.session.current
@@ -91,13 +77,8 @@ class ExportScreen(ShipPage):
             "shards": "Write shards with it"
         }
 
-    async def action_shards(self) -> None:
-        await self.app.action_go("shards")
-
     def sync(self) -> None:
-        current = self.session.current
-        if current is not None and self._tokenizer is not current.tokenizer:
-            self._tokenizer = current.tokenizer
+        if self.is_new(self.current.tokenizer):
             self._offer()
 
     @property
@@ -107,10 +88,10 @@ class ExportScreen(ShipPage):
     @on(OptionList.OptionHighlighted)
     def _offer(self) -> None:
         current, box = self.session.current, self.query_one("#output", Input)
-        for control in self.query_one("#choices").children:
-            control.display = control.has_class(self._target)
+        for name, targets in _ONLY_FOR.items():
+            self.fields[name].display = self._target in targets
         if current is not None and not current.tokenizer.chat_template:
-            self.query_one("#end_of_turn").query_ancestor(Field).display = False
+            self.fields["end_of_turn"].display = False
         if box.value in ("", *(target.suggestion for target in TARGETS.values())):
             box.value = TARGETS[self._target].suggestion
         self.clear()
@@ -119,32 +100,29 @@ class ExportScreen(ShipPage):
     def _chosen(self) -> None:
         self.query_one("#output").focus()
 
-    @on(Input.Submitted)
-    def action_write(self) -> None:
-        session, current, to = self.session, self.session.current, self._target
-        assert current is not None
-        options: dict[str, Any] = {one.id: one.value for one in self.query(Toggle) if one.display and one.id}
-        for box in self.query("#model, #end_of_turn").results(Input):
-            if box.query_ancestor(Field).display:
-                options[str(box.id)] = expanduser(box.value.strip()) or None
+    def action_run(self) -> None:
+        session, tokenizer, to, options = self.session, self.current.tokenizer, self._target, self.options()
+        path = Path(self.required("output"))
+        del options["output"]
         # An inexact file's notice says how many tokens differ, which is best measured on the user's own text.
         corpus, inputs = None if session.lacks_corpus or to != "gguf" else session.corpus, session.inputs
 
-        def work(path: Path, job: Job, force: bool) -> tuple[list[str], str]:
+        def work(job: Job, force: bool) -> None:
             from ion_engine.export import export
 
             texts = beginning(corpus.open(), _CHECKED_CHARACTERS) if corpus else ()
-            shared: dict[str, Any] = {
-                "inputs": inputs,
-                "force": force,
-                "progress": job.progress,
-                "cancel": job.cancel,
-            }
-            export(current.tokenizer, path, to=to, texts=texts, **options, **shared)
-            if to == "gguf":
-                return [], loading.llama_cpp(path, has_model=bool(options["model"]))
-            return [], getattr(loading, to)(path)
+            export(
+                tokenizer, path, to=to, texts=texts, inputs=inputs, force=force, **options, **listeners(job)
+            )
+
+        def report(_: None) -> Parts:
+            preferences.add_to_history(str(path))
+            self.code = (
+                loading.llama_cpp(path, has_model="model" in options)
+                if to == "gguf"
+                else getattr(loading, to)(path)
+            )
+            yield Text(f"✓ Wrote {visible(str(path))}", "bold")
 
         # A GGUF file does not show who wrote it, and its name may be only our suggestion.
-        file = expanduser(self.query_one("#output", Input).value.strip()) if to == "gguf" else None
-        confirm_replacing(self.app, file, lambda: self.write(work))
+        self.run_job(work, report, replaces=str(path) if to == "gguf" else None)

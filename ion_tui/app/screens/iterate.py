@@ -3,86 +3,58 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
-from weakref import WeakKeyDictionary
 
 from rich.text import Text
-from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Grid, Horizontal, Vertical, VerticalScroll
-from textual.content import Content
-from textual.widgets import Input
+from textual.containers import Grid
 
 from ion_engine.evaluation.sizes import Explorer
-from ion_engine.interface.base import BaseTokenizer
-from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_tui.app import preferences
-from ion_tui.app.keys import FORM_KEYS
-from ion_tui.app.screens.page import Obstacle, Page
+from ion_tui.app.jobs import listeners
+from ion_tui.app.screens.job_page import JobPage, Parts
+from ion_tui.app.screens.page import Obstacle
 from ion_tui.app.session import Current
 from ion_tui.app.widgets.before_after import before_and_after
-from ion_tui.app.widgets.form import Action, Note, NumberInput, Toggle, field, titled
-from ion_tui.app.widgets.source_form import ABOUT_SOURCE, SourceForm
+from ion_tui.app.widgets.option_field import OptionField
+from ion_tui.app.widgets.source_form import SourceForm
+from ion_tui.display.charts import COLOURS
 from ion_tui.display.highlight import label
-from ion_tui.display.options import parse_count
+from ion_tui.display.job_options import ITERATE
 from ion_tui.display.wording import saving
 
 if TYPE_CHECKING:
     from ion_engine.building.iterating import Iteration
 
 _EXAMPLES = 100
-_INTRODUCTION = "Adds the tokens that shorten the new text most. Every existing id keeps its meaning."
 
 
-def _describe(result: Iteration, example: Text | None) -> list[Content]:
+def _describe(result: Iteration, *example: Text) -> Parts:
     tokenizer, before, after = result.tokenizer, result.tokens_before, result.tokens_after
     text = "text that was set aside" if result.held_out else "the new text (too small to set any aside)"
     if result.replaced:
-        news = f"{len(result.replaced):,} ids changed meaning. Saving lists them beside the file.", "$warning"
+        news = f"{len(result.replaced):,} ids changed meaning. Saving lists them beside the file.", COLOURS[2]
         tokens = [f"{label(change.old)} → {label(change.new)}" for change in result.replaced[:_EXAMPLES]]
     else:
         news = f"{result.added:,} tokens added; old ids are kept.", ""
         added = range(tokenizer.vocab_size - result.added, tokenizer.vocab_size)
         tokens = [label(tokenizer.decode(id)) for id in added[:_EXAMPLES]]
     figures = f"{before:,} → {after:,} tokens ({saving(after, before)})"
-    parts = [Content.assemble((figures, "bold $phrase"), f" on {text}. ", news)]
-    if example is not None:
-        parts.append(Content.from_rich_text(example))
-    return [*parts, Content(" · ").join(tokens).stylize("$muted")]
+    yield Text.assemble((figures, f"bold {COLOURS[0]}"), f" on {text}. ", news)
+    yield from (*example, Text(" · ".join(tokens), "dim"))
 
 
-class IterateScreen(Page):
+class IterateScreen(JobPage):
     NAME = "iterate"
     NEEDS_TOKENIZER = True
     FIRST_FOCUS = "#path"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "iterate", "Add tokens"), *FORM_KEYS]
-    ABOUT: ClassVar[dict[str, str]] = {
-        **ABOUT_SOURCE,
-        "add": "How many tokens to add. By default, a tenth of the vocabulary.",
-        "replace": "New tokens take the ids of those that the new text uses least. "
-        "A trained model must then relearn those ids.",
-    }
+    FORM_TITLE = "The new text"
+    INTRODUCTION = "Adds the tokens that shorten the new text most. Every existing id keeps its meaning."
+    BUTTONS: ClassVar = {"undo": "Undo", "save": "Save…", "run": "Add tokens"}
 
-    _shown: object = None
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._examples: WeakKeyDictionary[BaseTokenizer, Text] = WeakKeyDictionary()
-
-    def body(self) -> ComposeResult:
-        with titled(Vertical(id="how"), "The new text"):
-            yield SourceForm(None)
-            with Grid():
-                yield field(NumberInput(placeholder="10% more", id="add"))
-                yield Toggle("Replace", hint="keep the size as it is", id="replace")
-        with titled(VerticalScroll(id="outcome"), "Result"):
-            yield Note()
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Undo", "undo")
-            yield Action("Save…", "save")
-            yield Action("Add tokens", "iterate", primary=True)
+    def form(self) -> ComposeResult:
+        yield SourceForm(None)
+        yield Grid(OptionField(ITERATE["add"].but(example="10% more")), OptionField(ITERATE["replace"]))
 
     def obstacle(self) -> Obstacle | None:
         current = self.session.current
@@ -90,72 +62,46 @@ class IterateScreen(Page):
             return super().obstacle()
         return f"{current.name} was not built by ion.", {"extend": "Extend a published model"}
 
-    async def action_extend(self) -> None:
-        await self.app.action_go("extend")
-
     def sync(self) -> None:
-        current, outcome = self.session.current, self.query_one("#outcome Note", Note)
-        assert current is not None
-        result = current.iteration
+        result = self.current.iteration
         self.query_one("#undo").disabled = self.session.before_iterating is None
         self.query_one("#save").disabled = not (result and self.session.unsaved)
-        if self._shown is not current.explorer:
-            self._shown = current.explorer
+        if self.is_new(self.current.explorer):
             self.app.jobs.cancel(self.job)
-            self.summary.say("")
-            if result is None:
-                outcome.say(Content.styled(_INTRODUCTION, "$muted"))
-            else:
-                parts = _describe(result, self._examples.get(result.tokenizer))
-                outcome.say(Content("\n\n" if self.has_class("-tall") else "\n").join(parts))
+            self.show_report(_describe(result) if result else [self.introduction()])
 
-    @on(Input.Submitted)
-    def action_iterate(self) -> None:
-        session, current = self.session, self.session.current
+    def action_run(self) -> None:
+        session, current, dark = self.session, self.current, self.app.current_theme.dark
         # Until a result is saved, another try starts afresh, so that the list of changed ids is complete.
         start = session.before_iterating or current
-        assert current is not None and start is not None
-        try:
-            source = self.query_one(SourceForm).source
-            add = self.query_one("#add", NumberInput).parsed(parse_count)
-        except IonError as error:
-            self.summary.complain(error)
-            return
+        source, exclude = self.query_one(SourceForm).source, session.settings.exclude
+        options = {name: self.fields[name].value for name in ("add", "replace")}
         session.sources_read.append(source)
-        replace, dark = self.query_one("#replace", Toggle).value, self.app.current_theme.dark
-        exclude = session.settings.exclude
 
-        def work(job: Job) -> tuple[Current, Text]:
+        def work(job: Job, force: bool) -> tuple[Iteration, Explorer, Text]:
             from ion_engine.building.iterating import iterate
 
-            texts, base = source.open(job.progress), start.tokenizer
-            result = iterate(
-                base,
-                texts,
-                add=add,
-                replace=replace,
-                exclude=exclude,
-                progress=job.progress,
-                cancel=job.cancel,
+            texts = source.open(job.progress)
+            result = iterate(start.tokenizer, texts, exclude=exclude, **options, **listeners(job))
+            return (
+                result,
+                Explorer(result.tokenizer),
+                before_and_after(start.tokenizer, result.tokenizer, texts, dark),
             )
-            explorer, origin = Explorer(result.tokenizer), f"{start.name}, with tokens for {source.name}"
-            adapted = Current(result.tokenizer, start.name, explorer.size, explorer, source, result, origin)
-            return adapted, before_and_after(base, result.tokenizer, texts, dark)
 
-        def done(outcome: tuple[Current, Text]) -> None:
-            result, example = outcome
-            if session.current and session.current.tokenizer is current.tokenizer:
-                self._examples[result.tokenizer] = example
-                preferences.add_to_history(*source.paths)
-                session.adopt_iteration(result)
-                self.set_focus(self.query_one("#outcome"))
-            else:
-                self.summary.say("The tokenizer changed while this ran. Try again.")
+        def report(outcome: tuple[Iteration, Explorer, Text]) -> Parts:
+            result, explorer, example = outcome
+            if self.current.tokenizer is not current.tokenizer:
+                return ["The tokenizer changed while this ran. Try again."]
+            preferences.add_to_history(*source.paths)
+            origin = f"{start.name}, with tokens for {source.name}"
+            session.adopt_iteration(
+                Current(result.tokenizer, start.name, explorer.size, explorer, source, result, origin)
+            )
+            self.is_new(explorer)  # or `sync` would replace this report, if the user has left the page
+            return _describe(result, example)
 
-        self.start(work, done, f"Reading {source.name}")
+        self.run_job(work, report)
 
     def action_undo(self) -> None:
         self.session.undo_iteration()
-
-    async def action_save(self) -> None:
-        await self.app.run_action("save")

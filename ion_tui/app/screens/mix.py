@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -22,7 +21,10 @@ from ion_tui.app.preferences import shortened
 from ion_tui.app.saving import ask_where
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.chart import Chart, meter
-from ion_tui.app.widgets.form import Action, Form, Note, NumberInput, field, titled
+from ion_tui.app.widgets.form import Action, Form, Note, titled
+from ion_tui.app.widgets.option_field import OptionField
+from ion_tui.display.kinds import WEIGHT
+from ion_tui.display.options import Option
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 
@@ -30,21 +32,20 @@ if TYPE_CHECKING:
     from ion_engine.corpus import Share
 
 _HOW = "Weights set the shares. A source that is too small for its share is repeated."
-
-
-def _parse_weight(text: str) -> float:
-    try:
-        if 0 <= (weight := float(text.strip().removesuffix("%"))) < math.inf:
-            return weight
-    except ValueError:
-        pass
-    raise IonError(f"{text!r} is not a number such as 3 or 0.25.")
+_WEIGHT = Option("weight", "Weight", _HOW, WEIGHT)
+_MAX_REPEATS = Option(
+    "max_repeats",
+    "Max repeats",
+    "The most times that one source is read. To keep the shares, less of the larger sources is then read.",
+    WEIGHT,
+    "no limit",
+)
 
 
 class Row(Horizontal):
     def __init__(self, source: Source, weight: float = 1, title: str = "") -> None:
         self.source, self.title = source, title
-        self.box, self.bar = NumberInput(f"{weight:g}", id="weight"), Chart()
+        self.box, self.bar = OptionField(_WEIGHT.but(default=f"{weight:g}")), Chart()
         super().__init__(Note(visible(title) or source.name), self.box, self.bar, Action("Remove", "remove"))
 
     def show(self, share: float, measured: Share | None = None) -> None:
@@ -60,31 +61,21 @@ class Row(Horizontal):
 
 class MixScreen(Page):
     NAME = "mix"
+    BUTTONS: ClassVar = {"add": "Add a source…", "use": "Use this mix…"}
     FIRST_FOCUS = "#add"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("plus,f5", "add", "Add", tooltip="Add a source"),
         *FORM_KEYS,
     ]
-    ABOUT: ClassVar[dict[str, str]] = {
-        "max_repeats": "The most times that one source is read. To keep the shares, "
-        "less of the larger sources is then read."
-    }
-
-    _known: Source | None = None
 
     def body(self) -> ComposeResult:
         with titled(Form(id="sources"), "Sources"):
             yield Note(f"{'source':<20}{'weight':<9}share of the mix", id="heading")
-        yield field(NumberInput(placeholder="no limit", id="max_repeats"))
-        with Horizontal(classes="buttons"):
-            yield Note(_HOW, id="summary")
-            yield Action("Add a source…", "add")
-            yield Action("Use this mix…", "use", primary=True)
+        yield OptionField(_MAX_REPEATS)
 
     def sync(self) -> None:
-        if self._known != (source := self.session.source):
-            self._known = source
-            self.call_later(self._load, source)
+        if self.is_new(self.session.source):
+            self.call_later(self._load, self.session.source)
 
     async def _load(self, source: Source) -> None:
         from ion_engine.corpus.mix_file import read_tables
@@ -102,8 +93,8 @@ class MixScreen(Page):
         await self.query_one("#sources").mount_all(rows)
 
     def _typed(self) -> tuple[dict[Row, float], float | None]:
-        weights = {row: row.box.parsed(_parse_weight) or 0 for row in self.query(Row)}
-        return weights, self.query_one("#max_repeats", NumberInput).parsed(_parse_weight)
+        weights = {row: row.box.value or 0 for row in self.query(Row)}
+        return weights, self.fields["max_repeats"].value
 
     @on(Input.Changed)
     def _measure(self) -> None:
@@ -137,7 +128,7 @@ class MixScreen(Page):
                 self.summary.complain("A mix cannot contain another mix.")
                 return
             await self.query_one("#sources").mount(row := Row(source))
-            row.box.focus()
+            row.box.control.focus()
 
         self.ask(PickSource("Add a source", None), chosen)
 
@@ -146,15 +137,10 @@ class MixScreen(Page):
         await event.button.query_ancestor(Row).remove()
         self._measure()
 
-    @on(Input.Submitted)
     def action_use(self) -> None:
-        try:
-            weights, max_repeats = self._typed()
-            if not any(weights.values()):
-                raise IonError("Add a source, and give it a weight above 0.")
-        except IonError as error:
-            self.summary.complain(error)
-            return
+        weights, max_repeats = self._typed()
+        if not any(weights.values()):
+            raise IonError("Add a source, and give it a weight above 0.")
         self.session.sources_read += [row.source for row in weights]
         tables = [_table_of(row, weight) for row, weight in weights.items()]
         own = self.session.source if self.session.source.mix else None
@@ -165,7 +151,7 @@ class MixScreen(Page):
             write_mix(path, tables, max_repeats)
 
         def done(path: Path, _: None) -> None:
-            self._known = self.session.source = Source((shortened(path),), mix=True)
+            self.session.source = Source((shortened(path),), mix=True)
             self.session.forget_measurements()  # the file's name may be the same as before
             self.app.call_later(self.app.action_go, "settings")
 

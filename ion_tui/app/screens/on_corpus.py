@@ -10,14 +10,15 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from ion_engine.runtime.events import Job
+from ion_tui.app.jobs import listeners
 from ion_tui.app.screens.page import Page
-from ion_tui.app.widgets.form import Action, Note, titled
+from ion_tui.app.widgets.form import titled
 from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
@@ -29,11 +30,11 @@ _SEEN = "They were built from this text, so they do better on it than on new tex
 
 class OnCorpusScreen(Page):
     NAME = "on_corpus"
+    BUTTONS: ClassVar = {"text": "Choose the text…", "run": "Run"}
     FIRST_FOCUS = "#text"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "run", "Run", tooltip="Measure on this text")]
 
     comparison: Comparison | None = None
-    _subject: object = None
 
     def body(self) -> ComposeResult:
         with titled(VerticalScroll(id="totals"), ""):
@@ -41,23 +42,17 @@ class OnCorpusScreen(Page):
         passages = titled(OptionList(), "The passages where each does best")
         passages.border_subtitle = "enter shows a passage side by side"
         yield passages
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Choose the text…", "text")
-            yield Action("Run", "run", primary=True)
 
     def sync(self) -> None:
         session = self.session
         source = session.text_to_measure
-        if self._subject == (subject := (source, [session.plan(one)[0] for one in session.compared])):
+        if not self.is_new(source, [session.plan(one)[0] for one in session.compared]):
             return
-        self._subject, self.comparison = subject, None
+        self.comparison = None
         self.app.jobs.cancel(self.job)
         totals = self.query_one("#totals")
-        totals.border_title, totals.border_subtitle = (
-            Content(f"On {source.name}" if source else "Figures"),
-            "",
-        )
+        totals.border_title = Content(f"On {source.name}" if source else "Figures")
+        totals.border_subtitle = ""
         names = ", ".join(visible(session.title_of(one)) for one in session.compared)
         self.query_one("#totals Static", Static).update(
             f"Run counts the tokens that each needs: {names}. Choose them on Side by side."
@@ -81,7 +76,7 @@ class OnCorpusScreen(Page):
             from ion_engine.evaluation import compare
 
             tokenizers, texts = [obtain(job) for obtain in plans], source.open(job.progress)
-            return compare(tokenizers, texts, top=_PASSAGES, progress=job.progress, cancel=job.cancel)
+            return compare(tokenizers, texts, top=_PASSAGES, **listeners(job))
 
         def done(comparison: Comparison) -> None:
             self._show(comparison, names)

@@ -3,22 +3,23 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from rich import filesize
-from textual import events, on
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Button, Input
 
-from ion_engine.runtime.events import Event, Job, LayerProgress, SelectionProgress
+from ion_engine.runtime.events import Event, Job
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.choosers import PickSource
 from ion_tui.app.navigation import DESTINATIONS, HOME
-from ion_tui.app.session import Session
-from ion_tui.app.widgets.form import Action, Note
+from ion_tui.app.session import Current, Session
+from ion_tui.app.widgets.form import Action, Note, button_row
 from ion_tui.app.widgets.key_bar import KeyBar
+from ion_tui.app.widgets.option_field import OptionField, about, fields_in
 from ion_tui.app.widgets.top_bar import TopBar
+from ion_tui.display.progress import step_of
 from ion_tui.display.source import Source
 
 _WIDE, _TALL = 120, 32
@@ -30,20 +31,23 @@ Obstacle = tuple[str, dict[str, str]]
 class Page(Screen[None]):
     """A subclass composes its `body`, and brings it up to date with the session in `sync`.
 
-    A button runs the action that its id names.
+    A button's id names an action of the page, another page, or an action of the app.
+    An action may raise `IonError`, which then shows in the summary line.
     """
 
     NAME: ClassVar[str]
     NEEDS_TOKENIZER: ClassVar[bool] = False
     NEEDS_CORPUS: ClassVar[bool] = False
     FIRST_FOCUS: ClassVar[str] = ""
-    ABOUT: ClassVar[dict[str, str]] = {}  # what the control of each id does
+    BUTTONS: ClassVar[dict[str, str]] = {}  # beside the summary line; Enter in a text box presses the last
+    ABOUT: ClassVar[dict[str, str]] = {}  # what the control of each id does, if it is no option
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]  # noqa: RUF012
 
     app: BaseApp
     _composed = False
+    _subject: object = None
     _obstacle: Obstacle | None = None
 
     def __init__(self) -> None:
@@ -59,6 +63,12 @@ class Page(Screen[None]):
         return self.app.session
 
     @property
+    def current(self) -> Current:
+        """The open tokenizer, on a page that needs one."""
+        assert self.session.current is not None
+        return self.session.current
+
+    @property
     def summary(self) -> Note:
         return self.query_one("#summary", Note)
 
@@ -66,6 +76,15 @@ class Page(Screen[None]):
     def job(self) -> str:
         """The name of the job that Escape cancels here."""
         return self.NAME
+
+    @property
+    def fields(self) -> dict[str, OptionField]:
+        return fields_in(self)
+
+    def is_new(self, *subject: object) -> bool:
+        """Whether what the page's result depends on has changed since the last call."""
+        earlier, self._subject = self._subject, subject
+        return earlier != subject
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -77,6 +96,8 @@ class Page(Screen[None]):
         yield TopBar(DESTINATIONS[self.NAME])
         with Vertical(id="body"):
             yield from self.body()
+            if self.BUTTONS:
+                yield button_row(self.BUTTONS, Note(id="summary"))
         yield KeyBar()
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
@@ -90,7 +111,7 @@ class Page(Screen[None]):
         if self.NEEDS_TOKENIZER and current is None:
             if self.app.jobs.running("build", "open"):
                 return "Waiting for the tokenizer…", {}
-            return "There is no tokenizer yet.", {"build_one": "Build one", "open_one": "Open one…"}
+            return "There is no tokenizer yet.", {"corpus": "Build one", "open": "Open one…"}
         if self.NEEDS_CORPUS and current is not None and self.session.lacks_corpus:
             why = f"This page needs a corpus, and ion does not know which one {current.name} was built from."
             return why, {"choose_corpus": "Choose a corpus…"}
@@ -141,26 +162,32 @@ class Page(Screen[None]):
         self.app.jobs.start(self.job, work, done, event=self.heard, failed=self.summary.complain)
 
     def heard(self, event: Event) -> None:
-        if isinstance(event, LayerProgress):
-            self.summary.say(f"Finding phrases: pass {event.layer} of {event.layers}. Escape cancels.")
-        elif isinstance(event, SelectionProgress):
-            self.summary.say(f"Choosing tokens: round {event.round} of {event.rounds}. Escape cancels.")
-        elif size := getattr(event, "bytes", 0):
-            self.summary.say(f"{filesize.decimal(size)} so far. Escape cancels.")
+        if step := step_of(event):
+            self.summary.say(f"{step.name}: {step.detail}. Escape cancels.")
 
     def ask(self, dialog: Screen[Any], answered: Callable[[Any], Any]) -> None:
         """`answered` is not called if the dialog is cancelled."""
         if self.is_active:  # a doubled key press arrives after the dialog has opened
             self.app.push_screen(dialog, lambda answer: None if answer is None else answered(answer))
 
-    @on(events.DescendantFocus)
-    def _explain_control(self, event: events.DescendantFocus) -> None:
-        if self.ABOUT and not self.app.jobs.running(self.job):
-            self.summary.hint(self.ABOUT.get(str(event.widget.id)))
+    def on_descendant_focus(self) -> None:
+        if self.BUTTONS and not self.app.jobs.running(self.job):
+            self.explain()
 
-    @on(Button.Pressed)
-    async def _run_button(self, event: Button.Pressed) -> None:
-        await self.run_action(str(event.button.id))
+    def explain(self) -> None:
+        """Say what the control that has the focus does."""
+        self.summary.hint(self.ABOUT.get(str(self.focused and self.focused.id)) or about(self.focused))
+
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
+        name = str(event.button.id)
+        if hasattr(self, f"action_{name}"):
+            await self.run_action(name)
+        else:
+            await self.app.run_action(f"go({name!r})" if name in DESTINATIONS else name)
+
+    async def on_input_submitted(self) -> None:
+        if self.BUTTONS:
+            await self.run_action(list(self.BUTTONS)[-1])
 
     async def action_back(self) -> None:
         if self.app.jobs.running(self.job):
@@ -171,18 +198,8 @@ class Page(Screen[None]):
         else:
             await self.app.action_go(HOME.name)
 
-    def action_scroll_result(self, pages: int) -> None:
-        outcome = self.query_one("#outcome")
-        outcome.scroll_relative(y=pages * (outcome.size.height - 1), animate=False)
-
     def cancelled(self) -> None:
         self.summary.say("Cancelled.")
-
-    async def action_build_one(self) -> None:
-        await self.app.action_go("corpus")
-
-    async def action_open_one(self) -> None:
-        await self.app.run_action("open")
 
     def action_choose_corpus(self) -> None:
         def chosen(source: Source) -> None:

@@ -105,10 +105,15 @@ class PreviewScreen(TextPage):
                 yield Action("Back", "revert")
                 yield Action("Use this size", "take", primary=True)
 
+    @property
+    def _is_up_to_date(self) -> bool:
+        """Whether the page shows the session's tokenizer, which may have changed since the last `sync`."""
+        current = self.session.current
+        return current is not None and self._current == (current.tokenizer, current.size)
+
     def sync(self) -> None:
-        current, picker = self.session.current, self.query_one(SizePicker)
-        assert current is not None
-        if self._current != (current.tokenizer, current.size):
+        current, picker = self.current, self.query_one(SizePicker)
+        if not self._is_up_to_date:
             self._current = current.tokenizer, current.size
             self._selected = self._bpe = self._bpe_asked = self._asked = None
             self.app.jobs.cancel("preview", "preview bpe", "preview size")
@@ -131,10 +136,9 @@ class PreviewScreen(TextPage):
         self.app.jobs.start("preview bpe", lambda job: baselines.trained("bpe", size, job), trained)
 
     def retokenize(self) -> None:
-        session, current, bpe, ids = self.session, self.session.current, self._bpe, self.ids
-        if current is None or self._current != (current.tokenizer, current.size):
+        if not self._is_up_to_date:
             return
-        text, size = session.text, self.size_tried
+        current, bpe, ids, text, size = self.current, self._bpe, self.ids, self.session.text, self.size_tried
         exact = self._exact(current)
         if exact is not None:
             self._train_bpe(current, exact.vocab_size)
@@ -163,17 +167,14 @@ class PreviewScreen(TextPage):
         self.reading = reading
         bpe = reading.bpe if reading and self._showing_bpe else None
         tiles = bpe[1] if bpe else reading.tiles if reading else None
-        view, counts, current = (
-            self.query_one(TokenBrowser),
-            self.query_one("#counts", Chart),
-            self.session.current,
-        )
+        view, counts = self.query_one(TokenBrowser), self.query_one("#counts", Chart)
         if tiles is not view.tiles:
             view.show(tiles)
             self._follow_editor()
-        if reading is None or current is None:
+        if reading is None:
             counts.show(None)
             return
+        current = self.current
         name = "ion" if current.explorer.resizable else ""
         counts.show(lambda width, _: _draw_counts(reading, name, width))
         dark = self.app.current_theme.dark
@@ -191,7 +192,7 @@ class PreviewScreen(TextPage):
             note.say(self._estimate(reading, current))
 
     def action_toggle_bpe(self) -> None:
-        if self.session.current is not None and self.session.current.settings is None:
+        if self.current.settings is None:
             self.app.tell("This page shows BPE only after a build. Compare (5) shows it for any tokenizer.")
         else:
             self._showing_bpe = not self._showing_bpe
@@ -265,8 +266,7 @@ class PreviewScreen(TextPage):
             self._try(size)
 
     def _try(self, size: int) -> None:
-        current = self.session.current
-        assert current is not None
+        current = self.current
         self.size_tried = size
         self.app.jobs.cancel("preview size")
         if self._settling is not None:
@@ -284,16 +284,15 @@ class PreviewScreen(TextPage):
 
     def _select(self, take: bool = False) -> None:
         """Choose the real tokens for the size that is being tried, in place of the estimate."""
-        current, size = self.session.current, self.size_tried
+        current, size = self.current, self.size_tried
 
         def done(tokenizer: BaseTokenizer) -> None:
             self._selected = size, tokenizer
-            now = self.session.current
-            if take and now and self._current == (now.tokenizer, now.size):
+            if take and self._is_up_to_date:
                 self.session.take_size(tokenizer, size)
             self.retokenize()
 
-        if current is not None and self._current == (current.tokenizer, current.size):
+        if self._is_up_to_date:
             self.app.jobs.start("preview size", lambda job: current.explorer.exact(size, job), done)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

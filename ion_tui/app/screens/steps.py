@@ -97,7 +97,6 @@ class StepsScreen(Page):
         self.playing = False
         self._method = "ion"
         self._texts = dict(_EXAMPLES)
-        self._asked: object = None
 
     def body(self) -> ComposeResult:
         yield Tabs(*(Tab(title, id=method) for method, (title, _) in _METHODS.items()))
@@ -136,9 +135,8 @@ class StepsScreen(Page):
         session, method = self.session, self._method
         text, baselines, current = self._texts[method == LEARNING], session.baselines, session.current
         ours = current.tokenizer if current and current.explorer.resizable and method == "ion" else None
-        if self._asked == (asked := (method, text, ours, baselines)):
+        if not self.is_new(method, text, ours, baselines):
             return
-        self._asked = asked
 
         def work(job: Job) -> list[Step]:
             from ion_engine.families import learn_merges

@@ -11,7 +11,6 @@ from textual.containers import Horizontal
 from textual.widgets import Input
 
 from ion_engine.evaluation.sizes import EXCERPT_CHARACTERS
-from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
 from ion_tui.app.keys import FORM_KEYS
@@ -38,7 +37,6 @@ class VocabularyScreen(Page):
         *FORM_KEYS,
     ]
 
-    _asked: tuple[BaseTokenizer, object] | None = None
     _catalogue: Catalogue | None = None
 
     def body(self) -> ComposeResult:
@@ -50,11 +48,11 @@ class VocabularyScreen(Page):
         yield Note(id="summary")
 
     def sync(self) -> None:
-        current, source, jobs = self.session.current, self.session.corpus, self.app.jobs
+        current, source, jobs = self.current, self.session.corpus, self.app.jobs
         unknown = self.session.lacks_corpus
-        if current is None or self._asked == (current.tokenizer, unknown or source):
+        if not self.is_new(current.tokenizer, unknown or source):
             return
-        self._asked, self._catalogue = (current.tokenizer, unknown or source), None
+        self._catalogue = None
         summary, excerpt = self.summary, current.explorer.excerpt
         where = source.name if excerpt.texts and excerpt.whole else f"up to 8 MB of {source.name}"
 

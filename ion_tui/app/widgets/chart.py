@@ -48,7 +48,7 @@ def draw_stages(stages: Iterable[Stage], width: int, unfinished: str = SPINNER[0
         else:
             mark, colour = unfinished, "$error" if unfinished == STOPPED else "$primary"
         text = "$muted" if share is None else ""
-        bar = meter(share or 0, max(10, width - 62), colour)
+        bar = meter(share or 0, max(5, width - 70), colour)
         lines.append(
             Content.assemble((f"{mark} ", colour), (f"{name:<11}", f"bold {text}"), bar, "  ", (detail, text))
         )

@@ -1,7 +1,7 @@
 """One-line form controls, so that a whole form fits in 24 rows."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -13,24 +13,14 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Button, Checkbox, Input, Label, Static
 
-from ion_engine.runtime.errors import IonError
-from ion_tui.app.fields import LABELS, with_labels
+from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
-
-Value = TypeVar("Value")
 
 
 class TextInput(Input):
     def __init__(self, value: str = "", **options: Any) -> None:
         super().__init__(value, compact=True, **options)
         self.cursor_blink = self.app.animation_level != "none"
-
-    def parsed(self, parse: Callable[[str], Value]) -> Value | None:
-        """The value that was typed, or None if the box is empty. An error names the field."""
-        try:
-            return parse(self.value) if self.value.strip() else None
-        except IonError as error:
-            raise IonError(f"“{LABELS[str(self.id)]}”: ", error) from None
 
 
 class NumberInput(TextInput):
@@ -113,18 +103,19 @@ class Action(Button):
             self.refresh(layout=True)
 
 
+def button_row(labels: Mapping[str, str], *before: Widget) -> Horizontal:
+    """A button for each id. The last one is the primary one."""
+    buttons = [Action(label, id, primary=id == list(labels)[-1]) for id, label in labels.items()]
+    return Horizontal(*before, *buttons, classes="buttons")
+
+
 class Form(Vertical):
     """Scrolls to the focus, but unlike `VerticalScroll` leaves the arrow keys to move it."""
 
 
 class Field(Horizontal):
     def __init__(self, label: str, *controls: Widget, **options: Any) -> None:
-        super().__init__(Label(label), *controls, **options)
-
-
-def field(control: Widget, *others: Widget, **options: Any) -> Field:
-    """A field with the label by which the engine's messages name the setting that is `control`'s id."""
-    return Field(LABELS[str(control.id)], control, *others, **options)
+        super().__init__(*[Label(label)] * bool(label), *controls, **options)
 
 
 class Note(Static):

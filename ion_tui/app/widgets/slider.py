@@ -18,7 +18,7 @@ from textual.widgets import Input
 from ion_engine.evaluation.sizes import LARGEST_ESTIMATE
 from ion_engine.runtime.errors import IonError
 from ion_tui.app.widgets.form import NumberInput
-from ion_tui.display.options import parse_count
+from ion_tui.display.kinds import parse_count
 
 # Round numbers at nearly even ratios, among them the sizes that models commonly use.
 _DECADE = (10, 11, 12, 14, 16, 18, 20, 22, 25, 28, 32, 36, 40, 45, 50, 56, 64, 72, 80, 90)

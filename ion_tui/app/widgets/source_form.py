@@ -1,6 +1,5 @@
 """The form that chooses a corpus: the sample, a file or folder, a Hugging Face data set, or a mix."""
 
-import csv
 import os
 import shlex
 from importlib.util import find_spec
@@ -14,9 +13,10 @@ from textual.message import Message
 from textual.widgets import Button, Input, Tab, Tabs
 
 from ion_engine.runtime.errors import IonError
-from ion_tui.app.widgets.form import Action, Field, Note, NumberInput, TextInput, field
+from ion_tui.app.widgets.form import Action, Field, Note
+from ion_tui.app.widgets.option_field import OptionField, fields_in
 from ion_tui.app.widgets.paths import PathInput, browse
-from ion_tui.display.options import parse_count, parse_separator, typed_separator
+from ion_tui.display.job_options import MIX, READING
 from ion_tui.display.source import SAMPLE, Source
 
 _KINDS = {
@@ -26,48 +26,12 @@ _KINDS = {
     "mix": "Mix file",
 }
 _NAME_BOXES = {"file": "path", "hub": "data_set", "mix": "mix"}
-# For each option of `Corpus`: its placeholder, and the kinds of source that have it.
-_OPTIONS = {
-    "text_field": ("text", "file"),
-    "encoding": ("utf-8", "file"),
-    "document_separator": ("such as \\n\\n", "file"),
-    "hf_config": ("default", "file hub"),
-    "hf_split": ("train", "file hub"),
-    "hf_text_field": ("text", "hub"),
-    "ignore_key": ("none", "file hub"),
-    "max_samples": ("all", "sample file hub"),
-    "max_sentences": ("all", "sample file hub"),
+# The kinds of source that have an option for reading. Any other option applies to all but a mix.
+_ONLY_FOR = {
+    **dict.fromkeys(("text_field", "encoding", "document_separator"), "file"),
+    **dict.fromkeys(("hf_config", "hf_split", "ignore_key"), "file hub"),
+    "hf_text_field": "hub",
 }
-_LISTS = ("text_field", "hf_text_field", "ignore_key")
-ABOUT_SOURCE = {
-    "text_field": "The field or column that holds each record's text.",
-    "encoding": "The files' character encoding.",
-    "document_separator": "A new document starts at this text. \\n is a line break.",
-    "hf_config": "Which configuration of the data set to read.",
-    "hf_split": "Which split of a data set, or of a folder of records, to read.",
-    "hf_text_field": "The column that holds each record's text.",
-    "ignore_key": "Keys of chat records to leave out, with commas between them.",
-    "max_samples": "Read only this many records, or lines of plain text.",
-    "max_sentences": "Read only this many sentences.",
-}
-
-
-def _parsed(option: str, typed: str) -> Any:
-    if option in _LISTS:  # as in a CSV header, quotes keep a comma inside a name
-        names = tuple(
-            name.strip() for name in next(csv.reader([typed], skipinitialspace=True)) if name.strip()
-        )
-        return names[0] if len(names) == 1 else names or None
-    if option == "document_separator":
-        return parse_separator(typed)
-    return parse_count(typed) if option.startswith("max") else typed.strip()
-
-
-def _as_typed(option: str, value: Any) -> str:
-    if option in _LISTS:
-        names = [value] if isinstance(value, str) else value or ()
-        return ", ".join(f'"{name}"' if "," in name else name for name in names)
-    return typed_separator(value) if option == "document_separator" else str(value)
 
 
 class SourceForm(Vertical):
@@ -88,14 +52,13 @@ class SourceForm(Vertical):
         yield Field(
             "Path", path, Action("File…", "pick_file"), Action("Folder…", "pick_folder"), classes="file"
         )
-        name = PathInput(placeholder="wikitext, org/name or the address of its page", id="data_set")
-        yield Field("Data set", name, classes="hub")
-        yield field(PathInput(placeholder="mix.toml", id="mix"), classes="mix")
+        box = PathInput(placeholder="wikitext, org/name or the address of its page", id="data_set")
+        yield Field("Data set", box, classes="hub")
+        yield OptionField(MIX.but(help="The mix's file."), classes="mix")
         yield Note("A TOML file that lists sources and weights. The Mix page writes one.", classes="mix")
         with Grid():
-            for option, (placeholder, kinds) in _OPTIONS.items():
-                box = NumberInput if option.startswith("max") else TextInput
-                yield field(box(placeholder=placeholder, id=option), classes=kinds)
+            for name, option in READING.items():
+                yield OptionField(option, classes=_ONLY_FOR.get(name, "sample file hub"))
 
     def on_mount(self) -> None:
         self._fill()
@@ -103,19 +66,17 @@ class SourceForm(Vertical):
     @property
     def _given_kind(self) -> str:
         given = self._given
-        if given is not None and given.mix:
-            return "mix"
-        if given is not None and given.paths == (SAMPLE,):
-            return "sample"
-        remote = given and (
-            "hf_text_field" in given.options
-            or not (os.path.exists(os.path.expanduser(given.paths[0])) or Path(given.paths[0]).suffix)
-            or (
-                not os.path.exists(given.paths[0])
-                and any(option.startswith("hf_") for option in given.options)
-            )
+        if given is None:
+            return "file"
+        if given.mix or given.paths == (SAMPLE,):
+            return "mix" if given.mix else "sample"
+        path = os.path.expanduser(given.paths[0])
+        could_be_remote = not Path(path).suffix or any(option.startswith("hf_") for option in given.options)
+        return (
+            "hub"
+            if "hf_text_field" in given.options or (could_be_remote and not os.path.exists(path))
+            else "file"
         )
-        return "hub" if remote else "file"
 
     @property
     def _given_name(self) -> str:
@@ -129,12 +90,11 @@ class SourceForm(Vertical):
             self._fill()
 
     def _fill(self) -> None:
-        values = dict(self._given.options) if self._given else {}
-        if self._given_kind != "sample":
-            values[_NAME_BOXES[self._given_kind]] = self._given_name
+        for name, field in fields_in(self).items():
+            field.show(self._given.options.get(name) if self._given else None)
         with self.prevent(Input.Changed):
-            for box in self.query(Input):
-                box.value = _as_typed(str(box.id), values.get(str(box.id), ""))
+            for kind, id in _NAME_BOXES.items():
+                self.query_one(f"#{id}", Input).value = self._given_name if kind == self._given_kind else ""
         self._names = {"file": self._typed("path"), "hub": self._typed("data_set")}
         self._show_kind(self._given_kind)
 
@@ -161,14 +121,9 @@ class SourceForm(Vertical):
             paths, options = self._given.paths, dict(self._given.options)
         else:
             paths = (name if os.path.exists(name) else name.strip().strip("'\""),)
-        for option, (_, kinds) in _OPTIONS.items():
-            if self.kind in kinds:
-                options.pop(option, None)
-                if (typed := self._typed(option)).strip():
-                    options[option] = _parsed(option, typed)
-        if (source := Source(paths, options)) != self._given:
-            return source
-        return self._given
+        options |= {name: field.value for name, field in fields_in(self).items() if field.display}
+        source = Source(paths, {name: value for name, value in options.items() if value not in (None, ())})
+        return self._given if self._given and source == self._given else source
 
     @on(Tabs.TabActivated)
     def _switched(self, event: Tabs.TabActivated) -> None:
@@ -190,13 +145,9 @@ class SourceForm(Vertical):
         # A folder may only be on the way to a file.
         found = os.path.isfile(path) or (os.path.isdir(path) and not name.startswith(last))
         if last and last != name and (kind == "hub" or found):
-            with self.prevent(Input.Changed):
-                for option in (
-                    option
-                    for option, (_, kinds) in _OPTIONS.items()
-                    if kind in kinds and "sample" not in kinds
-                ):
-                    self.query_one(f"#{option}", Input).value = ""
+            for option, field in fields_in(self).items():
+                if kind in _ONLY_FOR.get(option, ""):
+                    field.show(None)
 
     @on(Button.Pressed)
     def _pick(self, event: Button.Pressed) -> None:

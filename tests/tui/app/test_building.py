@@ -33,7 +33,7 @@ async def test_a_newcomer_gets_a_tokenizer_by_pressing_enter():
         await user.press("enter")
         await user.see("$ ion tokenize corpus.txt -o tokenizer.json --max-vocab 800")
         await user.press("enter")
-        await user.see("✓ Choosing")
+        await user.see("✓ Selection")
         assert user.session.log.best_phrases()[0][1].text.strip()[:15] in user.text
         await user.press("enter")
         await user.paste("we walk as soon as we ca")

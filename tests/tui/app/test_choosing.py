@@ -41,7 +41,7 @@ async def test_compare_and_benchmark_measure_a_saved_tokenizer_on_a_test_text(
 
         await user.press("escape", "7")
         user.find("#bpe").value = user.find("#superbpe").value = False
-        await user.fill("#others", "words.json")
+        await user.fill("#against", "words.json")
         await user.press("enter")
         assert user.app.screen.report.results[-1].measurement == measured
         await user.see(f"{measured.unknown_share:.1%}")

@@ -12,9 +12,10 @@ from ion_engine.cleaning.cleaner import clean
 from ion_engine.corpus import Corpus
 from ion_engine.evaluation import measure, sizes
 from ion_tui.app.navigation import DESTINATIONS
-from ion_tui.app.screens import settings, steps
+from ion_tui.app.screens import steps
 from ion_tui.app.widgets.editor import EDITABLE
 from ion_tui.app.widgets.form import Form
+from ion_tui.app.widgets.option_field import about
 from tests.support import HARD_TEXTS, make_prose
 from tests.tui.app.driving import driving
 
@@ -276,15 +277,16 @@ async def test_no_hint_or_placeholder_is_cut_off_in_the_smallest_window(tokenize
                 await user.fill("#more", True)
             for box in screen.query("Input"):
                 assert not box.size.width or len(box.placeholder) <= box.size.width, (name, box.id)
-            for hint in (settings.ABOUT_SETTING if name == "settings" else screen.ABOUT).values():
-                width, limit = screen.summary.size.width, 2 if name == "settings" else 4
+            hints = {id: about(field.control) for id, field in screen.fields.items()} | screen.ABOUT
+            for hint in hints.values():
+                width, limit = screen.summary.size.width, 3 if name == "settings" else 6
                 assert len(textwrap.wrap(hint, width)) <= limit, hint
 
 
 async def test_a_hint_goes_when_its_control_loses_the_focus():
     async with driving() as user:
         await user.go("benchmark")
-        await user.fill("#sizes", "1k")
-        assert "The vocabulary sizes to build" in user.text
+        await user.fill("#vocab_size", "1k")
+        assert "The vocabulary size of every" in user.text
         await user.press("tab")
-        assert "The vocabulary sizes to build" not in user.text and "Trains on corpus.txt" in user.text
+        assert "The vocabulary size of every" not in user.text and "Trains on corpus.txt" in user.text

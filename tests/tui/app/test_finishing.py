@@ -38,7 +38,7 @@ async def test_the_lines_that_an_export_shows_load_it(prose):
         await user.press("down", "enter", "enter")
         await user.see("“Match” set to bytes")
         await user.fill("#inexact", True)
-        await user.click("#write")
+        await user.click("#run")
         await user.see("llama-tokenize --ids --no-bos -m tokenizer.gguf")
         assert Path("tokenizer.gguf").read_bytes().startswith(b"GGUF")
 
@@ -66,7 +66,7 @@ async def test_shards_ask_for_a_corpus_and_list_every_file(tokenizer, tokenizer_
         await user.fill("#shard_size", "5k", "enter")
         files = sorted(Path("shards").glob("[!.]*"))
         assert all(file.name in user.text for file in files) and len(files) > 3
-        assert run(user.app.screen.lines)["ids"].tolist() == ids[:5000]
+        assert run(user.app.screen.code)["ids"].tolist() == ids[:5000]
     assert Path("shards/val_000000.bin").stat().st_size / 2 == pytest.approx(len(ids) / 10, abs=2)
 
 

@@ -47,7 +47,7 @@ async def test_the_suggested_gguf_file_is_not_replaced_unasked(tokenizer_file):
         await user.go("export")
         user.find("OptionList").highlighted = list(TARGETS).index("gguf")
         await user.fill("#inexact", True)
-        await user.click("#write")
+        await user.click("#run")
         await user.see("tokenizer.gguf already exists")
         await user.press("enter")
     assert Path("tokenizer.gguf").read_text() == "a model"

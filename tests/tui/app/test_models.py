@@ -45,7 +45,7 @@ async def test_without_torch_a_tokenizer_is_extended_and_a_model_says_what_it_ne
         await user.see("40 tokens added")
         assert "Before, " in reported(user) and "from_pretrained('extended')" in reported(user)
         assert len(load("extended")) == len(load("base")) + 40
-        assert "Choosing" in user.app.screen._stages
+        assert "Selection" in user.app.screen.stages
         await user.click("#resume")
         await user.see("Say how much longer to tune")
         await user.fill("#tune", "20m", "enter")

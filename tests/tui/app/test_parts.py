@@ -12,9 +12,9 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event
 from ion_tui.app import preferences
 from ion_tui.app.jobs import Jobs
-from ion_tui.app.screens.benchmark import parse_sizes
 from ion_tui.app.widgets.atom import draw_atom
 from ion_tui.app.widgets.token_view import Tiles
+from ion_tui.display.kinds import SIZES
 from tests.support import texts
 from tests.tui.app.driving import PATIENCE
 
@@ -83,7 +83,7 @@ def test_rows_hold_every_tile_and_fit(tokenizer, text, width, ids):
 
 @pytest.mark.parametrize("typed", ["8k 16k", "8000,16000", "8,000, 16,000", "16K;8k"])
 def test_sizes_are_read_as_people_type_them(typed):
-    assert parse_sizes(typed) == [8000, 16_000]
+    assert sorted(SIZES.parse(SIZES.split(typed))) == [8000, 16_000]
 
 
 def test_the_atom_moves_and_fits():

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import click
 import orjson
 import pytest
 from click.testing import CliRunner
@@ -8,8 +7,8 @@ from click.testing import CliRunner
 from ion_engine import Tokenizer
 from ion_engine.building.settings import Settings
 from ion_tui.cli import ion
-from ion_tui.cli.build_options import build_options
-from ion_tui.display.options import command_line
+from ion_tui.cli.commands import job_command, settings_of
+from ion_tui.display.job_options import BUILD, changed_options, command_line
 from tests.support import make_prose
 
 
@@ -97,5 +96,5 @@ def test_iterate_over_its_input_and_with_replacement(tokenizer):
     ],
 )
 def test_the_flags_for_some_settings_give_those_settings(settings):
-    parse = click.command()(build_options(lambda settings: settings))
-    assert parse(command_line(settings), standalone_mode=False) == settings
+    parse = job_command("build", BUILD, "")(lambda **options: settings_of(options))
+    assert parse(command_line(changed_options(settings)), standalone_mode=False) == settings

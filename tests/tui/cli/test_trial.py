@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from ion_tui.cli import ion
-from ion_tui.display.trial import parse_flops
+from ion_tui.display.kinds import parse_flops
 from tests.support import make_prose
 
 GUIDE = Path(__file__).parents[3] / "docs/guide-trial.md"
