@@ -52,8 +52,7 @@ class IonApp(BaseApp, inherit_bindings=False):
     ) -> None:
         self._filter = ControlCharacterFilter()
         super().__init__()
-        if source is not None:
-            self.session.source = source
+        self.session.chosen_source = source
         self.session.settings = settings or self.session.settings
         self.session.output = output or self.session.output
         self._first_tokenizer, self._given_source = tokenizer_path, source is not None
@@ -177,17 +176,12 @@ def _preload(job: Job) -> None:
         import_module(module)
 
 
-def run(
-    tokenizer_path: str | None = None,
-    source: Source | None = None,
-    settings: Settings | None = None,
-    output: str | None = None,
-) -> int:
-    """Run the app until the user quits, and return the exit status."""
+def run(*arguments: Any) -> int:
+    """Run `IonApp(*arguments)` until the user quits, and return the exit status."""
     # Each time the interface wakes, it waits this long for a computing thread to release the interpreter.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(200_000, 20, 100)  # a full collection would stop it for a tenth of a second
-    app = IonApp(tokenizer_path, source, settings, output)
+    app = IonApp(*arguments)
     app.run()
     status = app.return_code or 0
     if status and app.session.current is not None and app.session.unsaved:  # the interface itself failed

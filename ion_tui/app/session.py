@@ -80,7 +80,7 @@ class Session:
         self._saved: set[BaseTokenizer] = set()
         self._modified: dict[str, float] = {}
         self._numbers = count(1)
-        self._baselines: list[tuple[Source, Baselines]] = []
+        self._baselines: tuple[Source, Baselines] | None = None
         self.chosen_source: Source | None = None
         self._compared: list[Selection] = []
         self.sources_read: list[Source] = []
@@ -138,9 +138,9 @@ class Session:
 
     @property
     def baselines(self) -> Baselines:
-        if not self._baselines or self._baselines[0][0] != self.corpus:
-            self._baselines = [(self.corpus, Baselines(self.corpus.open))]
-        return self._baselines[0][1]
+        if not self._baselines or self._baselines[0] != self.corpus:
+            self._baselines = self.corpus, Baselines(self.corpus.open)
+        return self._baselines[1]
 
     @property
     def compared(self) -> list[Selection]:
@@ -219,7 +219,7 @@ class Session:
 
     def forget_measurements(self) -> None:
         """For when the corpus has changed but its name has not."""
-        self._baselines = []
+        self._baselines = None
         self.sizing.forget()
 
     def _heard(self, _: object) -> None:
@@ -254,7 +254,7 @@ class Session:
 
         def done(explorer: Explorer) -> None:
             log.end("done", explorer.summary())
-            self._baselines = []  # the files may have changed since the last build
+            self._baselines = None  # the files may have changed since the last build
             self.adopt(
                 _built(Current(explorer.tokenizer, source.name, explorer.size, explorer, source), settings)
             )

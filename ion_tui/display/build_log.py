@@ -23,10 +23,8 @@ class BuildLog:
     counted: events.Counted | None = None
     layers: dict[int, events.LayerProgress] = field(default_factory=dict)
     rounds: list[events.SelectionProgress] = field(default_factory=list)
-    changes: int = 0
 
     def record(self, event: events.Event) -> None:
-        self.changes += 1
         if step := step_of(event):
             self.steps[step.name] = step
         self.compiling = isinstance(event, events.Compiling)
@@ -39,7 +37,6 @@ class BuildLog:
                 self.rounds.append(event)
 
     def end(self, state: Literal["done", "cancelled", "failed"], outcome: str) -> None:
-        self.changes += 1
         self.state, self.outcome, self.compiling = state, outcome, False
 
     def best_phrases(self) -> list[tuple[int, events.Phrase]]:

@@ -41,28 +41,25 @@ def _joined(title: str, lines: Sequence[Text]) -> Text:
 
 
 def bar_chart(
-    labels: Sequence[str],
-    values: Sequence[float],
+    values: Mapping[Any, float] | Sequence[tuple[str, float]],
     *,
     width: int,
     title: str = "",
-    colours: Sequence[str] = COLOURS[1:2],
-    value_format: str | None = None,
+    stress: str = "",
 ) -> Text:
-    """Horizontal bars from zero, a row each, with their values."""
-    bars = [(name, value) for name, value in zip(labels, values, strict=True) if math.isfinite(value)]
-    hues = [hue for hue, value in zip(cycle(colours), values) if math.isfinite(value)]
+    """Horizontal bars from zero, a row each, with their values. The one named `stress` has its own colour."""
+    pairs = values.items() if isinstance(values, Mapping) else values
+    bars = [(str(name), value) for name, value in pairs if math.isfinite(value)]
     if not bars:
         return Text("Nothing to chart.", "dim")
-    numbers = [
-        format(value, value_format or ("," if isinstance(value, int) else ",.3f")) for _, value in bars
-    ]
+    numbers = [format(value, "," if isinstance(value, int) else ",.3f") for _, value in bars]
     digits = max(map(len, numbers))
     room = max(width, MIN_WIDTH) - digits - 2
     names = [elided(visible(name), room - max(_SHORTEST_BAR, room // 3)) for name, _ in bars]
     letters, top = max(map(cell_len, names)), max(value for _, value in bars) or 1
     lines = []
-    for name, number, (_, value), hue in zip(names, numbers, bars, hues, strict=True):
+    for name, number, (whole_name, value) in zip(names, numbers, bars, strict=True):
+        hue = COLOURS[0] if whole_name.rstrip("*") == stress else COLOURS[1]
         cells, eighths = divmod(round(8 * (room - letters) * max(value, 0) / top), 8)
         bar = FULL_BLOCK * cells + END_BLOCK_ELEMENTS[eighths].strip()
         lines.append(Text.assemble(" " * (letters - cell_len(name)), name, " ", (bar, hue), " ", number))
@@ -76,7 +73,6 @@ def line_chart(
     height: int,
     title: str = "",
     log_x: bool = False,
-    colours: Sequence[str] = COLOURS,
 ) -> Text:
     """A line through the `(x, y)` points of each series. Several get a symbol each, and a key below."""
     import plotext
@@ -94,19 +90,19 @@ def line_chart(
         return Text("Nothing to chart.", "dim")
     width = max(width, MIN_WIDTH)
     place = math.log if log_x else float
-    keys = []
-    for index, name in enumerate(lines):
-        symbol, colour = _POINTS[index % len(_POINTS)], colours[index % len(colours)]
-        entry = Text.assemble((symbol, colour), f" {elided(visible(name), width - 4)}  ")
-        keys.append((symbol, colour, entry))
-    key = _flowed([entry for _, _, entry in keys], width) if len(lines) > 1 else []
+    marks = list(zip(lines, cycle(_POINTS), cycle(COLOURS)))
+    entries = [
+        Text.assemble((symbol, colour), f" {elided(visible(name), width - 4)}  ")
+        for name, symbol, colour in marks
+    ]
+    key = _flowed(entries, width) if len(lines) > 1 else []
     plotext.terminal.limit(False, False)
     figure = plotext.figure
     figure.clear()
     figure.theme("colorless")
     figure.plot_size(width, max(height - len(key) - bool(title), 3))
-    for points, (symbol, colour, _) in zip(lines.values(), keys, strict=True):
-        if points:
+    for name, symbol, colour in marks:
+        if points := lines[name]:
             data = [place(x) for x, _ in points], [y for _, y in points]
             figure.draw(figure.signal(*data, marker=marker("braille", colour)).lines())
             if key or len(points) == 1:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.style import Style
 from rich.text import Text
 
-from ion_engine.interface.base import Step, Token, TokenClass
+from ion_engine.interface.base import Token, TokenClass
 from ion_tui.display.text import visible
 
 SEPARATOR = "│"
@@ -77,13 +77,13 @@ def highlight(
     tokens: Iterable[Token],
     *,
     dark: bool = True,
-    separators: bool = True,
-    ids: bool = False,
     alike: Container[int] = (),
+    underlined: Container[int] = (),
 ) -> Text:
     """`text` coloured by token. Separators keep it readable without colour: one follows each token.
 
     Tokens that start at a place in `alike` are left plain, so that the others stand out.
+    Those that start at a place in `underlined` are underlined.
     """
     result = Text()
     index = 0
@@ -92,34 +92,15 @@ def highlight(
         if not covering:
             result.append(visible(part, keep="\n"), "dim")
             continue
-        style = (
-            Style() if covering[0].start in alike else token_style(covering[0].token_class, index, dark=dark)
-        )
+        first = covering[0]
+        style = Style() if first.start in alike else token_style(first.token_class, index, dark=dark)
         index += 1
-        # A token's last line break comes after its id and separator, so that they stay on its line.
-        result.append(visible(part, keep="\n").replace("\n", "↵\n").removesuffix("\n"), style)
-        if ids:
-            numbers = ",".join(str(token.id) for token in covering)
-            result.append(f"‹{numbers}›", style + Style(bold=False, italic=True))
-        if separators:
-            result.append(SEPARATOR * len(covering), "dim")
-        if part.endswith("\n"):
-            result.append("\n")
+        # A token's last line break comes after its separator, so that the separator stays on its line.
+        shown = visible(part, keep="\n").replace("\n", "↵\n").removesuffix("\n")
+        result.append(shown, style + Style(underline=first.start in underlined))
+        result.append(SEPARATOR * len(covering) + "\n" * part.endswith("\n"), "dim")
     return result
 
 
 def legend(classes: Sequence[TokenClass] = tuple(DARK), *, dark: bool = True) -> Text:
     return Text(" ").join(Text.assemble((f" {name} ", token_style(name, dark=dark))) for name in classes)
-
-
-def highlight_step(step: Step, *, dark: bool = True) -> Text:
-    """The pieces of a step, with the one that it made standing out, also without colour."""
-    result = Text()
-    for index, piece in enumerate(step.pieces):
-        if index == step.focus:
-            result.append(label(piece), token_style("phrase", 1, dark=dark) + Style(underline=True))
-        else:
-            result.append(label(piece), token_style("word", index, dark=dark))
-        result.append(" ")
-    result.rstrip()
-    return result

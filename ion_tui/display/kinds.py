@@ -69,7 +69,7 @@ def parse_flops(text: str) -> float:
 
 def _parse_sizes(items: Sequence[str]) -> list[int]:
     """No vocabulary is below 100, so "32,000" can only be one size, while "500,800" is two."""
-    sizes = []
+    sizes: list[str] = []
     for item in " ".join(items).replace(";", " ").split():
         is_one = re.fullmatch(r"(\d\d?(,\d{3})+|\d{3},000),?", item)
         sizes += [item.rstrip(",")] if is_one else re.findall("[^,]+", item)

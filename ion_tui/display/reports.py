@@ -56,7 +56,7 @@ def heading(title: str) -> Text:
     return Text(f"\n{visible(title)}", "bold")
 
 
-def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Iterator[Table]:
+def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Iterator[RenderableType]:
     """A column for each name, in as many tables as `width` needs. Empty rows are left out."""
     labels = max(len(label) for label, _ in rows)
     groups: list[list[int]] = []
@@ -75,7 +75,7 @@ def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Itera
         for label, cells in rows:
             if any(cells[column] for column in group):
                 table.add_row(Text(label), *(Text.assemble(cells[column]) for column in group))
-        yield table
+        yield from (table, "")
 
 
 def result_rows(results: Sequence[TokenizerResult], baseline: TokenizerResult | None) -> list[Row]:
@@ -150,29 +150,23 @@ def verdicts(report: BenchmarkReport, size: int) -> Text:
     return Text("\n").join(Text(sentence, "bold red" if loses else "") for sentence, loses in lines)
 
 
-def marked_name(result: TokenizerResult) -> str:
-    return result.name + "*" * bool(result.marks)
-
-
 def tokens_chart(results: Sequence[TokenizerResult], *, width: int) -> Text:
     marked = " (* see table)" * any(result.marks for result in results)
+    bars = [(one.name + "*" * bool(one.marks), one.measurement.tokens_per_word) for one in results]
     return bar_chart(
-        [marked_name(result) for result in results],
-        [result.measurement.tokens_per_word for result in results],
-        width=min(width, CHART_WIDTH),
-        title=f"Tokens per word, lower is better{marked}",
-        colours=[COLOURS[0] if result.name == ION else COLOURS[1] for result in results],
+        bars, width=min(width, CHART_WIDTH), title=f"Tokens per word, lower is better{marked}", stress=ION
     )
 
 
-def sweep_chart(results: Sequence[TokenizerResult], *, width: int, height: int = 16, title: str = "") -> Text:
+def sweep_chart(results: Sequence[TokenizerResult], *, width: int, height: int = 16) -> Text:
     """Compression against real vocabulary size."""
     lossy = {result.name for result in results if result.lossy}
     series: dict[str, list[tuple[float, float]]] = {}
     for result in results:
         name = result.name + " (lossy)" * (result.name in lossy)
         series.setdefault(name, []).append((result.vocab_size, result.measurement.bytes_per_token))
-    return line_chart(series, width=width, height=height, title=title, log_x=True)
+    title = "Bytes per token by vocabulary size, higher is better"
+    return line_chart(series, width=min(width, CHART_WIDTH), height=height, title=title, log_x=True)
 
 
 def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[RenderableType]:
@@ -184,9 +178,7 @@ def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[Renderable
         rows = result_rows(results, report.baseline(size))
         ion = results[0]
         beaten = [Text("ion loses" * (ion.token_change(result) > 0), "bold red") for result in results]
-        for table in side_by_side([result.name for result in results], [*rows, ("Outcome", beaten)], width):
-            yield table
-            yield ""
+        yield from side_by_side([result.name for result in results], [*rows, ("Outcome", beaten)], width)
         if ion.by_source:
             yield source_table(results)
             yield ""
@@ -195,7 +187,6 @@ def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[Renderable
         yield tokens_chart(results, width=width)
     if len(groups) > 1:
         yield ""
-        title = "Bytes per token by vocabulary size, higher is better"
-        yield sweep_chart(report.results, width=min(width, CHART_WIDTH), title=title)
+        yield sweep_chart(report.results, width=width)
     yield ""
     yield footnotes(report.results)

@@ -43,7 +43,7 @@ def stats_report(found: Stats, width: int) -> Iterator[RenderableType]:
     yield from ("", classes)
     if lengths := found.phrase_lengths:
         yield heading("Phrases by number of words (punctuation is not counted)")
-        yield bar_chart(list(map(str, lengths)), list(lengths.values()), width=min(width, CHART_WIDTH))
+        yield bar_chart(lengths, width=min(width, CHART_WIDTH))
     if found.longest:
         yield heading("The longest tokens: check that none gives away private text")
         yield numbered((str(token.id), label(token.text)) for token in found.longest)

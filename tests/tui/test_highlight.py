@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 
-from ion_engine.interface.base import Step, Token
-from ion_tui.display.highlight import highlight, highlight_step, label, spans
+from ion_engine.interface.base import Token
+from ion_tui.display.highlight import highlight, label, spans
 from tests.support import texts
 
 
@@ -12,12 +12,12 @@ def tokens_at(*places):
 def test_tokens_can_be_told_apart_without_colour():
     tokens = tokens_at((0, 3), (3, 4), (3, 4), (5, 8))
     assert highlight("[b]é \x1b.\n", tokens).plain == "[b]│é││ ␛.↵│\n"
-    assert highlight("[b]é", tokens[:3], ids=True, separators=False).plain == "[b]‹0›é‹1,2›"
 
 
 def test_neighbours_of_one_class_differ_even_across_a_gap():
     for dark in (True, False):
-        first, _, second = highlight("a b", tokens_at((0, 1), (2, 3)), dark=dark, separators=False).spans
+        spans = highlight("a b", tokens_at((0, 1), (2, 3)), dark=dark).spans
+        first, second = (span for span in spans if span.style != "dim")
         assert first.style.bgcolor != second.style.bgcolor
 
 
@@ -32,5 +32,3 @@ def test_spans_hold_the_whole_text_and_every_token(tokenizer, text):
 
 def test_labels_show_outer_spaces():
     assert [label(token) for token in (" a b", "  ", "a\n ")] == ["␣a b", "␣␣", "a↵␣"]
-    shown = highlight_step(Step((" a", "b"), 1, ""))
-    assert (shown.plain, [bool(span.style.underline) for span in shown.spans]) == ("␣a b", [False, True])

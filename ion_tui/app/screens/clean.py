@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import ClassVar
 
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -21,11 +21,12 @@ from ion_engine.cleaning.rules import PRESETS, RULES
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
 from ion_tui.app.dialogs.questions import Question
+from ion_tui.app.jobs import listeners
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.preferences import shortened
 from ion_tui.app.saving import ask_where
 from ion_tui.app.screens.page import Page
-from ion_tui.app.widgets.form import Action, Form, Note, Toggle, titled
+from ion_tui.app.widgets.form import Form, Note, Toggle, titled
 from ion_tui.display.source import SAMPLE, Source
 from ion_tui.display.text import visible
 from ion_tui.display.wording import cleaning_summary
@@ -50,6 +51,7 @@ def _marked(before: str, after: str) -> tuple[Content, Content]:
 
 class CleanScreen(Page):
     NAME = "clean"
+    BUTTONS: ClassVar = {"write": "Write the cleaned corpus…"}
     FIRST_FOCUS = "Toggle"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "write", "Write", tooltip="Write the cleaned corpus"),
@@ -72,9 +74,6 @@ class CleanScreen(Page):
                     with titled(VerticalScroll(id=side), side.title()):
                         yield Note()
         yield Note(id="about")
-        with Horizontal(classes="buttons"):
-            yield Note(id="summary")
-            yield Action("Write the cleaned corpus…", "write", primary=True)
 
     @property
     def rules(self) -> list[str]:
@@ -98,8 +97,8 @@ class CleanScreen(Page):
                 self.query_one(f"#{name}", Toggle).value = chosen.issuperset(preset.rules)
         self._preview()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        name = str(event.widget.id)
+    def explain(self) -> None:
+        name = str(self.focused and self.focused.id)
         if rule := RULES.get(name):
             about = rule.description, "  Discards information." * rule.discards
         elif preset := PRESETS.get(name):
@@ -143,8 +142,7 @@ class CleanScreen(Page):
             return
 
         def work(path: Path, job: Job, force: bool) -> Report:
-            options = {"progress": job.progress, "cancel": job.cancel, **source.options}
-            return clean_path(source.paths[0], path, rules, force=force, **options)
+            return clean_path(source.paths[0], path, rules, force=force, **source.options, **listeners(job))
 
         def done(path: Path, report: Report) -> None:
             def answered(answer: str | None) -> None:

@@ -55,10 +55,6 @@ class Pane(Vertical):
             visible(elided(self.title, max(8, self.size.width - 4 - len(size)))) + size
         )
 
-    @property
-    def count(self) -> int | None:
-        return len(self.view.tiles.tokens) if self.view.tiles else None
-
 
 class CompareScreen(TextPage):
     NAME = "compare"
@@ -66,7 +62,6 @@ class CompareScreen(TextPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("plus,f5", "add", "Add", tooltip="Add a tokenizer"),
         Binding("f8", "app.go('on_corpus')", "", False, tooltip="Measure these tokenizers on a whole corpus"),
-        Binding("ctrl+t", "toggle_ids", "Ids", tooltip="Show or hide the tokens' ids"),
     ]
 
     _last: Pane | None = None
@@ -144,9 +139,9 @@ class CompareScreen(TextPage):
             count, whole = pane.tally.tokens, pane.tally.exact and not pane.tally.unknown
             pane.border_subtitle = Content.styled(counted(count, "token"), "bold $foreground")
             verdict = "", ""
-            if pane is not first and first.count and count:
-                colour = "$phrase" if first.count < count else "$warning"
-                verdict = f"{name} needs {saving(first.count, count)}", colour
+            if pane is not first and first.tally and first.tally.tokens and count:
+                colour = "$phrase" if first.tally.tokens < count else "$warning"
+                verdict = f"{name} needs {saving(first.tally.tokens, count)}", colour
             fidelity = ("decodes exactly", "$muted") if whole else (losses(pane.tally), "$warning")
             pane.score.say(Content.assemble(verdict, "\n", fidelity))
 
@@ -183,18 +178,7 @@ class CompareScreen(TextPage):
         return self._last if self._last in self.panes and self._last else self.panes[-1]
 
     def _choose(self, pane: Pane | None) -> None:
-        def families(job: Job) -> dict[str, str]:
-            from ion_engine.families import FAMILIES
-
-            return FAMILIES
-
-        def ask(families: dict[str, str]) -> None:
-            trained = {Selection("family", name): description for name, description in families.items()}
-            offered = {CURRENT: "Your current tokenizer", **self.session.earlier_builds(), **trained}
-            self.ask(
-                PickTokenizer("Choose a tokenizer. Kinds such as bpe are trained on your corpus", offered),
-                chosen,
-            )
+        from ion_engine.families import FAMILIES
 
         async def chosen(selection: Selection) -> None:
             if pane is None:
@@ -203,7 +187,11 @@ class CompareScreen(TextPage):
                 pane.selection, pane.asked = selection, None
             self.sync()
 
-        self.app.jobs.start("families", families, ask)
+        trained = {Selection("family", name): description for name, description in FAMILIES.items()}
+        offered = {CURRENT: "Your current tokenizer", **self.session.earlier_builds(), **trained}
+        self.ask(
+            PickTokenizer("Choose a tokenizer. Kinds such as bpe are trained on your corpus", offered), chosen
+        )
 
     def action_add(self) -> None:
         if len(self.panes) < _MAX_PANES:

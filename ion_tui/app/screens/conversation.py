@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.content import Content
 from textual.widgets import Static
 
 from ion_engine.interface.base import Token
@@ -20,9 +20,8 @@ from ion_engine.runtime.events import Job
 from ion_tui.app.dialogs.choosers import PickSource
 from ion_tui.app.screens.page import Obstacle, Page
 from ion_tui.app.widgets.form import titled
-from ion_tui.display.highlight import SEPARATOR, spans, token_style
+from ion_tui.display.highlight import highlight, token_style
 from ion_tui.display.source import Source
-from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
     from ion_engine.corpus import Conversation
@@ -44,24 +43,12 @@ def first_conversations(texts: Iterable[str]) -> list[Conversation]:
     return list(takewhile(lambda text: isinstance(text, Conversation), islice(texts, _MAX_CONVERSATIONS)))  # type: ignore[arg-type]
 
 
-def _marked(text: str, is_special: bool, is_trained: bool, index: int, dark: bool) -> Text:
-    """Underlining shows the trained part without colour, and on a special token too."""
-    marked = Text(text)
-    if is_special or is_trained:
-        marked.stylize(token_style("special" if is_special else "phrase", index, dark=dark))
-    marked.stylize("underline" if is_trained else "")
-    return marked
-
-
 def _draw(text: str, tokens: Sequence[ChatToken], dark: bool) -> Text:
-    numbered = [Token(index, "", one.start, one.end, "word") for index, one in enumerate(tokens)]
-    drawn = Text()
-    for index, (start, end, covering) in enumerate(spans(text[: tokens[-1].end], numbered)):
-        part, token = visible(text[start:end], keep="\n"), tokens[covering[0].id] if covering else None
-        shown = part.replace("\n", "↵\n").removesuffix("\n")
-        drawn.append(_marked(shown, token.is_special, token.is_trained, index, dark) if token else shown)
-        drawn.append(SEPARATOR * len(covering) + "\n" * part.endswith("\n"), "dim")
-    return drawn
+    """Underlining shows the trained part without colour, and on a special token too."""
+    coloured = [Token(0, "", one.start, one.end, "special" if one.is_special else "phrase") for one in tokens]
+    trained = {one.start for one in tokens if one.is_trained}
+    plain = {one.start for one in tokens if not one.is_special} - trained
+    return highlight(text[: tokens[-1].end], coloured, dark=dark, alike=plain, underlined=trained)
 
 
 class ConversationScreen(Page):
@@ -91,10 +78,9 @@ class ConversationScreen(Page):
         return why, {"build_chat": "Build a chat tokenizer"}
 
     async def action_build_chat(self) -> None:
+        settings = self.session.settings
         try:
-            self.session.settings = replace(
-                self.session.settings, chat=self.session.settings.chat or "chatml"
-            )
+            self.session.settings = replace(settings, chat=settings.chat or "chatml")
         except IonError as error:
             self.app.warn(error)
         await self.app.action_go("settings")
@@ -157,8 +143,11 @@ class ConversationScreen(Page):
         total = "the first " * (len(found) == _MAX_CONVERSATIONS) + str(len(found))
         which = f"Conversation {self._index + 1} of {total}" if found else "An example"
         panel.border_title = f"{which}, as the chat template writes it"
-        legend = _marked(" special token ", True, False, 0, dark), _marked(" trained ", False, True, 0, dark)
-        panel.border_subtitle = Content.from_rich_text(Text(" ").join(legend))
+        special, trained = (
+            token_style("special", dark=dark),
+            token_style("phrase", dark=dark) + Style(underline=True),
+        )
+        panel.border_subtitle = Text.assemble((" special token ", special), " ", (" trained ", trained))
         self.app.jobs.start("render conversation", work, done, failed=failed)
 
     def action_next(self) -> None:

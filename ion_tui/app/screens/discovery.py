@@ -1,18 +1,17 @@
 """A build as it happens, drawn from the engine's events."""
 
+from functools import partial
 from typing import ClassVar
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
 from ion_tui.app.screens.page import Page
-from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, Stage, draw_stages
+from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, Stage, draw_curves, draw_stages
 from ion_tui.app.widgets.form import Action, titled
 from ion_tui.display.build_log import BuildLog
-from ion_tui.display.charts import line_chart
 from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
 
@@ -65,9 +64,7 @@ class DiscoveryScreen(Page):
         Binding("b", "again", "Build again"),
     ]
 
-    _drawn: tuple[int, int] | None = None
     _ticks = 0
-    _rounds = -1
 
     def body(self) -> ComposeResult:
         yield titled(Chart("Nothing has been built yet.", id="stages"), "Progress")
@@ -94,11 +91,10 @@ class DiscoveryScreen(Page):
         )
         button.set_class(state == "running", "waiting")
         self.refresh_bindings()
-        self._drawn, self._rounds = None, -1
-        self.query_one("#curve", Chart).placeholder = _why_no_curve(log)
+        curve = self.query_one("#curve", Chart)
+        curve.placeholder = _why_no_curve(log)
+        curve.refresh()
         if log is None:
-            for chart in self.query(Chart):
-                chart.show(None)
             summary.say(f"Corpus: {self.session.source.name}")
             return
         if state == "failed":
@@ -119,22 +115,12 @@ class DiscoveryScreen(Page):
         )
         stages.styles.height = len(_stages(log)) + 2
         stages.show(lambda width, _: draw_stages(_stages(log), width, mark))
-        if self._drawn == (drawn := (id(log), log.changes)):
-            return
-        self._drawn = drawn
-        phrases = self.query_one("#phrases", Chart)
-        phrases.show(
-            (lambda width, height: _draw_phrases(log, width, height)) if log.best_phrases() else None
-        )
-        if self._rounds != len(log.rounds):
-            self._rounds = len(log.rounds)
-            self._plot([(event.round, event.tokens_per_word) for event in log.rounds])
-
-    def _plot(self, points: list[tuple[float, float]]) -> None:
-        def draw(width: int, height: int) -> Text:
-            return line_chart({"": points}, width=width, height=height)
-
-        self.query_one("#curve", Chart).show(draw if points else None)
+        if self.is_new(id(log), len(log.rounds), *log.layers.values()):  # a chart is too slow for each tick
+            points = [(event.round, event.tokens_per_word) for event in log.rounds]
+            self.query_one("#phrases", Chart).show(
+                partial(_draw_phrases, log) if log.best_phrases() else None
+            )
+            self.query_one("#curve", Chart).show(partial(draw_curves, {"": points}) if points else None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         running = self.app.jobs.running("build")

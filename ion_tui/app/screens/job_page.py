@@ -117,6 +117,7 @@ class JobPage(Page):
 
     def started(self) -> None:
         self.code = ""
+        self.show_so_far(())
         self.stages.clear()
         self._notices.clear()
         self._progress.styles.height = 1
@@ -144,8 +145,12 @@ class JobPage(Page):
         if not self.is_active:
             self.app.tell(f"{DESTINATIONS[self.NAME].title} ({DESTINATIONS[self.NAME].key}) has ended.")
 
-    def show_report(self, parts: Parts) -> None:
+    def show_so_far(self, parts: Parts) -> None:
+        """What stands under the progress while the job runs."""
         self._report.update(Group(*parts))
+
+    def show_report(self, parts: Parts) -> None:
+        self.show_so_far(parts)
         self._outcome.border_title = "Result"
         self.set_classes(self.classes - {"busy"} | {"reported"})
         self.set_class(bool(self.code), "has-code")

@@ -1,5 +1,6 @@
 """What the pages that train a model share: a live chart, and a word on installing torch."""
 
+from functools import partial
 from importlib.util import find_spec
 from typing import ClassVar
 
@@ -8,9 +9,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from ion_tui.app.screens.job_page import JobPage, Parts
-from ion_tui.app.widgets.chart import Chart
+from ion_tui.app.widgets.chart import Chart, draw_curves
 from ion_tui.app.widgets.form import titled
-from ion_tui.display.charts import COLOURS, line_chart
+from ion_tui.display.charts import COLOURS
 
 Curves = dict[str, list[tuple[float, float]]]
 
@@ -41,7 +42,6 @@ class ModelPage(JobPage):
         return text
 
     def on_mount(self) -> None:
-        self.query_one("#curve", Chart).show(None)
         self.set_interval(_REDRAW_SECONDS, self._draw_plot)
 
     def plot(self, title: str, x_axis: str, curves: Curves) -> None:
@@ -53,7 +53,7 @@ class ModelPage(JobPage):
             (title, x_axis, curves), self._to_plot = self._to_plot, None
             chart = self.query_one("#curve", Chart)
             chart.border_title, chart.border_subtitle = title, x_axis
-            chart.show(lambda width, height: line_chart(curves, width=width, height=height))
+            chart.show(partial(draw_curves, curves))
 
     def started(self) -> None:
         self.curves, self._to_plot = {}, None

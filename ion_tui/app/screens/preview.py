@@ -76,7 +76,6 @@ class PreviewScreen(TextPage):
     NAME = "preview"
     NEEDS_TOKENIZER = True
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+t", "toggle_ids", "Ids", tooltip="Show or hide the tokens' ids"),
         Binding("b,f5", "toggle_bpe", "BPE", tooltip="Show BPE's split, or ion's again"),
         Binding("enter", "take", "Use size", tooltip="Make a tokenizer of the size that you are trying"),
     ]

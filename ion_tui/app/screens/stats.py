@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from rich.console import Group
-from rich.table import Column, Table
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from ion_engine.runtime.events import Job
 from ion_tui.app.jobs import listeners
 from ion_tui.app.screens.job_page import JobPage, Parts
+from ion_tui.display.tables import Halves
 
 if TYPE_CHECKING:
     from ion_engine.evaluation import Stats
 
 _PHRASES = 50
-_WIDTH = 72
 
 
 class StatsScreen(JobPage):
@@ -54,12 +52,6 @@ class StatsScreen(JobPage):
 
             seen = ", its own corpus" if source == current.source else ""
             yield Text(f"Measured on {source.name}{seen}", "dim")
-            halves = Group(*stats_report(found, _WIDTH)), Group(*phrases_report(found))
-            if self.has_class("-wide"):
-                side_by_side = Table.grid(Column(width=_WIDTH), Column(), padding=(0, 2))
-                side_by_side.add_row(*halves)
-                yield side_by_side
-            else:
-                yield from halves
+            yield Halves(lambda width: stats_report(found, width), lambda _: phrases_report(found))
 
         self.run_job(work, report)

@@ -1,6 +1,9 @@
 """What the pages that tokenize the user's text share."""
 
+from typing import ClassVar
+
 from textual import on
+from textual.binding import Binding, BindingType
 
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
@@ -14,6 +17,9 @@ from ion_tui.display.wording import EXAMPLE_TEXT
 
 class TextPage(Page):
     FIRST_FOCUS = "Editor"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+t", "toggle_ids", "Ids", tooltip="Show or hide the tokens' ids")
+    ]
     ids = False
 
     def sync(self) -> None:

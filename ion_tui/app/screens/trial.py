@@ -47,9 +47,7 @@ class TrialScreen(ModelPage):
     )
     WITHOUT_TORCH = "For now, Benchmark (7) compares tokenizers without training a model."
     BUTTONS: ClassVar = {"test": "Score on…", "run": "Run the trial"}
-    ABOUT: ClassVar = {
-        "test": "Choose other text to score the models on. By default, part of the corpus is set aside."
-    }
+    ABOUT: ClassVar = {"test": "Choose other text to score on. By default, part of the corpus is set aside."}
 
     def form(self) -> ComposeResult:
         yield OptionField(TRIAL["against"])

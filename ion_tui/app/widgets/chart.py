@@ -1,10 +1,12 @@
 """A widget that draws something to fit, and again whenever its size or the theme changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from rich.text import Text
 from textual.content import Content
 from textual.widget import Widget
+
+from ion_tui.display.charts import line_chart
 
 Draw = Callable[[int, int], Text | Content]
 # A stage's name, the share of it that is done (None if it has not begun), and what it has to report.
@@ -16,7 +18,7 @@ class Chart(Widget):
     ALLOW_SELECT = False
 
     def __init__(self, placeholder: str = "", id: str | None = None) -> None:
-        super().__init__(id=id)
+        super().__init__(id=id, classes="blank")
         self.placeholder = placeholder
         self._draw: Draw | None = None
 
@@ -30,6 +32,10 @@ class Chart(Widget):
         if self._draw is None or self.size.width < 12:
             return Content.styled(self.placeholder, "$muted")
         return self._draw(self.size.width, self.size.height)
+
+
+def draw_curves(curves: Mapping[str, Sequence[tuple[float, float]]], width: int, height: int) -> Text:
+    return line_chart(curves, width=width, height=height)
 
 
 def meter(share: float, width: int, colour: str) -> Content:

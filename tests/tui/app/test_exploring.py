@@ -139,11 +139,12 @@ async def test_the_benchmark_fills_in_and_exports():
         await user.press("enter")
         assert counts == [0, 1, 2, 3, 4]
         await user.see("fewer tokens than")
-        await user.press("escape", "x")
+        await user.press("x")
         await user.fill("Input", "results.csv")
         await user.press("enter")
         rows = list(csv.DictReader(Path("results.csv").read_text().splitlines()))
         assert [(row["name"], row["vocab_size"]) for row in rows[:2]] == [("ion", "500"), ("bpe", "500")]
+        await user.pilot.resize_terminal(140, 40)
         await user.see(f"{float(rows[0]['tokens_per_word']):.3f}")
 
 
