@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ion_tui.cli.commands import job_command
-from ion_tui.cli.console import out, print_json
+from ion_tui.cli.console import out, print_json, print_parts
 from ion_tui.cli.progress import reporting, show_notice
 from ion_tui.display.job_options import COMPARE
 from ion_tui.display.source import Source

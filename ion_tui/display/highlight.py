@@ -97,7 +97,7 @@ def highlight(
         index += 1
         # A token's last line break comes after its separator, so that the separator stays on its line.
         shown = visible(part, keep="\n").replace("\n", "↵\n").removesuffix("\n")
-        result.append(shown, style + Style(underline=first.start in underlined))
+        result.append(shown, style + Style(underline=first.start in underlined or None))
         result.append(SEPARATOR * len(covering) + "\n" * part.endswith("\n"), "dim")
     return result
 

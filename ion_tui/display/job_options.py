@@ -681,7 +681,7 @@ ADVISE = table(
         "Model size",
         "The model's parameter count, such as 100M. Or give --width and --depth.",
         COUNT,
-        example="e.g. 100M",
+        example="e.g. 1B",
     ),
     WIDTH,
     DEPTH,

@@ -84,4 +84,4 @@ def values_in(parent: Widget) -> dict[str, Any]:
 def about(control: Widget | None) -> str | None:
     """The help of the option that `control` sets, if it sets one."""
     field = control.parent if control else None
-    return hint(field.option) if isinstance(field, OptionField) else None
+    return hint(field.option) if isinstance(field, OptionField) and field.control is control else None

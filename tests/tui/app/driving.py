@@ -11,7 +11,7 @@ from ion_engine.building.settings import Settings
 from ion_tui.app.application import IonApp
 from ion_tui.display.source import Source
 
-PATIENCE = 40  # seconds: the first test also compiles the kernels
+PATIENCE = 300  # seconds: the first test also compiles the kernels
 
 
 class Driver:

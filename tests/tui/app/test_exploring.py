@@ -88,9 +88,11 @@ async def test_compare_holds_two_to_four_tokenizers_that_scroll_together(tokeniz
         await user.press("enter")
         panes = user.app.screen.panes
         peers = [tokenizer, families.train("bpe", Corpus("corpus.txt"), 800), None, tokenizer.truncated(400)]
-        assert [pane.count for pane in panes] == [len(one.encode(text) if one else text) for one in peers]
+        assert [pane.tally.tokens for pane in panes] == [
+            len(one.encode(text) if one else text) for one in peers
+        ]
         assert user.find("#add").disabled
-        await user.see(f"ion needs {1 - panes[0].count / panes[1].count:.0%} fewer")
+        await user.see(f"ion needs {1 - panes[0].tally.tokens / panes[1].tally.tokens:.0%} fewer")
 
         panes[0].view.focus()
         await user.press("pagedown", "pagedown")
@@ -213,7 +215,9 @@ async def test_a_conversation_shows_its_special_tokens_and_its_trained_part(pros
         assert shown.plain.replace("│", "").replace("↵", "") == chat.apply_chat_template(
             messages, tokenize=False
         )
-        trained = [shown.plain[span.start : span.end] for span in shown.spans if span.style == "underline"]
+        trained = [
+            shown.plain[span.start : span.end] for span in shown.spans if "underline" in str(span.style)
+        ]
         assert "".join(trained) == "No 🦊<|im_end|>"
         mask = chat.apply_chat_template(messages, return_assistant_tokens_mask=True)["assistant_masks"]
         await user.see(f"The model reads {len(mask)} tokens. It is trained to")
