@@ -98,4 +98,4 @@ def settings_of(options: dict[str, Any]) -> Settings:
     """The settings of a build, from among a command's options."""
     if options.get("take_needed") and "max_vocab" in options:
         raise click.UsageError("--take-needed sets no limit on the size: give either it or --max-vocab.")
-    return Settings.of(**{name: options.get(name) for name in SETTINGS})
+    return Settings.of(**{name: options[name] for name in SETTINGS if name in options})

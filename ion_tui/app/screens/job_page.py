@@ -140,7 +140,7 @@ class JobPage(Page):
 
     def _ended(self, parts: Parts) -> None:
         notices = (Text(with_labels(notice), COLOURS[2]) for notice in self._notices)
-        code = ["", Text("To load it:", "dim"), Text(self.code, COLOURS[5])] if self.code else []
+        code: Parts = ["", Text("To load it:", "dim"), Text(self.code, COLOURS[5])] if self.code else []
         self.show_report([*parts, *notices, *code])
         if not self.is_active:
             self.app.tell(f"{DESTINATIONS[self.NAME].title} ({DESTINATIONS[self.NAME].key}) has ended.")

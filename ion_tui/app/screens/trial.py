@@ -82,8 +82,8 @@ class TrialScreen(ModelPage):
             options["tokenizer"] = session.current.tokenizer
 
         def work(job: Job, force: bool) -> TrialReport:
-            texts = source.open(job.progress), test.open(job.progress) if test else None
-            return ion_engine.trial(*texts, force=force, **options, **listeners(job))
+            texts, held_out = source.open(job.progress), test.open(job.progress) if test else None
+            return ion_engine.trial(texts, held_out, force=force, **options, **listeners(job))
 
         self.run_job(work, self._describe, replaces=options.get("output"))
 
