@@ -36,7 +36,8 @@ class Cleaner:
     def __init__(self, rules: Iterable[str] | str = ()) -> None:
         chosen = resolve(rules)
         self.report = Report()
-        self.report.effects |= {_TIDY: Effect()} | {rule.name: Effect() for rule in chosen}
+        for name in (_TIDY, *(rule.name for rule in chosen)):
+            self.report.effects[name] = Effect()
 
         def steps(scope: Scope) -> Steps:
             return [(rule.name, find) for rule in chosen if rule.scope == scope for find in rule.finders]
@@ -109,12 +110,13 @@ class Cleaner:
     def _run(self, steps: Steps, text: str, hidden: Sequence[Span] = (), *, is_prose: bool = False) -> str:
         """`text` after each of `steps`, none of which sees inside the spans of `hidden`."""
         masked, show = hide(text, hidden) if hidden else (text, str)
-        has_token = hidden and SPECIAL_TOKEN.search(text)
         words = None
         for rule, find in steps:
             if not (edits := list(find(masked))):
                 continue
-            if is_prose and has_token:  # which may end a document
+            if (
+                is_prose and hidden and SPECIAL_TOKEN.search(text)
+            ):  # which may end a document, even in an aside
                 edits = [(span, new) for span, new in edits if not SPECIAL_TOKEN.search(show(span.written))]
             if is_prose and "\t" in text:  # the cells of a row are not one sentence
                 edits = [

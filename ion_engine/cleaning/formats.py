@@ -1,7 +1,5 @@
 """Taking the texts out of a source, and putting the cleaned ones back into a file of some format."""
 
-import codecs
-import csv
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby
@@ -51,11 +49,9 @@ def transfer(
     documents = _documents(chain.from_iterable(Corpus(path, progress=job.progress, **reading).parts()))
     if wanted == "text":
         return _passages(documents), partial(_write_text, between=separator)
-    items = (("".join(pieces), None) for pieces in documents)
-    if wanted in splicing.DELIMITERS:
-        return items, partial(_write_table, field=field, delimiter=splicing.DELIMITERS[wanted])
-    writers = {"parquet": parquet.write_texts, "json": _write_json, "jsonl": _write_json_lines}
-    return items, partial(writers[wanted], field=field)
+    if wanted == "parquet":
+        return (("".join(pieces), None) for pieces in documents), partial(parquet.write_texts, field=field)
+    return splicing.new_records(map("".join, documents), wanted, field), splicing.write
 
 
 def _format_for(target: str, path: str, given: Format | None) -> Format:
@@ -99,26 +95,3 @@ def _write_text(file: IO[bytes], cleaned: Items, between: str | None) -> None:
         file.write((text + separator).encode())
     if documents > 1 and not ending.endswith("\n"):
         file.write(b"\n")
-
-
-def _record(field: str, text: str) -> bytes:
-    return splicing.as_json({field: text}).encode("utf-8", "backslashreplace")
-
-
-def _write_json_lines(file: IO[bytes], cleaned: Items, field: str) -> None:
-    for text, _ in cleaned:
-        file.write(_record(field, text) + b"\n")
-
-
-def _write_json(file: IO[bytes], cleaned: Items, field: str) -> None:
-    before = b"[\n"
-    for text, _ in cleaned:
-        file.write(before + _record(field, text))
-        before = b",\n"
-    file.write(b"\n]\n" if before == b",\n" else b"[]\n")
-
-
-def _write_table(file: IO[bytes], cleaned: Items, field: str, delimiter: str) -> None:
-    writer = csv.writer(codecs.getwriter("utf-8")(file), delimiter=delimiter, lineterminator="\n")
-    writer.writerow([field])
-    writer.writerows([text] for text, _ in cleaned)

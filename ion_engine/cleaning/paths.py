@@ -173,7 +173,8 @@ def _mirror(source: str, output: str, options: Options, job: Job) -> dict[str, s
 
 def _check_targets(targets: dict[str, str], inputs: list[Input], in_place: bool, limited: bool) -> list[str]:
     """The targets that replace their own originals, as they may if `in_place`. None may replace another."""
-    replaced, others = [], []
+    replaced: list[str] = []
+    others: list[str] = []
     for path, target in targets.items():
         is_original = path not in (STDIN, SAMPLE) and identity(target) == identity(path) is not None
         (replaced if is_original and not is_stdout(target) else others).append(target)

@@ -8,7 +8,7 @@ import csv
 import json
 import json.scanner
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice, tee
 from types import SimpleNamespace
@@ -20,8 +20,8 @@ from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.opening import STDIN, Format, name_of, open_text
 from ion_engine.runtime.errors import Setting
 
-DELIMITERS = {"csv": ",", "tsv": "\t"}
-as_json = json.JSONEncoder(ensure_ascii=False).encode
+_DELIMITERS = {"csv": ",", "tsv": "\t"}
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
@@ -29,12 +29,33 @@ def items(path: str, format: Format, fields: Fields, encoding: str | None) -> It
     piped = path == STDIN  # which has no name to say whether it holds an array or lines
     try:
         with open_text(path, encoding, newline="") as file:
-            if format in DELIMITERS:
-                yield from _table_items(file, fields, DELIMITERS[format])
+            if format in _DELIMITERS:
+                yield from _table_items(file, fields, _DELIMITERS[format])
             else:
                 yield from _json_items(file, fields, by_line=format == "jsonl" and not piped, as_lines=piped)
     except records.BadRecord as bad:
         raise bad.in_file(name_of(path)) from None
+
+
+def new_records(texts: Iterable[str], format: Format, field: str) -> Items:
+    """A file whose records have only this one field."""
+    delimiter = _DELIMITERS.get(format)
+
+    def record(text: str) -> str:
+        # In a table, an empty cell that is not quoted would be a blank line.
+        return (_cell(delimiter, True, text) or '""') if delimiter else _as_json({field: text})
+
+    if format == "json":
+        before = "[\n"
+        for text in texts:
+            yield text, (before, record)
+            before = ",\n"
+        yield _copied("\n]\n" if before == ",\n" else "[]\n")
+        return
+    if delimiter:
+        yield _copied(record(field) + "\n")
+    for text in texts:
+        yield text, ("", lambda cleaned: record(cleaned) + "\n")
 
 
 def write(file: IO[bytes], cleaned: Items) -> None:
@@ -141,7 +162,7 @@ def _json_items(file: TextIO, fields: Fields, *, by_line: bool, as_lines: bool) 
         if as_lines:
             source.take(start)
         for (first, last), text in sorted(texts.items()):
-            yield _replaced(take(first), text, take(last), as_json)
+            yield _replaced(take(first), text, take(last), _as_json)
         if end >= source.taken:
             yield _copied(take(end) + "\n" if as_lines else take(end))
     if not as_lines:

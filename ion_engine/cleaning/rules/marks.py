@@ -177,17 +177,18 @@ def _carries_meaning(span: Span) -> bool:
         if symbol == "*":
             is_variable = len(word := span.word_after()) == 1 and word not in "ai"
             return (number_before or previous == ")") and (number_after or is_variable)
-        operands = _is_alphanumeric_or(previous, ").\x02%") and _is_alphanumeric_or(following, "(\x01$-")
+        operands = _is_operand(previous, ").\x02%") and _is_operand(following, "(\x01$-")
         return operands and bool(_OPERATOR.fullmatch(symbol))
     if symbol == "/":
         return bool(left.strip() and right.strip()) or left.isalnum() or right.isalnum()
     if symbol in ("<", ">"):
         return left.isalnum() and right.isalnum()
     joins = symbol in tuple("\\&@+=×") or (symbol in ("*", "^") and number_after)
-    return joins and _is_alphanumeric_or(left, ".)\x02") and _is_alphanumeric_or(right, "(\x01")
+    return joins and _is_operand(left, ".)\x02") and _is_operand(right, "(\x01")
 
 
-def _is_alphanumeric_or(character: str, marks: str) -> bool:
+def _is_operand(character: str, marks: str) -> bool:
+    """Whether it is a letter, a digit, or one of the `marks` that may begin or end an operand."""
     return character.isalnum() or character in tuple(marks)
 
 

@@ -57,6 +57,18 @@ def test_presets():
     assert clean("Um, it's very <b>old</b>!!", ["aggressive", "--remove-fillers"]) == "It is old!"
 
 
+def test_the_rules_that_discard_no_information():
+    assert {name for name, rule in RULES.items() if not rule.discards} == {
+        "collapse-punctuation",
+        "deduplicate",
+        "expand-contractions",
+        "remove-redundant",
+        "semantic-normalize",
+        "simplify-punct",
+        "simplify-redundant",
+    }
+
+
 def test_an_unknown_rule_lists_the_choices():
     with pytest.raises(IonError, match="remove-fillers"):
         clean("text", ["remove-filler"])
@@ -74,10 +86,9 @@ def test_the_report_says_what_each_rule_removed():
 
 def test_the_manuals_table_is_true():
     manual = (Path(__file__).parents[3] / "docs" / "clean.md").read_text(encoding="utf-8").replace("`", "")
-    rows = re.findall(r"^\| --([a-z-]+) \|( ● | )\| (.+) → (.+?) \| (.+) \|$", manual, re.MULTILINE)
+    rows = re.findall(r"^--([a-z-]+) \| (.+) → (.+?) \| (.+)$", manual, re.MULTILINE)
     assert {row[0] for row in rows} == set(RULES)
-    for name, mark, text, result, left in rows:
-        assert RULES[name].discards == ("●" in mark)
+    for name, text, result, left in rows:
         assert clean(text, name) == result
         for untouched in left.split("; "):
             assert clean(untouched, name) == untouched
