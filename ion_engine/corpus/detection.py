@@ -19,19 +19,24 @@ _NEXT_RECORD = re.compile(r"[\s,\[]*(?=\{)")
 _DEFAULT_FIELD = re.compile(r'"(text|messages|conversations?)"\s*:', re.IGNORECASE)
 
 
+def needs_detection(name: str, options: Options) -> bool:
+    """A `.txt` file is plain text, unless the user names a field."""
+    return kind_of(name)[0] == "text" and (suffix_of(name) != "txt" or bool(options.text_field))
+
+
 def format_of(name: str, head: bytes, options: Options) -> Format:
     """`head` is the start of the file, decompressed.
 
     JSON with no suffix, such as WikiExtractor's `wiki_00`, is read as records if they have text in a default
-    field, or if the user names a field. A `.txt` file is plain text unless the user does.
+    field, or if the user names a field.
     """
-    named, has_field = kind_of(name)[0], bool(options.text_field)
-    if named != "text" or (suffix_of(name) == "txt" and not has_field):
-        return named
+    if not needs_detection(name, options):
+        return kind_of(name)[0]
     if _WARC.match(head):
         return "warc"
     if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
+    has_field = bool(options.text_field)
     if options.document_separator:
         return "text"
     text = head[:HEAD_BYTES].decode(codec_for(options.encoding), "ignore").lstrip()

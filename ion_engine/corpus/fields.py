@@ -81,7 +81,7 @@ class Fields:
             return []
         if not self.paths:
             return [] if "text" in record or self.among(record) else ["text"]
-        return [path for path in self.paths if not _first_step(record, path)]
+        return [path for path in self.paths if path not in record and not _first_step(record, path)]
 
     def among(self, names: Collection[str]) -> list[str]:
         """The names at which the text starts; or none, if a field is missing."""

@@ -11,7 +11,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from ion_engine.corpus import archives, documents, parquet, parts, records
-from ion_engine.corpus.detection import format_of
+from ion_engine.corpus.detection import format_of, needs_detection
 from ion_engine.corpus.layout import Entry, Layout, kind_in_folder
 from ion_engine.corpus.opening import (
     Format,
@@ -84,9 +84,10 @@ class File(Part):
                 yield self._section(stream, self.format, span[0])
             elif archives.is_archive(self.name, stream):
                 yield from self._members(stream)
+            elif self.stamp or self.format != "text":
+                yield self._section(stream, self.format)
             else:  # a pipe's first bytes can be seen only now
-                detected = format_of(self.name, stream.peek(), self.options)
-                yield self._section(stream, detected if self.format == "text" else self.format)
+                yield self._section(stream, format_of(self.name, stream.peek(), self.options))
 
     def _section(self, stream: io.BufferedReader, format: Format, start: int = 0) -> Section:
         """`stream` begins at the offset `start` in the file."""
@@ -187,7 +188,7 @@ def whole_file(path: str, options: Options, notify: Notify = ignore) -> File:
     if not os.path.isfile(path):  # a pipe has no suffix to tell its format
         format = "json" if format == "text" and options.text_field else format
         return File(0, "", path, name_of(path), format, options, notify=notify)
-    if format == "text":
+    if needs_detection(path, options):
         with open_binary(path) as stream:
             format = format_of(path, stream.peek(), options)
     status = os.stat(path)

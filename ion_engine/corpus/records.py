@@ -84,12 +84,17 @@ def _line_blocks(stream: io.BufferedReader) -> Iterator[list[bytes]]:
         begun += rest
 
 
+def _exact(record: Any, data: bytes) -> Any:
+    """orjson makes a float of a whole number past 64 bits, and of `2.50`. In a chat, a number may be text."""
+    has_no_float = type(record) is dict and {float, list, dict}.isdisjoint(map(type, record.values()))
+    return record if has_no_float else EXACT_JSON.decode(data.decode())
+
+
 def _utf8_blocks(stream: io.BufferedReader, key: str | None) -> Iterator[Iterator[tuple[Any, int]]]:
     """`json_line_records` in blocks of lines, from bytes, which halves the time and the memory.
 
     A block with anything unusual, such as a blank line or a mistake, goes to that function.
-    `key` is where a record of plain text holds it. Any other record is parsed again, as a number in it may be
-    text, and orjson makes a float of `2.50` and of a whole number past 64 bits.
+    `key` is where a record of plain text holds it.
     """
     if stream.peek().startswith(codecs.BOM_UTF8):
         stream.read(len(codecs.BOM_UTF8))
@@ -99,9 +104,7 @@ def _utf8_blocks(stream: io.BufferedReader, key: str | None) -> Iterator[Iterato
             raise _too_long(line)
         try:
             records = [
-                record
-                if type(record) is dict and type(record.get(key)) is str
-                else EXACT_JSON.decode(data.decode())
+                record if type(record) is dict and type(record.get(key)) is str else _exact(record, data)
                 for record, data in zip(map(orjson.loads, lines), lines, strict=True)
             ]
         except (ValueError, RecursionError):

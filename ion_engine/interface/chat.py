@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from ion_engine.interface.escaping import THINK_CLOSING, THINK_OPENING, Escaped
@@ -16,6 +17,7 @@ Span = tuple[int, int]
 
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _VISIBLE = re.compile(r"\S")
+_any_of = lru_cache(maxsize=16)(any_of)  # `apply_chat_template` makes a `ChatTemplate` in each call
 
 
 class Rendered(NamedTuple):
@@ -74,8 +76,11 @@ class ChatTemplate:
     def __init__(self, source: str, roles: Mapping[str, str], special_tokens: Iterable[str] = ()) -> None:
         self.source, self.roles = source, roles
         self._names = tuple(filter(None, special_tokens))
-        self.specials = any_of(self._names)
-        self.marks_replies = bool(re.search(r"\{%[-+]?\s*generation\s*[-+]?%\}", source))
+        self.specials = _any_of(self._names)
+
+    @cached_property
+    def marks_replies(self) -> bool:
+        return bool(re.search(r"\{%[-+]?\s*generation\s*[-+]?%\}", self.source))
 
     @classmethod
     def of(cls, tokenizer: Any, source: str | None = None) -> "ChatTemplate":

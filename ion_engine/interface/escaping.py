@@ -90,15 +90,17 @@ def _map_strings(value: Any, change: Callable[[str], str], depth: int = 0) -> An
         raise IonError(f"A message may be nested up to {MAX_NESTING} deep.")
     if isinstance(value, str):
         return change(value)
-    if value is None or isinstance(value, (int, float)):
+    if value is None:
         return value
-    if isinstance(value, (list, tuple)):
-        return [_map_strings(item, change, depth + 1) for item in value]
     if isinstance(value, (dict, Mapping)):  # `dict` first, as testing for `Mapping` is slow
         return {
             key if _is_name(key) else _map_strings(key, change): _map_strings(item, change, depth + 1)
             for key, item in value.items()
         }
+    if isinstance(value, (list, tuple)):
+        return [_map_strings(item, change, depth + 1) for item in value]
+    if isinstance(value, int | float):
+        return value
     raise IonError(f"Messages and tools hold only what JSON can, and not a {type(value).__name__}.")
 
 
