@@ -8,7 +8,7 @@ from itertools import groupby
 from ion_engine.cleaning.context import CUES, Cue, Finder, Span, spans, word_index
 from ion_engine.cleaning.edits import apply
 from ion_engine.cleaning.layout import blocks, hide, inline_code
-from ion_engine.cleaning.report import Effect, Report
+from ion_engine.cleaning.report import CleaningReport, Effect
 from ion_engine.cleaning.rules import Scope, resolve, tidying, web
 from ion_engine.cleaning.rules.marks import PLACEHOLDER, SPECIAL_TOKEN
 
@@ -35,7 +35,7 @@ class Cleaner:
 
     def __init__(self, rules: Iterable[str] | str = ()) -> None:
         chosen = resolve(rules)
-        self.report = Report()
+        self.report = CleaningReport()
         for name in (_TIDY, *(rule.name for rule in chosen)):
             self.report.effects[name] = Effect()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ion_engine.cleaning import formats
-from ion_engine.cleaning.report import Report
+from ion_engine.cleaning.report import CleaningReport
 from ion_engine.cleaning.rules import resolve
 from ion_engine.cleaning.workers import Items, cleaned_batches
 from ion_engine.corpus import Corpus
@@ -66,7 +66,7 @@ def clean_path(
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
     **reading: Any,
-) -> Report:
+) -> CleaningReport:
     """Clean any source that `Corpus` reads, whose options go in `reading`, into `output` or `-`.
 
     A directory is mirrored into the directory `output`. The output's name gives its format and compression.
@@ -98,7 +98,7 @@ def clean_path(
             yield from texts
             yield _END_OF_FILE
 
-    report = Report(files=len(targets))
+    report = CleaningReport(files=len(targets))
     with ExitStack() as stack:
         places = list(targets.values())
         if is_folder and not replaced:
@@ -115,7 +115,7 @@ def clean_path(
     return report
 
 
-def _reported(batches: Iterable[Any], report: Report, job: Job) -> Items:
+def _reported(batches: Iterable[Any], report: CleaningReport, job: Job) -> Items:
     documents = size = 0
     for texts, part, kept in batches:
         report.add(part)

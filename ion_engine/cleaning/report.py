@@ -30,7 +30,7 @@ class Effect:
 
 
 @dataclass
-class Report:
+class CleaningReport:
     """Words are what white space parts. `effects` has one entry for each rule, after one for "tidy".
 
     It also has one for "misread-windows", if any Windows punctuation was restored.
@@ -46,7 +46,7 @@ class Report:
     def words_after(self) -> int:
         return self.words_before - sum(effect.words for effect in self.effects.values())
 
-    def add(self, other: "Report") -> None:
+    def add(self, other: "CleaningReport") -> None:
         for name, effect in other.effects.items():
             self.effects[name].add(**vars(effect))
         self.words_before += other.words_before

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from ion_engine.cleaning.cleaner import Cleaner
-from ion_engine.cleaning.report import Report
+from ion_engine.cleaning.report import CleaningReport
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.text import batched
 
@@ -26,7 +26,7 @@ _RECORD_COST = 32
 
 def cleaned_batches(
     items: Items, rules: Sequence[str], workers: int
-) -> Generator[tuple[list[str], Report, Sequence[Any]], None, None]:
+) -> Generator[tuple[list[str], CleaningReport, Sequence[Any]], None, None]:
     """For each batch in order: its texts cleaned, the report on them, and what was to be kept around them."""
     pending: deque[tuple[Callable[[], Any], Any]] = deque()
     pool = None
@@ -54,7 +54,7 @@ def cleaned_batches(
             pool.shutdown(cancel_futures=True)
 
 
-def _clean_batch(texts: Sequence[str], rules: Sequence[str]) -> tuple[list[str], Report]:
+def _clean_batch(texts: Sequence[str], rules: Sequence[str]) -> tuple[list[str], CleaningReport]:
     cleaner = Cleaner(rules)
     return [cleaner.clean(text) for text in texts], cleaner.report
 

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ion_engine.cleaning.paths import clean_path, default_output
-from ion_engine.cleaning.report import Report
+from ion_engine.cleaning.report import CleaningReport
 from ion_engine.cleaning.rules import PRESETS, RULES
 from ion_engine.runtime.events import Notice
 from ion_engine.runtime.executors import thread_count
@@ -77,7 +77,7 @@ def command(path: str, output: str | None, **options: Any) -> None:
         print_lines(console, f"Wrote {files}{visible(output)}")
 
 
-def report_table(report: Report, *, examples: bool) -> Table:
+def report_table(report: CleaningReport, *, examples: bool) -> Table:
     """What each rule did. A rule that spells words out adds some, so the changes carry their signs."""
     table = figures("Rule", "Edits", "Words", "Characters", ruled=True)
     table.collapse_padding = table.columns[0].no_wrap = True

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ion_engine.cleaning.report import Report
+    from ion_engine.cleaning.report import CleaningReport
     from ion_engine.evaluation.splits import Tally
 
 # Each is `command` in `cli/NAME.py`. The summaries are here so that `--help` imports none of them.
@@ -76,7 +76,7 @@ def losses(tally: "Tally") -> str:
     return f"{tally.unknown:,} unknown, {'exact' if tally.exact else 'lossy'}"
 
 
-def cleaning_summary(report: "Report") -> str:
+def cleaning_summary(report: "CleaningReport") -> str:
     before, after = report.words_before, report.words_after
     line = f"Words: {before:,} before, {after:,} after"
     if before != after and before:

@@ -16,7 +16,7 @@ from textual.widgets import Checkbox
 
 from ion_engine.cleaning.cleaner import Cleaner
 from ion_engine.cleaning.paths import clean_path, default_output
-from ion_engine.cleaning.report import Report
+from ion_engine.cleaning.report import CleaningReport
 from ion_engine.cleaning.rules import PRESETS, RULES
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
@@ -111,12 +111,12 @@ class CleanScreen(Page):
         source, rules, example = self.session.source, self.rules, self._example
         before, after = (self.query_one(f"#{side} Note", Note) for side in ("before", "after"))
 
-        def work(job: Job) -> tuple[Content, Content, Report]:
+        def work(job: Job) -> tuple[Content, Content, CleaningReport]:
             texts = [EXAMPLE] if example else beginning(source.open(job.progress), _PREVIEW_CHARACTERS)
             cleaner = Cleaner(rules)
             return *_marked("\n".join(texts), "\n".join(map(cleaner.clean, texts))), cleaner.report
 
-        def show(result: tuple[Content, Content, Report]) -> None:
+        def show(result: tuple[Content, Content, CleaningReport]) -> None:
             old, new, report = result
             before.say(old)
             after.say(new)
@@ -141,10 +141,10 @@ class CleanScreen(Page):
             self.app.warn("Cleaning takes one file, folder or data set at a time: choose one as the corpus.")
             return
 
-        def work(path: Path, job: Job, force: bool) -> Report:
+        def work(path: Path, job: Job, force: bool) -> CleaningReport:
             return clean_path(source.paths[0], path, rules, force=force, **source.options, **listeners(job))
 
-        def done(path: Path, report: Report) -> None:
+        def done(path: Path, report: CleaningReport) -> None:
             def answered(answer: str | None) -> None:
                 if answer:
                     kept = {name: value for name, value in source.options.items() if name == "text_field"}
