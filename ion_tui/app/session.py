@@ -217,6 +217,9 @@ class Session:
             self._jobs.start("prepare", current.explorer.prepare, self._heard, event=self._heard)
         self._changed()
 
+    def set_size(self, size: int, *, take_needed: bool = False) -> None:
+        self.settings = replace(self.settings, max_vocab=size, take_needed=take_needed)
+
     def forget_measurements(self) -> None:
         """For when the corpus has changed but its name has not."""
         self._baselines = None
@@ -313,8 +316,7 @@ class Session:
         resized = replace(self.current, tokenizer=tokenizer, size=size, number=0)
         if built := explorer.settings:  # keeps the settings' command true of this tokenizer
             uncapped = built.take_needed and size == explorer.size
-            cap = max(size, self.settings.min_vocab)
-            self.settings = replace(self.settings, max_vocab=cap, take_needed=uncapped)
+            self.set_size(max(size, self.settings.min_vocab), take_needed=uncapped)
             self.adopt(
                 _built(resized, replace(built, max_vocab=max(size, built.min_vocab), take_needed=uncapped))
             )

@@ -7,6 +7,7 @@ from ion_engine.building.settings import Settings
 from ion_engine.evaluation.advice import Advice, Model, Surveyed, advise, sizes_to_try, survey
 from ion_engine.runtime.events import Event, Job
 from ion_tui.app.jobs import Jobs
+from ion_tui.display.kinds import parse_count
 from ion_tui.display.source import Source
 
 JOB = "advise"
@@ -18,6 +19,7 @@ class Sizing:
     def __init__(self, jobs: Jobs, changed: Callable[[], None]) -> None:
         self._jobs, self._changed = jobs, changed
         self._subject: object = None
+        self._source, self._settings = Source(), Settings()
         self.model = Model()
         self.parameters = ""
         """What both pages show as the model's size. It is empty if the shape was given instead."""
@@ -27,7 +29,8 @@ class Sizing:
         self.problem = ""
 
     def follow(self, source: Source, settings: Settings) -> None:
-        """Forget a survey of another corpus, or with other settings than these."""
+        """Advise on these from now on, and forget a survey of any others."""
+        self._source, self._settings = source, settings
         if self._subject != (subject := (source, replace(settings, max_vocab=10**6, take_needed=False))):
             self._subject = subject
             self.forget()
@@ -36,17 +39,26 @@ class Sizing:
         self.surveyed, self.finished, self.problem = (), False, ""
         self._jobs.cancel(JOB)
 
-    def model_of(self, parameters: int | None) -> Model:
-        """A model of a usual shape with that many parameters, or the default one."""
-        shape = Model() if parameters is None else Model.with_parameters(parameters, tied=self.model.tied)
-        return replace(shape, context=self.model.context, tied=self.model.tied)
+    def set_parameters(self, typed: str) -> None:
+        """Take a model of a usual shape with that many parameters, or the default one if none are typed."""
+        self.parameters, tied = typed, self.model.tied
+        shape = Model.with_parameters(parse_count(typed), tied=tied) if typed.strip() else Model()
+        self.model = replace(shape, context=self.model.context, tied=tied)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.finished or self.running)
+
+    @property
+    def _own_size(self) -> int | None:
+        return None if self._settings.take_needed else self._settings.max_vocab
 
     @property
     def running(self) -> bool:
         return self._jobs.running(JOB)
 
-    def run(self, source: Source, settings: Settings) -> None:
-        sizes = sizes_to_try(settings, _own_size(settings))
+    def run(self) -> None:
+        source, settings, sizes = self._source, self._settings, sizes_to_try(self._settings, self._own_size)
 
         def work(job: Job) -> None:
             survey(source.open(job.progress), settings, sizes, job)
@@ -64,14 +76,10 @@ class Sizing:
         self._jobs.start(JOB, work, ended, event=heard, failed=ended)
         self._changed()
 
-    def advice(self, settings: Settings) -> Advice | None:
+    def advice(self) -> Advice | None:
         """From the sizes that have been tried so far."""
         if not self.surveyed:
             return None
-        advice = advise(self.surveyed, self.model, self.training_bytes, _own_size(settings))
+        advice = advise(self.surveyed, self.model, self.training_bytes, self._own_size)
         self.model = advice.model  # a count of parameters gets the shape that fits the advised size
         return advice
-
-
-def _own_size(settings: Settings) -> int | None:
-    return None if settings.take_needed else settings.max_vocab

@@ -20,7 +20,7 @@ _ENGINE = Path(ion_engine.__file__).parent
 _OWN_FILES = ["kernels/*", "sample-*.json", "trials/**/*", "app.json", ".ion-*"]
 
 
-class Plan(NamedTuple):
+class Removal(NamedTuple):
     """`command` runs with `environment` added, which points a tool's installer at this very copy."""
 
     command: list[str]
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     folders: list[Path]
 
 
-def plan() -> Plan:
+def plan() -> Removal:
     try:
         installer = (metadata.distribution(DISTRIBUTION).read_text("INSTALLER") or "").strip()
     except metadata.PackageNotFoundError:
@@ -37,7 +37,7 @@ def plan() -> Plan:
     if shutil.which(command[0]) is None:
         raise IonError(f"{command[0]} installed ion but is not on PATH. Run: {shlex.join(command)}")
     folders = [folder for folder in dict.fromkeys([cache_dir(), config_dir()]) if folder.is_dir()]
-    return Plan(command, environment, folders)
+    return Removal(command, environment, folders)
 
 
 def _removal(installer: str, prefix: Path) -> tuple[list[str], dict[str, str]]:
@@ -56,7 +56,7 @@ def _removal(installer: str, prefix: Path) -> tuple[list[str], dict[str, str]]:
     raise IonError(f"ion was installed by {installer or 'an unknown tool'}: remove {DISTRIBUTION} with that.")
 
 
-def carry_out(plan: Plan) -> list[Path]:
+def carry_out(plan: Removal) -> list[Path]:
     """Uninstall, and return the files left in ion's folders. If the installer fails, nothing is removed."""
     result = subprocess.run(
         plan.command, env=os.environ | plan.environment, stdin=subprocess.DEVNULL, capture_output=True

@@ -59,7 +59,7 @@ class AdviseScreen(Page):
     def sync(self) -> None:
         session, state = self.session, self.session.sizing
         state.follow(session.source, session.settings)
-        advice = state.advice(session.settings)
+        advice = state.advice()
         if state.parameters != self._parameters:
             self._parameters = state.parameters
             self.fields["parameters"].show(state.parameters)
@@ -79,11 +79,11 @@ class AdviseScreen(Page):
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
-        if self.session.sizing.finished or self.session.sizing.running:
+        if not self.session.sizing.is_idle:
             event.prevent_default()  # which would try the sizes again
 
     def action_run(self) -> None:
-        self.session.sizing.run(self.session.source, self.session.settings)
+        self.session.sizing.run()
 
     @on(Input.Changed)
     @on(Checkbox.Changed)
@@ -91,8 +91,8 @@ class AdviseScreen(Page):
         state, form = self.session.sizing, self.fields
         try:
             if event.control.id == "parameters":
-                self._parameters = state.parameters = form["parameters"].control.value
-                state.model = state.model_of(form["parameters"].value)
+                self._parameters = str(event.value)
+                state.set_parameters(self._parameters)
             else:
                 shape = {name: form[name].value or 0 for name in _SHAPE}
                 model = Model(**shape, tied=form["tied"].value)
@@ -133,6 +133,5 @@ class AdviseScreen(Page):
 
     async def action_use(self) -> None:
         if self.advice is not None:
-            size = self.advice.recommended
-            self.session.settings = replace(self.session.settings, max_vocab=size, take_needed=False)
+            self.session.set_size(self.advice.recommended)
             await self.app.action_go("settings")

@@ -132,6 +132,9 @@ class BenchmarkScreen(JobPage):
         super().started()
         self.show(None)
 
+    def cancelled(self) -> None:
+        self.show_report([self.STOPPED, *self._parts()])
+
     def heard(self, event: Event) -> None:
         from ion_engine.evaluation import BenchmarkReport, Measured
 

@@ -82,7 +82,8 @@ class OnCorpusScreen(Page):
             self._show(comparison, names)
             self.summary.say(Content.styled(_SEEN * seen, "$warning"))
 
-        self.start(work, done, "Measuring")
+        self.summary.say("Measuring… Escape cancels.")
+        self.app.jobs.start(self.job, work, done, event=self.heard, failed=self.summary.complain)
 
     def _show(self, comparison: Comparison, names: Sequence[str]) -> None:
         from ion_tui.display.reports import fewest_tokens, passage_line, source_table

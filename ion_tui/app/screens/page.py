@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Button, Input
 
-from ion_engine.runtime.events import Event, Job
+from ion_engine.runtime.events import Event
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.choosers import PickSource
 from ion_tui.app.navigation import DESTINATIONS, HOME
@@ -155,11 +155,6 @@ class Page(Screen[None]):
         size = f" {current.tokenizer.vocab_size:,} " + "tokens " * self.has_class("-wide")
         state = ("● unsaved", "$warning") if self.session.unsaved else ("✓", "$success")
         return current.name, Content.assemble((size, "$muted"), state)
-
-    def start(self, work: Callable[[Job], Any], done: Callable[[Any], object], doing: str) -> None:
-        """Run this page's job, with its progress and any error in the summary line."""
-        self.summary.say(f"{doing}… Escape cancels.")
-        self.app.jobs.start(self.job, work, done, event=self.heard, failed=self.summary.complain)
 
     def heard(self, event: Event) -> None:
         if step := step_of(event):

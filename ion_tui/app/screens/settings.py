@@ -1,6 +1,5 @@
 """The settings of a build, and the command that they amount to."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from textual import on
@@ -121,7 +120,7 @@ class SettingsScreen(Page):
     def _advise(self) -> None:
         state, settings, note = self.session.sizing, self.session.settings, self.query_one("#advice", Note)
         state.follow(self.session.source, settings)
-        advice = state.advice(settings) if state.finished else None
+        advice = state.advice() if state.finished else None
         self.query_one(Slider).advised = advice.recommended if advice else None
         self.query_one("#advise", Action).rename(f"Use {advice.recommended:,}" if advice else "Advise")
         if advice:
@@ -136,13 +135,12 @@ class SettingsScreen(Page):
             note.say(Content.styled(_INVITATION, "$muted"))
 
     @on(Input.Changed, "#parameters")
-    def _model_typed(self) -> None:
-        state, box = self.session.sizing, self.fields["parameters"]
-        if box.control.value == state.parameters:
+    def _model_typed(self, event: Input.Changed) -> None:
+        if event.value == self.session.sizing.parameters:
             return
-        self._parameters = state.parameters = box.control.value
+        self._parameters = event.value
         try:
-            state.model = state.model_of(box.value)
+            self.session.sizing.set_parameters(event.value)
         except IonError as error:
             self.query_one("#advice", Note).complain(error)
         else:
@@ -154,12 +152,12 @@ class SettingsScreen(Page):
         self._survey()
 
     def _survey(self) -> None:
-        if not (self.session.sizing.finished or self.session.sizing.running):
-            self.session.sizing.run(self.session.source, self.session.settings)
+        if self.session.sizing.is_idle:
+            self.session.sizing.run()
 
     def action_advise(self) -> None:
         if size := self.query_one(Slider).advised:
-            self.session.settings = replace(self.session.settings, max_vocab=size, take_needed=False)
+            self.session.set_size(size)
             self.sync()
         else:
             self._survey()

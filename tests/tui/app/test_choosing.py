@@ -53,7 +53,7 @@ async def test_a_model_size_gives_advice_beside_the_slider(monkeypatch):
         await user.press("2")
         await user.fill("#parameters", "100M", "enter")
         await user.see("Use 1,024 tokens")
-        found = user.session.sizing.advice(user.session.settings)
+        found = user.session.sizing.advice()
         assert abs(user.session.sizing.model.parameters(found.recommended) - 10**8) < 2 * 10**6
         assert user.find("Slider").advised == 1024 and user.session.settings.max_vocab == 800
         await user.click("#advise")
