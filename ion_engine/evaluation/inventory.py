@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 
-from ion_engine.families import BPETokenizer, FastTokenizer
 from ion_engine.families.spelling import readable
 from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.tokenizer.formats.rules import Rules
@@ -29,11 +28,7 @@ class Inventory:
             self.lossy_by_design = not tokenizer.lossless
         else:
             self.classes, self._rules = list(map(tokenizer.token_class, ids)), Rules()
-            self.lossy_by_design = False
-            if isinstance(tokenizer, FastTokenizer | BPETokenizer):
-                self.spellings = list(map(tokenizer.spelled, ids))
-            else:
-                self.spellings = [tokenizer.id_to_token(id).encode() for id in ids]
+            self.spellings, self.lossy_by_design = list(map(tokenizer.spelled, ids)), False
         self.ordinary = {id: self.spellings[id] for id in ids if self.classes[id] != "special"}
 
     def text(self, id: int) -> str:

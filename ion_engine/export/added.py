@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ion_engine.families import FastTokenizer
+from ion_engine.families.fast import PublishedTokenizer
 from ion_engine.families.loading.exports import recover
 from ion_engine.interface import pretrained
 from ion_engine.interface.base import BaseTokenizer
@@ -32,15 +32,16 @@ def added_in(document: dict[str, Any]) -> list[Added]:
 
 def split_added(tokenizer: BaseTokenizer) -> tuple[BaseTokenizer, list[Added]]:
     """For an export with more tokens, ion's tokenizer and those tokens. Any other comes back as it is."""
-    if not (isinstance(tokenizer, FastTokenizer) and isinstance(tokenizer._config.get("ion"), dict)):
+    stamp = tokenizer.published_config.get("ion")
+    if not (isinstance(tokenizer, PublishedTokenizer) and isinstance(stamp, dict)):
         return tokenizer, []
-    document = orjson.loads(tokenizer._source)
+    document = orjson.loads(tokenizer.source)
     size = len(document["model"]["vocab"])
     kept = [token for token in document["added_tokens"] if token["special"] and token["id"] < size]
-    own = recover(FastTokenizer(orjson.dumps(document | {"added_tokens": kept})), tokenizer._config["ion"])
+    own = recover(PublishedTokenizer(orjson.dumps(document | {"added_tokens": kept})), stamp)
     if not isinstance(own, Tokenizer):
         return tokenizer, []
-    pretrained.configure(own, tokenizer._config)
+    pretrained.configure(own, tokenizer.published_config)
     return own, [token for token in added_in(document) if token.content not in own.special_tokens]
 
 
@@ -57,7 +58,7 @@ def with_added(tokenizer: Tokenizer, added: list[Added]) -> Tokenizer:
         else:
             continue
         raise IonError(f"The added token {token.content!r:.80} {fault}, and llama.cpp would misread it.")
-    grown = Tokenizer(
+    return tokenizer.with_vocabulary(
         replace(
             old,
             names=old.names + names,
@@ -65,5 +66,3 @@ def with_added(tokenizer: Tokenizer, added: list[Added]) -> Tokenizer:
             classes=old.classes + ["special"] * len(names),
         )
     )
-    pretrained.copy_preferences(tokenizer, grown)
-    return grown

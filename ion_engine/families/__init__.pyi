@@ -1,6 +1,5 @@
 from .bpe import BPETokenizer as BPETokenizer
 from .fast import FastTokenizer as FastTokenizer
-from .fast import ReferenceTokenizer as ReferenceTokenizer
 from .merging import MergeLearnt as MergeLearnt
 from .merging import learn_merges as learn_merges
 from .recipes import FAMILIES as FAMILIES

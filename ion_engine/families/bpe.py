@@ -98,9 +98,8 @@ class BPETokenizer(BaseTokenizer):
             raise IonError("texts takes a list of documents, not one string.")
         job = Job(progress, cancel)
         words: Counter[str] = Counter()
-        for text in texts:
-            job.check()
-            words.update(_WORDS.findall(self._normalised(text)))
+        for text in job.checked(texts):
+            words.update(self._words(text))
         if not words:
             raise IonError("The corpus is empty: there is no text to train on.")
         letters = sorted(set("".join(words)))
@@ -128,13 +127,11 @@ class BPETokenizer(BaseTokenizer):
                 forms[character] = form.lower()
         return forms
 
-    def _normalised(self, text: str) -> str:
-        return text.translate(str.maketrans(self._forms(text)))
+    def _words(self, text: str) -> list[str]:
+        return _WORDS.findall(text.translate(str.maketrans(self._forms(text))))
 
     def _encode(self, text: str) -> list[int]:
-        words = _WORDS.findall(self._normalised(text))
-        pieces = {word: self._model.pieces(word) for word in set(words)}
-        return [self._ids[piece] for word in words for piece in pieces[word]]
+        return self._model.encode(self._words(text))
 
     def _decode(self, ids: list[int]) -> str:
         suffix = self.end_of_word_suffix
@@ -150,7 +147,7 @@ class BPETokenizer(BaseTokenizer):
         forms = self._forms(text)
         origins = [index for index, character in enumerate(text) for _ in forms[character]]
         found = []
-        for word in _WORDS.finditer(self._normalised(text)):
+        for word in _WORDS.finditer(text.translate(str.maketrans(forms))):
             start = word.start()
             for piece in self._model.pieces(word[0]):
                 end = min(start + (1 if piece == self._model.unknown else len(piece)), word.end())
@@ -160,7 +157,7 @@ class BPETokenizer(BaseTokenizer):
         return found
 
     def steps(self, text: str) -> Iterator[Step]:
-        return self._model.steps(_WORDS.findall(self._normalised(text)))
+        return self._model.steps(self._words(text))
 
     @property
     def vocab_size(self) -> int:
@@ -181,26 +178,27 @@ class BPETokenizer(BaseTokenizer):
         return self._tokens.get(id, "")
 
     def spelled(self, id: int) -> bytes:
-        """The text that a token stands for, without the suffix."""
         return Marks(end_of_word=self.end_of_word_suffix).spelled(self.id_to_token(id))
 
     def token_class(self, id: int) -> TokenClass:
         return "special" if self.id_to_token(id) in self._specials else class_of(self.spelled(id))
 
-    def _config(self) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         preferences = {name: getattr(self, name) for name in (*pretrained.PREFERENCES, *_OPTIONS)}
         return {"tokenizer_class": "BPETokenizer", "version": FORMAT_VERSION, **preferences}
 
     def save(self, path: StrPath) -> None:
         """Write one file, which `load` reads."""
         with atomic_write(path) as file:
-            file.write(orjson.dumps(self._config() | {"vocab": self._ids, "merges": self.merges}))
+            file.write(orjson.dumps(self._options() | {"vocab": self._ids, "merges": self.merges}))
 
     _pretrained_files = (VOCAB_FILE, MERGES_FILE)
 
     def write_pretrained(self, draft: Path, model_type: str | None = None) -> None:
-        vocabulary_files.write(draft, self._ids, self.merges)
-        pretrained.write_config(draft, self._config())
+        (draft / VOCAB_FILE).write_bytes(orjson.dumps(self._ids))
+        lines = ["#version: 0.2", *map(" ".join, self.merges), ""]
+        (draft / MERGES_FILE).write_bytes("\n".join(lines).encode())
+        pretrained.write_config(draft, self._options())
 
     @classmethod
     def from_pretrained(cls, source: StrPath, **options: Any) -> BPETokenizer:
@@ -212,10 +210,10 @@ class BPETokenizer(BaseTokenizer):
         if content.get("tokenizer_class") != "BPETokenizer":
             merges = vocabulary_files.read_merges(vocab_file.with_name(MERGES_FILE))
             content = pretrained.read_config(vocab_file.parent) | {"vocab": content, "merges": merges}
-        return cls._from_saved(content | options)
+        return cls.from_saved(content | options)
 
     @classmethod
-    def _from_saved(cls, saved: dict[str, Any]) -> BPETokenizer:
+    def from_saved(cls, saved: dict[str, Any]) -> BPETokenizer:
         if saved.get("version", FORMAT_VERSION) != FORMAT_VERSION:
             raise IonError(f"This BPETokenizer has format {saved['version']!r:.40}: upgrade ion to read it.")
         options = {

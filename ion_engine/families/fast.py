@@ -1,4 +1,4 @@
-"""A Hugging Face tokenizer.json behind ion's protocol, in its fast and its reference flavour."""
+"""A Hugging Face tokenizer.json behind ion's protocol: a family that ion trained, or a published one."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from ion_engine.families.recipes import RECIPES, family_of
-from ion_engine.families.reference import Model, model_of
+from ion_engine.families.recipes import family_of
+from ion_engine.families.reference import Model, model_of, split_at_added
 from ion_engine.families.spelling import Marks, class_of, readable
-from ion_engine.families.splitting import split
 from ion_engine.families.vocabulary_files import check_ids
 from ion_engine.interface import pretrained
 from ion_engine.interface.base import BaseTokenizer, Step, Token, TokenClass
@@ -23,13 +22,17 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import StrPath, atomic_write
 
 if TYPE_CHECKING:
-    import numpy as np
     import tokenizers
+
+# In a write-only extension's config, which `transformers` carries along: each round's first phrase id.
+WRITE_ONLY_ROUNDS = "ion_write_only"
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # A model's own class, such as GPT2Tokenizer, takes only the vocabulary from the file, and builds the rest.
-_ABOUT_THE_FILE = ("tokenizer_class", "vocab_size", "fast_tokenizer_files", "ion")
+_ABOUT_THE_FILE = ("tokenizer_class", "vocab_size", "fast_tokenizer_files", "ion", WRITE_ONLY_ROUNDS)
 _SAVED_BY_1_0 = re.compile(rb'"version":\s*"2\.')
+
+Located = tuple[list[int], list[tuple[int, int]]]  # ids, and the span of each
 
 
 def encodable(text: str) -> str:
@@ -37,40 +40,46 @@ def encodable(text: str) -> str:
     return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
 
 
+def fast_tokenizer(source: bytes, document: dict[str, Any], name: str) -> FastTokenizer:
+    """The right kind for the tokenizer.json `source`, which parses as `document`."""
+    family = family_of(document)
+    return FastTokenizer(source, name, family) if family else PublishedTokenizer(source, name)
+
+
 class FastTokenizer(BaseTokenizer):
-    """A trained family or a published tokenizer, run by Hugging Face `tokenizers`."""
+    """A tokenizer that Hugging Face `tokenizers` runs. `family` is its key in `FAMILIES`, if it has one."""
 
-    _config: Mapping[str, Any] = {}  # the tokenizer_config.json that it was published with
+    _is_reference = False
 
-    def __init__(self, document: bytes, *, name: str = "tokenizer") -> None:
-        self.name = name
-        self._source = document
+    def __init__(self, source: bytes, name: str = "tokenizer", family: str | None = None) -> None:
+        self.source, self.name, self.family = source, name, family
         if not self.vocab_size:
             raise IonError(f"{name} has an empty vocabulary.")
         check_ids(self._backend.get_vocab(with_added_tokens=False).values(), name)
         if list(self.special_tokens) == ["<|endoftext|>"]:  # as in GPT-2, whose files do not say so
             self.bos_token = self.unk_token = self.eos_token
 
-    def with_document(self, document: bytes) -> FastTokenizer:
-        """Another tokenizer.json, with this one's special tokens, chat template and other preferences."""
-        other = FastTokenizer(document, name=self.name)
+    def with_document(self, source: bytes, config: Mapping[str, Any] | None = None) -> PublishedTokenizer:
+        """Another tokenizer.json, with this one's preferences, and its config updated by `config`."""
+        other = PublishedTokenizer(source, self.name)
         pretrained.copy_preferences(self, other)
-        other._config = {key: value for key, value in self._config.items() if key not in _ABOUT_THE_FILE}
+        kept = {key: value for key, value in self.published_config.items() if key not in _ABOUT_THE_FILE}
+        other.published_config = {**kept, **(config or {})}
         return other
 
     def _library_file(self) -> bytes:
-        return self._source
+        return self.source
 
-    def _parsed(self) -> tokenizers.Tokenizer:
+    def parsed(self) -> tokenizers.Tokenizer:
+        """A new object of the library's, which the caller may change."""
         import tokenizers
 
         try:
             backend = tokenizers.Tokenizer.from_buffer(self._library_file())
-        except BaseException as error:
-            # The library's panics do not derive from Exception.
-            if isinstance(error, KeyboardInterrupt | SystemExit | IonError):
-                raise
-            if _SAVED_BY_1_0.search(self._source):
+        except (KeyboardInterrupt, SystemExit, IonError):
+            raise
+        except BaseException as error:  # the library's panics do not derive from Exception
+            if _SAVED_BY_1_0.search(self.source):
                 raise IonError(
                     f"{self.name} was saved by `tokenizers` 1.0 or later, whose format ion cannot read: "
                     "use the model's original file."
@@ -85,69 +94,46 @@ class FastTokenizer(BaseTokenizer):
         return backend
 
     @cached_property
-    def _backend(self) -> tokenizers.Tokenizer:
-        backend = self._untrimmed()
-        backend.encode_special_tokens = True
-        return backend
-
-    @cached_property
-    def _finding_specials(self) -> tokenizers.Tokenizer:
-        return self._untrimmed()
+    def stock(self) -> tokenizers.Tokenizer:
+        """The library's object as the file describes it. It is shared, so it may not be changed."""
+        return self.parsed()
 
     def _untrimmed(self) -> tokenizers.Tokenizer:
-        backend = self._parsed()
+        backend = self.parsed()
         # It would trim the spaces off the offsets. `_frame` keeps the tokens that it adds.
         backend.post_processor = None  # type: ignore[assignment]
         return backend
 
     @cached_property
-    def _unchanged(self) -> tokenizers.Tokenizer:
-        return self._parsed()
+    def _backend(self) -> tokenizers.Tokenizer:
+        backend = self._untrimmed()
+        backend.encode_special_tokens = True  # as ordinary text
+        return backend
 
     @cached_property
-    def _document(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
         """The file as today's library writes it: older ones omit fields and write merges as strings."""
         return orjson.loads(self._backend.to_str())
 
     @cached_property
-    def _marks(self) -> Marks:
-        return Marks.of(self._document)
+    def marks(self) -> Marks:
+        return Marks.of(self.document)
 
     @cached_property
-    def family(self) -> str | None:
-        """The key in `FAMILIES` of the recipe that this follows; `None` for a published tokenizer."""
-        return family_of(self._document)
-
-    @property
-    def is_published(self) -> bool:
-        return self.family is None
-
-    @cached_property
-    def reference(self) -> ReferenceTokenizer:
-        """The same tokenizer, encoding in plain Python."""
-        twin = object.__new__(self._reference_class())
-        vars(twin).update(vars(self))
+    def reference(self) -> FastTokenizer:
+        """The same ids, from the models in plain Python that also give the steps."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _is_reference=True)
         return twin
 
-    def _reference_class(self) -> type[ReferenceTokenizer]:
-        return ReferenceTokenizer
-
     @cached_property
-    def _size(self) -> int:
+    def vocab_size(self) -> int:
         return max(self.get_vocab().values(), default=-1) + 1
 
-    @property
-    def vocab_size(self) -> int:
-        return self._size
-
     @cached_property
-    def _specials(self) -> dict[str, int]:
+    def special_tokens(self) -> dict[str, int]:
         added = sorted(self._backend.get_added_tokens_decoder().items())
         return {token.content: id for id, token in added if token.special}
-
-    @property
-    def special_tokens(self) -> dict[str, int]:
-        return self._specials
 
     def get_vocab(self) -> dict[str, int]:
         return self._backend.get_vocab()
@@ -160,31 +146,24 @@ class FastTokenizer(BaseTokenizer):
         return self._backend.id_to_token(id) or ""
 
     def spelled(self, id: int) -> bytes:
-        """The text that a token stands for, without the family's marks."""
-        return self._marks.spelled(self.id_to_token(id))
+        return self.marks.spelled(self.id_to_token(id))
 
     def token_class(self, id: int) -> TokenClass:
-        if self.id_to_token(id) in self._specials:
+        if self.id_to_token(id) in self.special_tokens:
             return "special"
         if self.family == "character":
             return "fallback"
-        return class_of(self.spelled(id), whole=self._document["model"]["type"] == "WordLevel")
+        return "word" if self.document["model"]["type"] == "WordLevel" else class_of(self.spelled(id))
 
     def tokens(self, text: str) -> list[Token]:
-        ids, offsets = self._located_ids(text)
+        ids, offsets = self._located(text)
         known = {id: (self.id_to_token(id), self.token_class(id)) for id in set(ids)}
         spans = zip(ids, offsets, strict=True)
         return [Token(id, known[id][0], start, end, known[id][1]) for id, (start, end) in spans]
 
     def save(self, path: StrPath) -> None:
         with atomic_write(path) as file:
-            file.write(self._source)
-
-    def write_pretrained(self, draft: Path, model_type: str | None = None) -> None:
-        if self.family:
-            return super().write_pretrained(draft, model_type)
-        self.save(draft / pretrained.TOKENIZER_FILE)
-        pretrained.write_config(draft, pretrained.updated_config(self, self._config), model_type)
+            file.write(self.source)
 
     def _run(self, encode_batch: Any, texts: Iterable[str]) -> list[tokenizers.Encoding]:
         """Only the library's batch calls release the GIL, so even one text goes through them."""
@@ -194,74 +173,46 @@ class FastTokenizer(BaseTokenizer):
         except Exception as error:
             raise IonError(f"{self.name} cannot encode this text: {error}.") from error
 
-    def _rows(self, texts: Iterable[str]) -> list[list[int]]:
+    def _library_rows(self, texts: Iterable[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._run(self._backend.encode_batch_fast, texts)]
 
-    def _located_ids(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+    def _located(self, text: str) -> Located:
         (encoding,) = self._run(self._backend.encode_batch, [text])
         return encoding.ids, encoding.offsets
 
-    def _ids_and_spans(self, text: str, allow_special: bool) -> tuple[list[int], list[tuple[int, int]]]:
-        if not allow_special or self.family:
-            return super()._ids_and_spans(text, allow_special)
-        (encoding,) = self._run(self._finding_specials.encode_batch, [text])
-        return encoding.ids, encoding.offsets
-
     def _encode(self, text: str) -> list[int]:
-        return self._rows([text])[0]
+        if not self._is_reference:
+            return self._library_rows([text])[0]
+        ids: list[int] = []
+        for ordinary, added in split_at_added(encodable(text), self.document["added_tokens"]):
+            ids += self._model.encode(self._words(ordinary)) + added
+        return ids
 
-    def encode(
-        self, text: str, *, add_special_tokens: bool = False, allow_special: bool = False
-    ) -> list[int]:
-        if not allow_special or self.family:
-            return super().encode(text, add_special_tokens=add_special_tokens, allow_special=allow_special)
-        # A published file has its own rules for the white space around a special token.
-        before, after = self._frame() if add_special_tokens else ([], [])
-        return before + self._run(self._unchanged.encode_batch_fast, [text])[0].ids + after
-
-    def _encode_rendered(self, rendered: Rendered) -> tuple[list[int], list[int]]:
-        """For the same reason the library encodes the whole, unless a message spells a special token."""
-        spelled = sum(id is not None for _, id in self._stretches(rendered.text))
-        if self.family or spelled != len(rendered.markers):
-            return super()._encode_rendered(rendered)
-        encoding = self._run(self._unchanged.encode_batch, [rendered.text])[0]
-        return encoding.ids, rendered.mask(encoding.offsets)
-
-    def encode_batch(self, texts: Iterable[str], threads: int | None = None) -> list[np.ndarray]:
-        import numpy as np
-
-        if isinstance(texts, str):
-            raise TypeError("encode_batch takes a list of texts, not one string.")
+    def _rows(self, texts: Iterable[str], threads: int | None) -> Iterable[list[int]]:
+        if self._is_reference or (threads is not None and threads <= 1):
+            return map(self._encode, texts)
         if threads is None:
-            rows = self._rows(texts)
-        elif threads <= 1:
-            rows = [self._encode(text) for text in texts]
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                rows = list(pool.map(self._encode, texts))
-        return [np.array(ids, dtype=np.int32) for ids in rows]
+            return self._library_rows(texts)
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(self._encode, texts))
 
     def _decode(self, ids: list[int]) -> str:
         return self._backend.decode(ids, skip_special_tokens=False)
 
-    def _frame(self) -> tuple[list[int], list[int]]:
-        if self.family:
-            return super()._frame()
-        encoding = self._unchanged.encode("a")
-        own = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
-        return (encoding.ids[: own[0]], encoding.ids[own[-1] + 1 :]) if own else (encoding.ids, [])
-
     def _shown(self, token: str) -> str:
-        return readable(self._marks.bytes_of(token)) if self._marks.byte_level else token
+        return readable(self.marks.bytes_of(token)) if self.marks.byte_level else token
 
     @cached_property
     def _model(self) -> Model:
-        return model_of(self._document["model"], self._shown)
+        return model_of(self.document["model"], self._shown)
 
     def _words(self, text: str) -> list[str]:
-        """What the model is given to spell. A published file's own stages are left to the library."""
-        if self.family:
-            return split(RECIPES[self.family], text)
+        """What the model is given to spell.
+
+        The library splits it, as Python's regexes know another version of Unicode and would cut elsewhere.
+        """
+        if not text:
+            return []
         normalizer, pre_tokenizer = self._backend.normalizer, self._backend.pre_tokenizer
         text = normalizer.normalize_str(text) if normalizer else text
         words = [word for word, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
@@ -271,33 +222,36 @@ class FastTokenizer(BaseTokenizer):
         return self._model.steps(self._words(encodable(text)))
 
 
-class ReferenceTokenizer(FastTokenizer):
-    """The ids of `FastTokenizer`, from the readable encoders that also give the steps."""
+class PublishedTokenizer(FastTokenizer):
+    """Its file says which tokens go around a text, and what becomes of white space beside a special token."""
 
-    encode_batch = BaseTokenizer.encode_batch
+    is_published = True
+
+    def write_pretrained(self, draft: Path, model_type: str | None = None) -> None:
+        self.save(draft / pretrained.TOKENIZER_FILE)
+        pretrained.write_config(draft, pretrained.updated_config(self, self.published_config), model_type)
+
+    def _encode_with_specials(self, text: str) -> list[int]:
+        return self._run(self.stock.encode_batch_fast, [text])[0].ids
 
     @cached_property
-    def _added(self) -> dict[str, int]:
-        """A pattern for each ordinary added token, which is matched before the model sees the text."""
-        tokens = [token for token in self._document["added_tokens"] if not token["special"]]
-        patterns = {}
-        for token in sorted(tokens, key=lambda token: -len(token["content"])):
-            word = re.escape(token["content"])
-            word = rf"(?<!\w){word}(?!\w)" if token["single_word"] else word
-            patterns[r"\s*" * token["lstrip"] + word + r"\s*" * token["rstrip"]] = token["id"]
-        return patterns
+    def _finding_specials(self) -> tokenizers.Tokenizer:
+        return self._untrimmed()
 
-    def _encode(self, text: str) -> list[int]:
-        text = encodable(text)
-        added_ids = list(self._added.values())
-        ids: list[int] = []
-        start = 0
-        for match in re.finditer("|".join(f"({word})" for word in self._added) or "(?!)", text):
-            ids += [*self._ordinary(text[start : match.start()]), added_ids[(match.lastindex or 0) - 1]]
-            start = match.end()
-        return ids + self._ordinary(text[start:])
+    def _ids_and_spans(self, text: str, allow_special: bool) -> Located:
+        backend = self._finding_specials if allow_special else self._backend
+        (encoding,) = self._run(backend.encode_batch, [text])
+        return encoding.ids, encoding.offsets
 
-    def _ordinary(self, text: str) -> list[int]:
-        words = self._words(text) if text else []
-        pieces = {word: self._model.pieces(word) for word in set(words)}
-        return [self._model.vocabulary[piece] for word in words for piece in pieces[word]]
+    def _encode_rendered(self, rendered: Rendered) -> tuple[list[int], list[int]]:
+        """The library encodes the whole, unless a message spells a special token."""
+        spelled = sum(id is not None for _, id in self._stretches(rendered.text))
+        if spelled != len(rendered.markers):
+            return super()._encode_rendered(rendered)
+        (encoding,) = self._run(self.stock.encode_batch, [rendered.text])
+        return encoding.ids, rendered.mask(encoding.offsets)
+
+    def _frame(self) -> tuple[list[int], list[int]]:
+        encoding = self.stock.encode("a")
+        own = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
+        return (encoding.ids[: own[0]], encoding.ids[own[-1] + 1 :]) if own else (encoding.ids, [])

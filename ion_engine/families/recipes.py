@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
+from ion_engine.tokenizer.formats import stock
 
 UNKNOWN = "<unk>"
 END_OF_WORD = "</w>"
 CONTINUATION = "##"
 SPACE_MARK = "▁"
 
-# The rules keep `\p{...}` inside brackets, which lets splitting.py run them on Python's `re`.
+# A saved family is known by its rule, so none may change.
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _LEADING = r"[^\r\n\p{L}\p{N}]?"
@@ -40,13 +41,11 @@ class Recipe:
 
     def pipeline(self) -> dict[str, Any]:
         """The stages around the model, as a Hugging Face tokenizer.json writes them."""
-        split = {"type": "Split", "pattern": {"Regex": self.rule}, "behavior": "Isolated", "invert": False}
+        split = stock.split(self.rule)
         stages: dict[str, Any] = {"normalizer": None, "pre_tokenizer": split, "decoder": {"type": "Fuse"}}
         if self.spaces == "bytes":
-            as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
-            as_bytes["use_regex"] = False
-            stages["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [split, as_bytes]}
-            stages["decoder"] = as_bytes
+            stages["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [split, stock.BYTE_LEVEL]}
+            stages["decoder"] = stock.BYTE_LEVEL
         elif self.spaces == "marked":
             mark = {"type": "Metaspace", "replacement": SPACE_MARK, "prepend_scheme": "never", "split": False}
             strip = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
@@ -90,7 +89,7 @@ def family_named(name: str) -> str:
 def family_of(document: dict[str, Any]) -> str | None:
     """The family whose recipe a Hugging Face tokenizer.json follows, if any."""
     for name, recipe in RECIPES.items():
-        stages = recipe.pipeline().items()
-        if document["model"]["type"] == recipe.model and all(document[key] == value for key, value in stages):
+        has_stages = all(document.get(key) == stage for key, stage in recipe.pipeline().items())
+        if has_stages and document.get("model", {}).get("type") == recipe.model:
             return name
     return None

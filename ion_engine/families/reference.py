@@ -1,6 +1,7 @@
 """The four models in plain Python. Each spells one word a step at a time; its last step is the answer."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -30,6 +31,10 @@ class Model(ABC):
     def pieces(self, word: str) -> tuple[str, ...]:
         return deque(self.spell(word), maxlen=1)[0].pieces
 
+    def encode(self, words: Sequence[str]) -> list[int]:
+        pieces = {word: self.pieces(word) for word in set(words)}
+        return [self.vocabulary[piece] for word in words for piece in pieces[word]]
+
     def raw_steps(self, words: Sequence[str]) -> Iterator[Step]:
         """The steps of each word in turn, among the finished words and those still to come."""
         done: tuple[str, ...] = ()
@@ -53,12 +58,19 @@ class Model(ABC):
     def _quoted(self, token: str) -> str:
         return f"“{self.show(token)}”"
 
-    def _substitute(self, piece: str) -> list[str]:
-        """What stands for a piece that is not in the vocabulary."""
-        raw = [f"<0x{byte:02X}>" for byte in piece.encode(errors="replace")]
-        if self.byte_fallback and all(token in self.vocabulary for token in raw):
-            return raw
-        return [] if self.unknown is None else [self.unknown]
+    def _known(self, pieces: Iterable[str], *, fuse_unknown: bool = False) -> list[str]:
+        """`pieces`, with its bytes or the unknown token for each that is not in the vocabulary."""
+        known: list[str] = []
+        for piece in pieces:
+            if piece in self.vocabulary:
+                known.append(piece)
+                continue
+            raw = [f"<0x{byte:02X}>" for byte in piece.encode(errors="replace")]
+            if self.byte_fallback and all(token in self.vocabulary for token in raw):
+                known += raw
+            elif self.unknown is not None and not (fuse_unknown and known[-1:] == [self.unknown]):
+                known.append(self.unknown)
+        return known
 
 
 @dataclass(kw_only=True)
@@ -67,7 +79,7 @@ class WordLevel(Model):
         if word in self.vocabulary:
             yield Step((word,), 0, f"{self._quoted(word)} is in the vocabulary: id {self.vocabulary[word]}.")
         else:
-            yield Step(tuple(self._substitute(word)), 0, f"{self._quoted(word)} is not in the vocabulary.")
+            yield Step(tuple(self._known([word])), 0, f"{self._quoted(word)} is not in the vocabulary.")
 
 
 @dataclass(kw_only=True)
@@ -84,7 +96,9 @@ class BPE(Model):
         if self.ignore_merges and word in self.vocabulary:
             yield Step((word,), 0, f"{self._quoted(word)} is in the vocabulary as a whole.")
             return
-        pieces = self._characters(word)
+        symbols = [word[0], *(self.continuation + character for character in word[1:])]
+        symbols[-1] += self.end_of_word
+        pieces = self._known(symbols, fuse_unknown=self.fuse_unknown)
         yield Step(tuple(pieces), None, f"Break {self._quoted(word)} into {_counted(pieces, 'symbol')}.")
         ranks = [self.ranks.get(pair, math.inf) for pair in pairwise(pieces)]
         while (rank := min(ranks, default=math.inf)) < math.inf:
@@ -97,15 +111,6 @@ class BPE(Model):
             ]
             joined = f"{self._quoted(left)} + {self._quoted(right)}"
             yield Step(tuple(pieces), at, f"Join {joined}: merge {rank + 1:,}, the earliest that applies.")
-
-    def _characters(self, word: str) -> list[str]:
-        pieces: list[str] = []
-        for index, character in enumerate(word):
-            piece = self.continuation * (index > 0) + character + self.end_of_word * (index == len(word) - 1)
-            spelled = [piece] if piece in self.vocabulary else self._substitute(piece)
-            if not (self.fuse_unknown and spelled == pieces[-1:] == [self.unknown]):
-                pieces += spelled
-        return pieces
 
 
 @dataclass(kw_only=True)
@@ -124,7 +129,7 @@ class WordPiece(Model):
             length = next((length for length in lengths if mark + rest[:length] in self.vocabulary), 0)
             if not length:
                 why = f"No piece fits {self._quoted(rest)}" if lengths else "This is too long to spell"
-                yield Step(tuple(self._substitute(word)), 0, f"{why}, so the whole word is unknown.")
+                yield Step((self.unknown or "",), 0, f"{why}, so the whole word is unknown.")
                 return
             pieces.append(mark + rest[:length])
             why = f"{self._quoted(pieces[-1])} is the longest piece that starts {self._quoted(rest)}."
@@ -161,18 +166,10 @@ class Unigram(Model):
                 why = f"The best path to {self._quoted(word[:end])} is {route}: log probability {score:.1f}."
                 yield Step((*path, word[end:]), len(path) - 1, why)
             else:
-                pieces = self._without_unknowns(path)
+                pieces = tuple(self._known(path, fuse_unknown=True))
                 yield Step(
                     pieces, len(pieces) - 1, f"Keep the best path, {route}: log probability {score:.1f}."
                 )
-
-    def _without_unknowns(self, path: Iterable[str]) -> tuple[str, ...]:
-        pieces: list[str] = []
-        for piece in path:
-            spelled = [piece] if piece in self.vocabulary else self._substitute(piece)
-            if not spelled == pieces[-1:] == [self.unknown]:
-                pieces += spelled
-        return tuple(pieces)
 
 
 def model_of(model: dict[str, Any], show: Callable[[str], str]) -> Model:
@@ -198,6 +195,25 @@ def model_of(model: dict[str, Any], show: Callable[[str], str]) -> Model:
         ignore_merges=model["ignore_merges"],
         **common,
     )
+
+
+def split_at_added(text: str, added_tokens: list[dict[str, Any]]) -> Iterator[tuple[str, list[int]]]:
+    """Each stretch that the model sees, with the id of the ordinary added token after it, if there is one."""
+    tokens = sorted(
+        (each for each in added_tokens if not each["special"]), key=lambda each: -len(each["content"])
+    )
+    start = 0
+    for match in re.finditer("|".join(map(_pattern, tokens)) or "(?!)", text):
+        yield text[start : match.start()], [tokens[(match.lastindex or 0) - 1]["id"]]
+        start = match.end()
+    yield text[start:], []
+
+
+def _pattern(added: dict[str, Any]) -> str:
+    word = f"({re.escape(added['content'])})"
+    if added["single_word"]:
+        word = rf"(?<!\w){word}(?!\w)"
+    return r"\s*" * added["lstrip"] + word + r"\s*" * added["rstrip"]
 
 
 def _counted(items: Sequence[str], noun: str) -> str:

@@ -19,11 +19,9 @@ def readable(spelled: bytes) -> str:
     return re.sub("[\udc80-\udcff]", lambda match: f"<0x{ord(match[0]) - 0xDC00:02X}>", text)
 
 
-def class_of(spelled: bytes, *, whole: bool = False) -> TokenClass:
-    """The nearest of ion's classes. Unless it is known to be `whole`, a word is a token that starts one."""
+def class_of(spelled: bytes) -> TokenClass:
+    """The nearest of ion's classes. A word is a token that starts one."""
     text = spelled.decode(errors="replace")
-    if whole:
-        return "word"
     if len(spelled) == 1 or "\ufffd" in text or _PLACEHOLDER.fullmatch(text):
         return "fallback"
     if _SEVERAL_UNITS.search(text):

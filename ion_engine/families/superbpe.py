@@ -7,20 +7,18 @@ cross the borders of words, which costs indented text over 4% more tokens.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
-from ion_engine.families.fast import FastTokenizer, ReferenceTokenizer
+from ion_engine.families.fast import FastTokenizer, Located
 from ion_engine.families.recipes import LINE_RULE, RECIPES, Recipe
-from ion_engine.families.reference import BPE, Model, model_of
-from ion_engine.families.spelling import Marks
-from ion_engine.families.splitting import split
+from ion_engine.families.reference import BPE, Model, Pair, model_of
 from ion_engine.interface.base import Step
-from ion_engine.interface.byte_level import spell
+from ion_engine.interface.byte_level import read, spell
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 from ion_engine.tokenizer.formats.v2.rule import crosses_line
@@ -43,7 +41,7 @@ def first_stage(digits: str) -> Recipe:
     return replace(RECIPES["bpe"], rule=RECIPES["bpe"].rule.replace("{1,3}", f"{{1,{most}}}"))
 
 
-def stored(subwords: dict[str, Any], merges: list[tuple[str, str]], digits: str) -> bytes:
+def stored(subwords: dict[str, Any], merges: list[Pair], digits: str) -> bytes:
     """The file: the first stage as `tokenizers` writes a model, and the second's merges as runs of ids."""
     runs = [[[ord(code) - FIRST_CODE for code in part] for part in pair] for pair in merges]
     header = {"tokenizer_class": "SuperBPETokenizer", "version": FORMAT_VERSION}
@@ -54,42 +52,44 @@ def stored(subwords: dict[str, Any], merges: list[tuple[str, str]], digits: str)
 class TwoStages(Model):
     """The reference encoder. Its word is the whole text, or a line if no merge crosses one."""
 
-    recipe: Recipe
+    split: Callable[[str], list[str]]
     subwords: Model
     lines: BPE
     names: dict[int, str]
 
     def spell(self, word: str) -> Iterator[Step]:
-        lines = re.findall(LINE_RULE, Marks(byte_level=True).bytes_of(word).decode())
-        words = [part for line in lines for part in split(self.recipe, line)]
+        words = self.split((read(word) or b"").decode())
         yield from self.subwords.raw_steps(words)
-        ids = [self.vocabulary[piece] for part in words for piece in self.subwords.pieces(part)]
-        for step in self.lines.spell(as_characters(ids)):
+        for step in self.lines.spell(as_characters(self.subwords.encode(words))):
             pieces = tuple(piece.translate(self.names) for piece in step.pieces)
             why = "Second stage: merges may now cross words." if step.focus is None else step.explanation
             yield Step(pieces, step.focus, why)
 
 
-class SuperBPETokenizer(FastTokenizer):
-    family = "superbpe"
+class _Stored(NamedTuple):
+    subwords: dict[str, Any]
+    merges: list[Pair]
+    recipe: Recipe
 
+
+class SuperBPETokenizer(FastTokenizer):
     @cached_property
-    def _stored(self) -> tuple[dict[str, Any], list[tuple[str, str]], Recipe]:
-        document = orjson.loads(self._source)
+    def _stored(self) -> _Stored:
+        document = orjson.loads(self.source)
         if document.get("version") != FORMAT_VERSION:
             raise IonError(f"{self.name} has SuperBPE format {document.get('version')!r}: upgrade ion.")
         merges = [(as_characters(left), as_characters(right)) for left, right in document["merges"]]
-        return document["subwords"], merges, first_stage(document.get("digits", "grouped"))
+        return _Stored(document["subwords"], merges, first_stage(document.get("digits", "grouped")))
 
     @cached_property
     def _names(self) -> dict[int, str]:
         """For `str.translate`: the token that each character of the second stage stands for."""
-        return {FIRST_CODE + id: token for token, id in self._stored[0]["vocab"].items()}
+        return {FIRST_CODE + id: token for token, id in self._stored.subwords["vocab"].items()}
 
     @cached_property
     def _runs(self) -> dict[str, int]:
         """The second stage's own vocabulary. Two of its runs may spell one token."""
-        runs = dict.fromkeys([*map(chr, self._names), *map("".join, self._stored[1])])
+        runs = dict.fromkeys([*map(chr, self._names), *map("".join, self._stored.merges)])
         return {run: id for id, run in enumerate(runs)}
 
     @cached_property
@@ -101,31 +101,32 @@ class SuperBPETokenizer(FastTokenizer):
     def _second(self) -> tokenizers.Tokenizer:
         import tokenizers
 
-        return tokenizers.Tokenizer(tokenizers.models.BPE(self._runs, self._stored[1]))
+        return tokenizers.Tokenizer(tokenizers.models.BPE(self._runs, self._stored.merges))
 
     def _library_file(self) -> bytes:
         """The first stage, with the whole vocabulary, so that it also decodes."""
-        subwords = self._stored[0]
+        subwords = self._stored.subwords
         vocabulary = dict(subwords["vocab"])
         for run in self._runs:
             vocabulary.setdefault(run.translate(self._names), len(vocabulary))
-        stages = self._stored[2].pipeline()
+        stages = self._stored.recipe.pipeline()
         by_line = RECIPES["superbpe"].pipeline()["pre_tokenizer"]["pretokenizers"][0]
         stages["pre_tokenizer"]["pretokenizers"].insert(0, by_line)
         return orjson.dumps(stages | {"model": subwords | {"vocab": vocabulary}})
 
-    def _parsed(self) -> tokenizers.Tokenizer:
-        backend = super()._parsed()
+    def parsed(self) -> tokenizers.Tokenizer:
+        backend = super().parsed()
         backend.add_special_tokens(list(DEFAULT_SPECIALS))
         return backend
 
-    def _rows(self, texts: Iterable[str]) -> list[list[int]]:
+    def _library_rows(self, texts: Iterable[str]) -> list[list[int]]:
         # No merge was learnt across a place that must stay a cut, so the second stage need not split.
-        encodings = self._second.encode_batch_fast([as_characters(ids) for ids in super()._rows(texts)])
+        rows = [as_characters(ids) for ids in super()._library_rows(texts)]
+        encodings = self._second.encode_batch_fast(rows)
         return [[self._run_ids[id] for id in encoding.ids] for encoding in encodings]
 
-    def _located_ids(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
-        ids, spans = super()._located_ids(text)
+    def _located(self, text: str) -> Located:
+        ids, spans = super()._located(text)
         (second,) = self._second.encode_batch([as_characters(ids)])
         joined = [(spans[first][0], spans[last - 1][1]) for first, last in second.offsets]
         return [self._run_ids[id] for id in second.ids], joined
@@ -135,29 +136,23 @@ class SuperBPETokenizer(FastTokenizer):
         lines = BPE(
             vocabulary=self._runs,
             unknown=None,
-            ranks={pair: rank for rank, pair in enumerate(self._stored[1])},
+            ranks={pair: rank for rank, pair in enumerate(self._stored.merges)},
             show=lambda run: self._shown(run.translate(self._names)),
         )
         return TwoStages(
             vocabulary=self.get_vocab(),
             unknown=None,
             show=self._shown,
-            subwords=model_of(self._document["model"], self._shown),
-            recipe=self._stored[2],
+            subwords=model_of(self.document["model"], self._shown),
+            split=super()._words,
             lines=lines,
             names=self._names,
         )
 
     def _words(self, text: str) -> list[str]:
-        return [spell(text.encode())] if text and self._crosses_lines else super()._words(text)
+        parts = re.findall(r"[\s\S]+" if self._crosses_lines else LINE_RULE, text)
+        return [spell(part.encode()) for part in parts]
 
     @cached_property
     def _crosses_lines(self) -> bool:
         return any(crosses_line(self.spelled(id)) for id in self._run_ids[len(self._names) :])
-
-    def _reference_class(self) -> type[ReferenceTokenizer]:
-        return ReferenceSuperBPE
-
-
-class ReferenceSuperBPE(ReferenceTokenizer, SuperBPETokenizer):
-    """SuperBPE's ids, from `TwoStages`."""

@@ -71,14 +71,13 @@ def train_timed(
         raise answer
     document, seconds = answer
     kind = SuperBPETokenizer if family == "superbpe" else FastTokenizer
-    return kind(document, name=family), seconds
+    return kind(document, family, family), seconds
 
 
 def _write_texts(texts: Iterable[str], file: IO[bytes], job: Job) -> None:
     empty = True
     for text in texts:
-        for chunk in _CHUNKS.finditer(text):
-            job.check()
+        for chunk in job.checked(_CHUNKS.finditer(text)):
             empty = empty and chunk[0].isspace()
             pickle.dump(encodable(chunk[0]), file)
     if empty:

@@ -69,9 +69,3 @@ def checked_merges(vocab: Mapping[str, int], merges: Iterable[str | Sequence[str
             if token not in vocab:
                 raise IonError(f"Merge {number} needs the token {token!r}, which is not in the vocabulary.")
     return pairs
-
-
-def write(directory: Path, vocab: Mapping[str, int], merges: Iterable[Pair]) -> None:
-    (directory / VOCAB_FILE).write_bytes(orjson.dumps(vocab))
-    lines = ["#version: 0.2", *map(" ".join, merges), ""]
-    (directory / MERGES_FILE).write_bytes("\n".join(lines).encode())

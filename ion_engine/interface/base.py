@@ -6,7 +6,6 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
@@ -22,11 +21,6 @@ if TYPE_CHECKING:
 
 TokenClass = Literal["special", "phrase", "word", "fallback"]
 AnyTokenizer = TypeVar("AnyTokenizer", bound="BaseTokenizer")
-
-
-def upper_layer(name: Literal["families.loading.sources", "export"]) -> Any:
-    """The one way up the layers, which `from_pretrained` and `save_pretrained` need."""
-    return import_module(f"ion_engine.{name}")
 
 
 class Token(NamedTuple):
@@ -51,6 +45,7 @@ class BaseTokenizer(Preferences):
     """A subclass supplies the abstract methods; everything else is written in terms of them."""
 
     name: str = "tokenizer"
+    published_config: Mapping[str, Any] = {}  # the tokenizer_config.json, if `is_published`
     _pretrained_files: tuple[str, ...] = (pretrained.TOKENIZER_FILE,)
 
     @property
@@ -78,6 +73,10 @@ class BaseTokenizer(Preferences):
     def _decode(self, ids: list[int]) -> str:
         """The text of ids that are all in range."""
 
+    def spelled(self, id: int) -> bytes:
+        """The text that a token stands for, with a space before a word and without its family's marks."""
+        return self.id_to_token(id).encode()
+
     def steps(self, text: str) -> Iterator[Step]:
         """How the reference encoder splits `text`, a step at a time."""
         raise IonError(f"{self.name} has no step-by-step encoder.")
@@ -92,15 +91,16 @@ class BaseTokenizer(Preferences):
         """
         if not isinstance(text, str):
             raise TypeError(f"encode takes a str, not {type(text).__name__}.")
-        if allow_special:
-            ids: list[int] = []
-            for part, special in self._stretches(text):
-                ids += self._encode(part) if special is None else [special]
-        else:
-            ids = self._encode(text)
+        ids = self._encode_with_specials(text) if allow_special else self._encode(text)
         if add_special_tokens:
             before, after = self._frame()
             return before + ids + after
+        return ids
+
+    def _encode_with_specials(self, text: str) -> list[int]:
+        ids: list[int] = []
+        for part, special in self._stretches(text):
+            ids += self._encode(part) if special is None else [special]
         return ids
 
     def encode_batch(self, texts: Iterable[str], threads: int | None = None) -> list[np.ndarray]:
@@ -109,7 +109,11 @@ class BaseTokenizer(Preferences):
 
         if isinstance(texts, str):
             raise TypeError("encode_batch takes a list of texts, not one string.")
-        return [np.array(self._encode(text), dtype=np.int32) for text in texts]
+        return [np.asarray(ids, np.int32) for ids in self._rows(texts, threads)]
+
+    def _rows(self, texts: Iterable[str], threads: int | None) -> Iterable[Any]:
+        """The ids of each text, as a list or an array."""
+        return map(self._encode, texts)
 
     def decode(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> str:
         """The text of one id or of a row of ids: a sequence, an array or a tensor."""
@@ -289,7 +293,9 @@ class BaseTokenizer(Preferences):
         cls: type[AnyTokenizer], source: str | os.PathLike[str], **preferences: Any
     ) -> AnyTokenizer:
         """Load a folder, a file or a Hub name. `preferences` set attributes, such as `padding_side`."""
-        tokenizer = upper_layer("families.loading.sources").load(source)
+        from ion_engine.families.loading.sources import load
+
+        tokenizer = load(source)
         if not cls._loads(tokenizer):
             raise IonError(
                 f"{os.fspath(source)} holds a {type(tokenizer).__name__}, not a {cls.__name__}: "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import warnings
 from abc import abstractmethod
@@ -13,11 +12,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import orjson
-
 from ion_engine import _unpickle
 from ion_engine.interface import pretrained
-from ion_engine.interface.base import BaseTokenizer, Step, Token, TokenClass, upper_layer
+from ion_engine.interface.base import BaseTokenizer, Step, Token, TokenClass
 from ion_engine.runtime.errors import CompileError, IonError
 from ion_engine.runtime.files import StrPath, atomic_write
 from ion_engine.tokenizer.changes import remove_stale_changes
@@ -62,26 +59,44 @@ class VocabularyTokenizer(BaseTokenizer):
         return _parse(data, "The tokenizer")
 
     def to_bytes(self) -> bytes:
-        return file.dumps(self.vocabulary, basic=isinstance(self, BasicTokenizer))
+        return file.dumps(self.vocabulary)
 
     def save(self, path: StrPath) -> None:
         """Write `to_bytes()`, and with it any preference that was changed, such as `padding_side`."""
-        data, plain = self.to_bytes(), type(self)(self.vocabulary)
+        plain = type(self)(self.vocabulary)
         chosen = {name: getattr(self, name) for name in pretrained.PREFERENCES}
-        if changed := {name: value for name, value in chosen.items() if value != getattr(plain, name)}:
-            document = orjson.loads(data) | {"preferences": changed}
-            data = orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        changed = {name: value for name, value in chosen.items() if value != getattr(plain, name)}
         with atomic_write(path) as output:
-            output.write(data)
+            output.write(file.dumps(self.vocabulary, changed))
         remove_stale_changes(path, self.vocabulary.names)
+
+    def save_pretrained(
+        self,
+        directory: StrPath,
+        *,
+        allow_special: bool = True,
+        end_of_turn: str | None = None,
+        force: bool = False,
+    ) -> None:
+        """Write a folder that both `from_pretrained` and stock `transformers` load.
+
+        The options are those of `ion_engine.export.export`.
+        """
+        from ion_engine.export import export
+
+        export(self, directory, allow_special=allow_special, end_of_turn=end_of_turn, force=force)
 
     def truncated(self: AnyTokenizer, size: int) -> AnyTokenizer:
         """The first `size` tokens. Ids are in order of worth, so this is close to a build at that size."""
         if size < self.vocabulary.fixed:
             raise IonError(f"This tokenizer cannot be cut below {self.vocabulary.fixed} tokens.")
-        shorter = type(self)(self.vocabulary.prefix(size))
-        pretrained.copy_preferences(self, shorter)
-        return shorter
+        return self.with_vocabulary(self.vocabulary.prefix(size))
+
+    def with_vocabulary(self: AnyTokenizer, vocabulary: Vocabulary) -> AnyTokenizer:
+        """A tokenizer with this one's preferences, such as `padding_side`."""
+        other = type(self)(vocabulary)
+        pretrained.copy_preferences(self, other)
+        return other
 
     @property
     def chat_template(self) -> str | None:
@@ -117,6 +132,9 @@ class VocabularyTokenizer(BaseTokenizer):
         self._check_id(id)
         return self.vocabulary.classes[id]
 
+    def spelled(self, id: int) -> bytes:
+        return self.vocabulary.pieces[id]
+
     def tokens(self, text: str) -> list[Token]:
         names, classes = self.vocabulary.names, self.vocabulary.classes
         return [Token(id, names[id], start, end, classes[id]) for id, start, end in self._located(text)]
@@ -144,32 +162,17 @@ class Tokenizer(VocabularyTokenizer):
     @classmethod
     def _loads(cls, tokenizer: BaseTokenizer) -> bool:
         """Also accepts a `BasicTokenizer`, and an ion export that was changed, as by `add_tokens`."""
-        return isinstance(tokenizer, VocabularyTokenizer) or "ion" in getattr(tokenizer, "_config", ())
-
-    def save_pretrained(
-        self,
-        directory: StrPath,
-        *,
-        allow_special: bool = True,
-        end_of_turn: str | None = None,
-        force: bool = False,
-    ) -> None:
-        """Write a folder that both `from_pretrained` and stock `transformers` load.
-
-        The options are those of `ion_engine.export.export`.
-        """
-        upper_layer("export").export(
-            self, directory, allow_special=allow_special, end_of_turn=end_of_turn, force=force
-        )
+        return isinstance(tokenizer, VocabularyTokenizer) or "ion" in tokenizer.published_config
 
     def write_pretrained(self, draft: Path, model_type: str | None = None) -> None:
-        upper_layer("export").huggingface.write_files(self, draft, model_type=model_type)
+        from ion_engine.export.huggingface import write_files
+
+        write_files(self, draft, model_type=model_type)
 
     def with_special_tokens(self, tokens: Iterable[str]) -> Tokenizer:
         """A copy in which reserved ids are named `tokens`, in order. No id moves."""
-        named = type(self)(self.vocabulary.with_names([tokens] if isinstance(tokens, str) else list(tokens)))
-        pretrained.copy_preferences(self, named)
-        return named
+        names = [tokens] if isinstance(tokens, str) else list(tokens)
+        return self.with_vocabulary(self.vocabulary.with_names(names))
 
     def token_bytes(self, id: int) -> bytes:
         """The bytes that a token stands for. In format 1.0, some of its spaces may be implicit ones."""
@@ -201,8 +204,7 @@ class Tokenizer(VocabularyTokenizer):
         is_array = type(ids).__module__ == "numpy" and getattr(ids, "ndim", 0) == 1
         row: Any = ids.tolist() if hasattr(ids, "tolist") and not is_array else ids
         if (is_array or isinstance(row, list)) and len(row) > _SHORT_ROW:
-            self._served += len(row)
-            decoder = self._compiled_decoder if self._served > self._warm_up else None
+            decoder = self._compiled_decoder if self._is_warm(len(row)) else None
             if decoder and (text := decoder.decode(row)) is not None:
                 return text
         return super().decode(row, skip_special_tokens)
@@ -210,11 +212,13 @@ class Tokenizer(VocabularyTokenizer):
     def _encode(self, text: str) -> list[int]:
         if type(text) is not str:
             text = str.__str__(text)  # encoders trust its length, which a subclass of `str` could misstate
-        if self._served <= self._warm_up:
-            self._served += len(text)
-            if self._served <= self._warm_up:
-                return self.codec.encode(text)
-        return (self.compiled_encoder or self.codec).encode(text)
+        encoder = self.compiled_encoder if self._is_warm(len(text)) else None
+        return (encoder or self.codec).encode(text)
+
+    def _is_warm(self, more: int) -> bool:
+        """Count `more` characters or ids, and say whether there have been enough to load the kernels."""
+        self._served += more
+        return self._served > self._warm_up
 
     def _located(self, text: str) -> Iterator[tuple[int, int, int]]:
         # Offsets cost more than plain encoding does, so the kernels would gain little here.
@@ -251,9 +255,6 @@ class Tokenizer(VocabularyTokenizer):
 class BasicTokenizer(VocabularyTokenizer):
     """A classic tokenizer from a file with only the four basic keys. Its ids are the file's."""
 
-    def save_pretrained(self, directory: StrPath, **options: Any) -> None:
-        upper_layer("export").export(self, directory)  # which refuses it, and says why
-
     def steps(self, text: str) -> Iterator[Step]:
         prepared = basic.RULES.prepare(text)
         return explain(prepared, self.tokens(prepared), original=text)
@@ -285,11 +286,7 @@ def _tried(make: Callable[[], Any], use: Callable[[Any], object]) -> Any:
 
 
 def _parse(data: bytes, source: str) -> Any:
-    vocabulary, is_basic = file.loads(data, source)
-    tokenizer = BasicTokenizer(vocabulary) if is_basic else Tokenizer(vocabulary)
-    if b'"preferences"' in data:  # most files have none, and need not be parsed again
-        preferences = orjson.loads(data.removeprefix(codecs.BOM_UTF8)).get("preferences", {})
-        if not isinstance(preferences, dict):
-            raise IonError(f"{source} is corrupt: its `preferences` are not a JSON object.")
-        pretrained.configure(tokenizer, preferences)
+    vocabulary, preferences = file.loads(data, source)
+    tokenizer = (BasicTokenizer if vocabulary.rules == basic.RULES else Tokenizer)(vocabulary)
+    pretrained.configure(tokenizer, preferences)
     return tokenizer

@@ -14,11 +14,11 @@ from ion_engine.building.extending.matching import Matching
 from ion_engine.building.extending.published import PublishedBPE, as_transformers_runs, unsupported
 from ion_engine.building.extending.selection import choose_phrases
 from ion_engine.building.extending.texts import is_prompt, passages, sampled
-from ion_engine.building.extending.write_only import reading, with_entries, writer_of
+from ion_engine.building.extending.write_only import with_entries, writer_of
 from ion_engine.building.iterating import iterate
 from ion_engine.corpus import Corpus
 from ion_engine.corpus.split import hold_out
-from ion_engine.families.fast import FastTokenizer
+from ion_engine.families.fast import FastTokenizer, PublishedTokenizer
 from ion_engine.families.loading.sources import folder_of, load
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.pretrained import model_type_in
@@ -204,14 +204,14 @@ class Extender:
             published = PublishedBPE(writer)
             chosen = self._matching(published, learnt, self.keep_digits, job)
             parts = dict(enumerate(map(published.parts, chosen.phrases), len(base)))
-            with_phrases = reading(writer, chosen.document())
+            with_phrases = writer.with_document(chosen.document())
             tokenizer = with_entries(base, chosen.phrases) if write_only else with_phrases
             if self.keep_digits:
                 free = self._matching(published, learnt, False, Job(cancel=job.cancel))
-                with_digits = _count(FastTokenizer(free.document()), held_out, write_only)
+                with_digits = _count(PublishedTokenizer(free.document()), held_out, write_only)
 
             def with_first(count: int) -> BaseTokenizer:
-                return FastTokenizer(chosen.document(count))
+                return PublishedTokenizer(chosen.document(count))
 
         curve = [Saving(0, _count(writer, held_out, write_only))]
         for count in sorted({int(share * len(parts)) for share in _CURVE} - {0}):

@@ -28,16 +28,15 @@ def unsupported(name: str, reason: str) -> IonError:
 
 def as_transformers_runs(tokenizer: FastTokenizer) -> FastTokenizer:
     """Llama 2's file puts a ▁ after every special token. `LlamaTokenizer` does not, unless it is `legacy`."""
-    config, document = tokenizer._config, orjson.loads(tokenizer._unchanged.to_str())
+    config, document = tokenizer.published_config, orjson.loads(tokenizer.stock.to_str())
     kinds = [stage["type"] for stage in (document["normalizer"] or {}).get("normalizers", [])]
     is_llama = str(config.get("tokenizer_class")).removesuffix("Fast") == "LlamaTokenizer"
     if not is_llama or config.get("legacy") or kinds != ["Prepend", "Replace"]:
         return tokenizer
     scheme = "never" if config.get("add_prefix_space") is False else "first"
     stage = {"type": "Metaspace", "replacement": SPACE_MARK, "prepend_scheme": scheme, "split": False}
-    mended = tokenizer.with_document(orjson.dumps(document | {"normalizer": None, "pre_tokenizer": stage}))
-    mended._config = config
-    return mended
+    mended = document | {"normalizer": None, "pre_tokenizer": stage}
+    return tokenizer.with_document(orjson.dumps(mended), config)
 
 
 class PublishedBPE:
@@ -45,7 +44,7 @@ class PublishedBPE:
 
     def __init__(self, tokenizer: FastTokenizer) -> None:
         self.tokenizer = tokenizer
-        self.name, self.backend = tokenizer.name, tokenizer._unchanged
+        self.name, self.backend = tokenizer.name, tokenizer.stock
         self.document = orjson.loads(self.backend.to_str())
         self.stages = stages_of(self.document["pre_tokenizer"])
         self.vocabulary = dict(sorted(self.backend.get_vocab().items(), key=lambda item: item[1]))

@@ -7,36 +7,28 @@ import orjson
 
 from ion_engine.building.extending.matching import Matching
 from ion_engine.building.extending.published import PublishedBPE
-from ion_engine.families import FastTokenizer
+from ion_engine.families.fast import WRITE_ONLY_ROUNDS, FastTokenizer
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
-
-# In tokenizer_config.json, which `transformers` carries along: the first id of each round of phrases.
-ROUNDS = "ion_write_only"
 
 
 def with_entries(base: FastTokenizer, phrases: Sequence[str]) -> FastTokenizer:
     """`base` with an id for each phrase. It encodes as before, so it keeps its `tokenizer_class`."""
     published = PublishedBPE(base)
     entries = {published.name_of(phrase): id for id, phrase in enumerate(phrases, len(base))}
-    tokenizer = base.with_document(published.file(entries))
-    kept = {name: value for name, value in base._config.items() if name == "tokenizer_class"}
-    tokenizer._config = {**tokenizer._config, **kept, ROUNDS: [*base._config.get(ROUNDS, ()), len(base)]}
-    return tokenizer
-
-
-def reading(base: FastTokenizer, document: bytes) -> FastTokenizer:
-    """`base`'s preferences with a tokenizer.json that finds phrases in text."""
-    tokenizer = base.with_document(document)
-    tokenizer._config = {name: value for name, value in tokenizer._config.items() if name != ROUNDS}
-    return tokenizer
+    kept = {name: value for name, value in base.published_config.items() if name == "tokenizer_class"}
+    return base.with_document(
+        published.file(entries), {**kept, WRITE_ONLY_ROUNDS: [*_rounds(base), len(base)]}
+    )
 
 
 def _rounds(tokenizer: BaseTokenizer) -> list[int]:
     """The first id of each round of phrases. There are none unless `tokenizer` is write-only."""
-    rounds = tokenizer._config.get(ROUNDS, []) if isinstance(tokenizer, FastTokenizer) else []
+    rounds = tokenizer.published_config.get(WRITE_ONLY_ROUNDS, [])
     if not isinstance(rounds, list) or not all(type(id) is int and 0 < id < len(tokenizer) for id in rounds):
-        raise IonError(f"The {ROUNDS} in the tokenizer_config.json of {tokenizer.name} is damaged.")
+        raise IonError(
+            f"The {WRITE_ONLY_ROUNDS} in the tokenizer_config.json of {tokenizer.name} is damaged."
+        )
     return rounds
 
 
@@ -52,13 +44,13 @@ def writer_of(tokenizer: Any) -> Any:
     document["added_tokens"] = [token for token in added if token["id"] < rounds[0]]
     later = [token for token in added if token["id"] >= rounds[0]]
     end = min((token["id"] for token in later), default=len(tokenizer))
-    result = reading(tokenizer, orjson.dumps(document))
+    result = tokenizer.with_document(orjson.dumps(document))
     for first, after in zip(rounds, [*rounds[1:], end], strict=True):
         phrases = [tokenizer.spelled(id).decode() for id in range(first, after)]
-        result = reading(result, Matching(PublishedBPE(result), phrases, first).document())
+        result = result.with_document(Matching(PublishedBPE(result), phrases, first).document())
     if later:
         document = PublishedBPE(result).document
-        result = reading(result, orjson.dumps(document | {"added_tokens": added}))
+        result = result.with_document(orjson.dumps(document | {"added_tokens": added}))
     return result
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ion_engine.families import FastTokenizer
+from ion_engine.families.fast import FastTokenizer, PublishedTokenizer
 from ion_engine.families.spelling import class_of, stage_types
 from ion_engine.interface import byte_level, pretrained
 from ion_engine.interface.base import BaseTokenizer
@@ -28,7 +28,7 @@ def open_export(folder: Path, stamp: dict[str, Any]) -> BaseTokenizer:
     """
     own_file, stock_file = folder / pretrained.ION_FILE, folder / pretrained.TOKENIZER_FILE
     exported = stock_file.read_bytes()
-    as_it_stands = FastTokenizer(exported, name=str(stock_file))
+    as_it_stands = PublishedTokenizer(exported, str(stock_file))
     if own_file.is_file():
         tokenizer = Tokenizer.from_file(own_file)
         if (difference := _difference(tokenizer, as_it_stands)) is None:
@@ -45,9 +45,9 @@ def open_export(folder: Path, stamp: dict[str, Any]) -> BaseTokenizer:
 
 def recover(exported: FastTokenizer, stamp: dict[str, Any]) -> BaseTokenizer:
     """The ion tokenizer that gives the same ids as `exported`, if there is one, and otherwise `exported`."""
-    stages = stage_types(exported._document["pre_tokenizer"])
+    stages = stage_types(exported.document["pre_tokenizer"])
     # An export has no merges, except the few of format 1.0 that join a space to the next byte.
-    if "Split" not in stages or len(exported._document["model"].get("merges", ())) > 256:
+    if "Split" not in stages or len(exported.document["model"].get("merges", ())) > 256:
         return exported
     recovered = _recovered(exported, stamp)
     return exported if recovered is None or _difference(recovered, exported) else recovered
@@ -66,7 +66,7 @@ def _difference(own: Tokenizer, exported: FastTokenizer) -> str | None:
     pieces = vocabulary.pieces[:: max(1, len(own) // _PROBE_TOKENS)]
     texts = [piece.decode(errors="ignore") for piece in pieces]
     probes = [_PROBE, "".join(texts), "s".join(texts)]
-    added = exported._frame() != ([], []) or len(exported._document["added_tokens"]) > len(own.special_tokens)
+    added = exported._frame() != ([], []) or len(exported.document["added_tokens"]) > len(own.special_tokens)
     if added or any(own.encode(text) != exported.encode(text) for text in probes):
         return "splits text otherwise than tokenizer.json"
     return None
@@ -74,7 +74,7 @@ def _difference(own: Tokenizer, exported: FastTokenizer) -> str | None:
 
 def _recovered(exported: FastTokenizer, stamp: dict[str, Any]) -> Tokenizer | None:
     """The tokenizer behind an export. Classes are not exported, so each is judged from the token's text."""
-    document, specials = exported._document, exported.special_tokens
+    document, specials = exported.document, exported.special_tokens
     prefix = document["model"].get("continuing_subword_prefix") or ""
     names = [exported.id_to_token(id) for id in range(len(exported))]
     pieces = [

@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ion_engine.families import BPETokenizer, FastTokenizer, vocabulary_files
+from ion_engine.families import BPETokenizer, vocabulary_files
+from ion_engine.families.fast import FastTokenizer, PublishedTokenizer, fast_tokenizer
 from ion_engine.families.recipes import END_OF_WORD
 from ion_engine.families.vocabulary_files import ADDED_FILE, MERGES_FILE
 from ion_engine.interface import pretrained
@@ -52,14 +53,15 @@ def from_vocabulary_files(vocab_file: Path) -> BaseTokenizer:
     listed = vocab_file.with_name(ADDED_FILE)
     plain = vocabulary_files.read_json(listed) if listed.exists() else {}
     _add_tokens(backend, config, plain, str(vocab_file.parent), 0)
-    return FastTokenizer(backend.to_str().encode(), name=str(vocab_file))
+    return PublishedTokenizer(backend.to_str().encode(), str(vocab_file))
 
 
 def _tokenizer_beside(vocab_file: Path, vocab: dict[str, Any]) -> FastTokenizer | None:
     """The tokenizer.json in the same folder, if it has this vocabulary."""
     file = vocab_file.with_name(pretrained.TOKENIZER_FILE)
     with suppress(OSError, IonError):
-        if vocab.items() <= (whole := FastTokenizer(file.read_bytes(), name=str(file))).get_vocab().items():
+        whole = fast_tokenizer(file.read_bytes(), vocabulary_files.read_json(file), str(file))
+        if vocab.items() <= whole.get_vocab().items():
             return whole
     return None
 
@@ -68,10 +70,10 @@ def with_config(tokenizer: Any, config: dict[str, Any]) -> FastTokenizer:
     """`tokenizer` under its tokenizer_config.json, which may list tokens that its tokenizer.json lacks."""
     listed = config.get("added_tokens_decoder")
     if isinstance(listed, dict) and str(len(tokenizer)) in listed:
-        backend = tokenizer._parsed()
+        backend = tokenizer.parsed()
         _add_tokens(backend, config, {}, tokenizer.name, len(tokenizer))
         tokenizer = tokenizer.with_document(backend.to_str().encode())
-    tokenizer._config = config
+    tokenizer.published_config = config
     pretrained.configure(tokenizer, config)
     return tokenizer
 

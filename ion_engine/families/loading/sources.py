@@ -103,18 +103,18 @@ def _from_bytes(data: bytes, name: str) -> BaseTokenizer:
         raise IonError(f"{name} is not a tokenizer.json: it is not valid JSON ({error}).") from error
     keys = document if isinstance(document, dict) else {}
     if isinstance(keys.get("model"), dict):
-        from ion_engine.families import FastTokenizer
+        from ion_engine.families.fast import fast_tokenizer
 
-        return FastTokenizer(data, name=name)
+        return fast_tokenizer(data, document, name)
     if keys.get("tokenizer_class") == "SuperBPETokenizer":
         from ion_engine.families.superbpe import SuperBPETokenizer
 
-        return SuperBPETokenizer(data, name=name)
+        return SuperBPETokenizer(data, name, "superbpe")
     try:
         if keys.get("tokenizer_class") == "BPETokenizer" and "vocab" in keys:
             from ion_engine.families import BPETokenizer
 
-            return BPETokenizer._from_saved(document)
+            return BPETokenizer.from_saved(document)
         if "token_classes" in keys or isinstance(keys.get("vocab"), dict) or "vocab_size" in keys:
             from ion_engine.tokenizer.tokenizer import Tokenizer
 

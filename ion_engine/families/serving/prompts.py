@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ion_engine.families.serving.opening import opened
-from ion_engine.families.serving.published import PublishedTokenizer
+from ion_engine.families.serving.published import ServedBPE
 from ion_engine.runtime.errors import IonError
 from ion_engine.tokenizer.formats.codec import Prompt
 from ion_engine.tokenizer.tokenizer import Tokenizer
@@ -22,7 +22,7 @@ def split_prompt(tokenizer: Any, text: str, *, allow_special: bool = False) -> P
     if not isinstance(text, str):
         raise TypeError("split_prompt takes a tokenizer and then a str.")
     tokenizer = opened(tokenizer)
-    if isinstance(tokenizer, PublishedTokenizer):
+    if isinstance(tokenizer, ServedBPE):
         prompt = tokenizer.split_prompt(tokenizer.tokenizer.encode(text, allow_special=allow_special))
         # SentencePiece puts a space before a text's first word.
         return prompt if text.endswith(prompt.rest) else replace(prompt, rest=prompt.rest.removeprefix(" "))

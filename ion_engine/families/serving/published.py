@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from os.path import commonprefix
 
-from ion_engine.families import FastTokenizer
+from ion_engine.families.fast import WRITE_ONLY_ROUNDS, FastTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats.codec import Endings, Prompt
@@ -16,9 +16,9 @@ _LETTER, _DIGIT, _MARK = "ᚠ", "꘠", "꙳"
 _FOLLOWING = ("", "a", "1", ".", " ", "\n")  # one sample of each kind of character that could follow
 
 
-class PublishedTokenizer:
+class ServedBPE:
     def __init__(self, tokenizer: FastTokenizer) -> None:
-        marks = tokenizer._marks
+        marks = tokenizer.marks
         if not (marks.byte_level or marks.space) or marks.end_of_word or marks.spaces_implied:
             raise IonError(f"{tokenizer.name} drops white space: this needs an ion or a byte-level BPE one.")
         self.tokenizer = tokenizer
@@ -27,12 +27,12 @@ class PublishedTokenizer:
     def vocabulary(self) -> Vocabulary:
         tokenizer = self.tokenizer
         names = list(map(tokenizer.id_to_token, range(len(tokenizer))))
-        pieces = [b"" if n in tokenizer.special_tokens else tokenizer._marks.spelled(n) for n in names]
+        pieces = [b"" if n in tokenizer.special_tokens else tokenizer.marks.spelled(n) for n in names]
         return Vocabulary(names, pieces, ["word" if piece else "special" for piece in pieces], Rules())
 
     def _continuing(self, text: str) -> list[int]:
         """The ids of `text`, without the space that SentencePiece puts before a whole text."""
-        lead = _DIGIT if self.tokenizer._marks.space else ""
+        lead = _DIGIT if self.tokenizer.marks.space else ""
         ids = self.tokenizer.encode(lead + text)
         return ids[len(self.tokenizer.encode(lead)) :] if lead else ids
 
@@ -47,7 +47,7 @@ class PublishedTokenizer:
         endings = self._endings(data)
         if sum(map(len, endings.values())) <= 1:
             return Prompt(ids, "", {}, b"", vocabulary)
-        rounds = self.tokenizer._config.get("ion_write_only") if written_from is None else None
+        rounds = self.tokenizer.published_config.get(WRITE_ONLY_ROUNDS) if written_from is None else None
         runs = [run for run, last in endings.items() if not rounds or min(last) < rounds[0]]
         settled = tuple(commonprefix(runs))  # noqa: RUF071 (ids are meant)
         while settled and 0x80 <= data[len(vocabulary.spell(settled))] < 0xC0:

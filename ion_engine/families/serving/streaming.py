@@ -4,7 +4,7 @@ import codecs
 from typing import Any
 
 from ion_engine.families.serving.opening import opened
-from ion_engine.families.serving.published import PublishedTokenizer
+from ion_engine.families.serving.published import ServedBPE
 from ion_engine.runtime.text import ERRORS
 from ion_engine.tokenizer.tokenizer import BasicTokenizer, Tokenizer
 
@@ -22,7 +22,7 @@ class StreamDecoder:
 
     def __init__(self, tokenizer: Any, *, skip_special_tokens: bool = False) -> None:
         tokenizer = opened(tokenizer)
-        published = isinstance(tokenizer, PublishedTokenizer)
+        published = isinstance(tokenizer, ServedBPE)
         self._vocabulary = tokenizer.vocabulary
         self._tokenizer = tokenizer.tokenizer if published else tokenizer
         self._skip_special = skip_special_tokens

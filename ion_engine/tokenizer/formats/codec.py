@@ -16,6 +16,7 @@ from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 # The ways to end a text: each run of ids that stops short of its end, with the ids that reach or pass it.
 Endings = dict[tuple[int, ...], list[int]]
 
+_LATER_BYTES = bytes(range(0x80, 0xC0))  # those of a character after its first
 _GBNF_ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), *b'"\\')}
 
 
@@ -74,7 +75,7 @@ class Codec(ABC):
     """A vocabulary's encoders and decoders. Only `compiled_encoder` and `compiled_decoder` load Numba."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+        self.vocabulary, self.rules = vocabulary, vocabulary.rules
 
     @abstractmethod
     def encode(self, text: str) -> list[int]: ...
@@ -85,8 +86,7 @@ class Codec(ABC):
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of ids among which none is special."""
-        pieces = self.vocabulary.pieces
-        return to_text(b"".join([pieces[id] for id in ids]))
+        return to_text(self.vocabulary.spell(ids))
 
     def compiled_decoder(self) -> Any:
         from ion_engine.tokenizer.formats.decoding import FastDecoder
@@ -97,8 +97,14 @@ class Codec(ABC):
         """The text that the characters of more tokens settle, and what to pass as `held` next."""
         return more, ""
 
-    @abstractmethod
-    def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]: ...
+    def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]:
+        """The start and end of each token of `text`. Parts of one character share its span."""
+        end = 0
+        for id in ids:
+            piece = self.vocabulary.pieces[id]
+            start = end - 1 if 0x80 <= piece[0] < 0xC0 else end
+            end += len(piece.translate(None, _LATER_BYTES))
+            yield start, end
 
     @abstractmethod
     def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]: ...

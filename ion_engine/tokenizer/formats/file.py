@@ -10,9 +10,9 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.tokenizer.formats.codec import Codec
 from ion_engine.tokenizer.formats.names import check_special, name_of, piece_of, quoted
 from ion_engine.tokenizer.formats.rules import Rules
+from ion_engine.tokenizer.formats.v1 import basic
 from ion_engine.tokenizer.formats.v1 import codec as v1_codec
 from ion_engine.tokenizer.formats.v1 import rule as v1_rule
-from ion_engine.tokenizer.formats.v1.basic import basic_vocabulary
 from ion_engine.tokenizer.formats.v2 import codec as v2_codec
 from ion_engine.tokenizer.formats.v2 import rule as v2_rule
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
@@ -29,14 +29,16 @@ def codec_of(vocabulary: Vocabulary) -> Codec:
     return FORMATS[vocabulary.rules.VERSION][1](vocabulary)
 
 
-def dumps(vocabulary: Vocabulary, *, basic: bool = False) -> bytes:
+def dumps(vocabulary: Vocabulary, preferences: dict[str, Any] | None = None) -> bytes:
     by_class: dict[str, list[str]] = {kind: [] for kind in CLASSES}
     for name, kind in zip(vocabulary.names, vocabulary.classes, strict=True):
         by_class[kind].append(name)
     # These rules came later. Leaving them out when they are off keeps an older file's bytes as they were.
     unused = [("split_lines", False), ("split_sentences", False)]
     rules = dict(rule for rule in asdict(vocabulary.rules).items() if rule not in unused)
-    extra: dict[str, Any] = {} if basic else {"rules": rules, "take_needed": vocabulary.take_needed}
+    extra: dict[str, Any] = {"rules": rules, "take_needed": vocabulary.take_needed}
+    if vocabulary.rules == basic.RULES:
+        extra = {}
     if vocabulary.chat_template is not None:
         extra["chat_template"] = vocabulary.chat_template
     document = {
@@ -46,11 +48,13 @@ def dumps(vocabulary: Vocabulary, *, basic: bool = False) -> bytes:
         "vocab": vocabulary.ids,
         "token_classes": by_class,
     }
+    if preferences:
+        document["preferences"] = preferences
     return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
-def loads(data: bytes, source: str) -> tuple[Vocabulary, bool]:
-    """The vocabulary in `data`, and whether the file has the basic keys only."""
+def loads(data: bytes, source: str) -> tuple[Vocabulary, dict[str, Any]]:
+    """The vocabulary in `data`, and its preferences."""
     try:
         document = orjson.loads(data.removeprefix(b"\xef\xbb\xbf"))
     except orjson.JSONDecodeError as error:
@@ -66,18 +70,20 @@ def loads(data: bytes, source: str) -> tuple[Vocabulary, bool]:
             "if the file is newer, upgrade ion."
         )
     try:
-        return _read(document)
+        if not isinstance(preferences := document.get("preferences", {}), dict):
+            raise IonError("its `preferences` are not a JSON object")
+        return _read(document), preferences
     except IonError as error:
         raise IonError(f"{source} is corrupt: {str(error).rstrip('.')}.") from None
 
 
-def _read(document: dict[str, Any]) -> tuple[Vocabulary, bool]:
+def _read(document: dict[str, Any]) -> Vocabulary:
     if missing := sorted(BASIC_KEYS - document.keys()):
         raise IonError(f"it has no `{missing[0]}`")
     names = _names(document["vocab"], document["vocab_size"])
     classes = _classes(document["token_classes"], document["vocab"])
     if "rules" not in document and document["version"] == "1.0":
-        return basic_vocabulary(names, classes), True
+        return basic.basic_vocabulary(names, classes)
     if sum(len(document["token_classes"].get(kind, [])) for kind in CLASSES) > len(names):
         raise IonError("a token stands twice in `token_classes`")
     pieces = [b"" if kind == "special" else piece_of(name) for name, kind in zip(names, classes, strict=True)]
@@ -97,7 +103,7 @@ def _read(document: dict[str, Any]) -> tuple[Vocabulary, bool]:
             raise IonError(f"the {kind} token {quoted(name)} {fault}")
     if not isinstance(template := document.get("chat_template"), str | None):
         raise IonError("`chat_template` is not text")
-    return Vocabulary(names, pieces, classes, rules, document.get("take_needed") is True, template), False
+    return Vocabulary(names, pieces, classes, rules, document.get("take_needed") is True, template)
 
 
 def _names(vocab: Any, size: Any) -> list[str]:

@@ -35,12 +35,12 @@ class Vocabulary:
         """A copy with each entry at its id, which is either taken already or the next one."""
         names, pieces, classes = list(self.names), list(self.pieces), list(self.classes)
         for id, (piece, token_class) in entries:
-            if id == len(names):
-                names.append(name_of(piece, self.specials))
-                pieces.append(piece)
-                classes.append(token_class)
-            else:
-                names[id], pieces[id], classes[id] = name_of(piece, self.specials), piece, token_class
+            place = slice(id, id + 1)
+            names[place], pieces[place], classes[place] = (
+                [name_of(piece, self.specials)],
+                [piece],
+                [token_class],
+            )
         return replace(self, names=names, pieces=pieces, classes=classes)
 
     def with_names(self, tokens: Sequence[str]) -> "Vocabulary":
@@ -70,15 +70,10 @@ class Vocabulary:
         return replace(self, names=names)
 
     def prefix(self, size: int) -> "Vocabulary":
-        take_needed = self.take_needed and size >= len(self)
-        return Vocabulary(
-            self.names[:size],
-            self.pieces[:size],
-            self.classes[:size],
-            self.rules,
-            take_needed,
-            self.chat_template,
-        )
+        if size >= len(self):
+            return self
+        names, pieces, classes = self.names[:size], self.pieces[:size], self.classes[:size]
+        return replace(self, names=names, pieces=pieces, classes=classes, take_needed=False)
 
     def without(self, ids: Iterable[int]) -> "Vocabulary":
         """The other tokens, renumbered."""
@@ -98,7 +93,8 @@ class Vocabulary:
         return ids[bisect_left(ids, known, key=beginning) : bisect_right(ids, known, key=beginning)]
 
     def spell(self, ids: Iterable[int]) -> bytes:
-        return b"".join([self.pieces[id] for id in ids])
+        pieces = self.pieces
+        return b"".join([pieces[id] for id in ids])
 
     @cached_property
     def by_piece(self) -> list[int]:

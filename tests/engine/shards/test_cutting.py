@@ -9,7 +9,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 
 from ion_engine import Corpus, IonError, build, families, load
 from ion_engine.corpus import parts, pieces
-from ion_engine.families import FastTokenizer
+from ion_engine.families.fast import PublishedTokenizer
 from ion_engine.shards import cutting, listing
 from ion_engine.shards.encoding import Encoder
 from ion_engine.shards.writing import write_shards
@@ -42,7 +42,7 @@ def published(kind, corpus):
         vocab_size=500, special_tokens=[end], max_token_length=16, show_progress=False
     )
     stock.train_from_iterator(corpus, trainer)
-    return FastTokenizer(stock.to_str().encode())
+    return PublishedTokenizer(stock.to_str().encode())
 
 
 @pytest.fixture(

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError, Mix, Tokenizer, build, iterate
-from ion_engine.families import FastTokenizer
+from ion_engine.families.fast import PublishedTokenizer
 from ion_engine.shards.manifest import SplitTotals
 from ion_engine.shards.writing import write_shards
 from tests.engine.shards.folders import BOS, EOS, contents, corpus_of, decoded, ids_in
@@ -148,7 +148,7 @@ def test_the_default_marks_follow_the_tokenizer(tmp_path, template, marks):
     stock = tokenizers.Tokenizer(tokenizers.models.BPE({"<s>": 0, "</s>": 1, "a": 2}, []))
     stock.add_special_tokens(["<s>", "</s>"])
     stock.post_processor = tokenizers.processors.TemplateProcessing(template, special_tokens=[("<s>", 0)])
-    published = FastTokenizer(stock.to_str().encode())
+    published = PublishedTokenizer(stock.to_str().encode())
     assert write_shards(published, corpus_of(tmp_path / "a.jsonl", ["a"]), tmp_path).document_marks == marks
     assert ids_in(tmp_path / "train.bin") == [0] * (marks == "both") + [2, 1]
 

@@ -10,7 +10,12 @@ from ion_engine.tokenizer.formats.v1.reference import Phrases
 from ion_engine.tokenizer.formats.v1.rule import LETTER, SPACES, Rules, lower
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
-RULES = Rules(lowercase=True, whitespace="drop", fallback="characters")
+
+class BasicRules(Rules):
+    """Those of a file that has no `rules`. They equal no rules of a build."""
+
+
+RULES = BasicRules(lowercase=True, whitespace="drop", fallback="characters")
 
 # Such a file knows nothing of ion's units: its words may be whole numbers, and its marks are single.
 _UNIT = f"{LETTER}+|[0-9]+|[^{SPACES}]"

@@ -1,5 +1,6 @@
 """Format 1.0 behind the interface that all formats share."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 from ion_engine.interface.base import Step, Token
 from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats import codec
-from ion_engine.tokenizer.formats.v1 import offsets, steps
 from ion_engine.tokenizer.formats.v1.reference import ReferenceEncoder
-from ion_engine.tokenizer.formats.v1.rule import split_units, unmark
+from ion_engine.tokenizer.formats.v1.rule import BOUNDARY, Rules, split_units, unmark
+from ion_engine.tokenizer.formats.v1.steps import explain
 
 
 class Codec(codec.Codec):
+    rules: Rules
+
     @cached_property
     def _encoder(self) -> ReferenceEncoder:
         return ReferenceEncoder(self.vocabulary)
@@ -44,11 +47,23 @@ class Codec(codec.Codec):
         return text, body[-2:] + " " * (body != marked)  # as far as the boundary rule looks back
 
     def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]:
-        return offsets.spans(text, self._encoder.rules, (self.vocabulary.pieces[id] for id in ids))
+        """An implicit space covers nothing."""
+        origins = range(len(text)) if self.rules.lossless else self.rules.origins(text)
+        implicit = {0} | {
+            match.start() - 1 for match in re.finditer(BOUNDARY, " " + self.rules.prepare(text))
+        }
+        places = []  # of each character of the marked text
+        for index, origin in enumerate(origins):
+            if index in implicit:
+                places.append((origin, origin))
+            places.append((origin, origin + 1))
+        return ((places[start][0], places[end - 1][1]) for start, end in super().spans(text, ids))
 
     def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]:
-        pieces = [self.vocabulary.pieces[token.id] for token in tokens]
-        return steps.explain(*steps.as_matched(pieces, tokens), original=text)
+        ids = [token.id for token in tokens]
+        spans = zip(tokens, super().spans(text, ids), strict=True)
+        in_marked = [token._replace(start=start, end=end) for token, (start, end) in spans]
+        return explain(super().decode(ids), in_marked, original=text)
 
     def split_prompt(self, text: str) -> codec.Prompt:
         from ion_engine.tokenizer.formats.v1.prompts import split_prompt

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ion_engine.interface.base import Step, Token
-from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats.v1.rule import split_units
 
 _AS_SEEN = "The text as this tokenizer sees it: with its implicit spaces, and without what it drops."
@@ -14,16 +13,6 @@ _REASONS = {
     "special": "Nothing in the vocabulary can spell {shown}, so it becomes the unknown token {id}.",
     "whole": "No phrase starts here, and {shown} is in the fallback alphabet: token {id}.",
 }
-
-
-def as_matched(pieces: list[bytes], tokens: list[Token]) -> tuple[str, list[Token]]:
-    """The text that the encoder saw, with its implicit spaces, and the tokens' places in it."""
-    located, end = [], 0
-    for piece, token in zip(pieces, tokens, strict=True):
-        starts = [byte & 0xC0 != 0x80 for byte in piece]  # of characters
-        start, end = end - (not starts[0]), end + sum(starts)
-        located.append(token._replace(start=start, end=end))
-    return to_text(b"".join(pieces)), located
 
 
 def explain(text: str, tokens: list[Token], original: str) -> Iterator[Step]:

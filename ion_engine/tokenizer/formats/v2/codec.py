@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from ion_engine.interface.base import Step, Token
 from ion_engine.runtime.text import to_bytes, to_text
@@ -11,12 +11,11 @@ from ion_engine.tokenizer.formats import codec
 from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES, Rules
 
 _KEY = 4  # tokens are indexed by this many of their first bytes
+_SHORT_LENGTHS = range(_KEY - 1, 0, -1)
 
 
 class Codec(codec.Codec):
-    @cached_property
-    def _rules(self) -> Rules:
-        return cast(Rules, self.vocabulary.rules)
+    rules: Rules
 
     @cached_property
     def _ids(self) -> dict[bytes, int]:
@@ -25,18 +24,18 @@ class Codec(codec.Codec):
     @cached_property
     def _lengths(self) -> dict[bytes, list[int]]:
         """For each start of a token, the lengths worth trying, longest first."""
-        lengths: defaultdict[bytes, set[int]] = defaultdict(lambda: set(range(1, _KEY)))
+        lengths: defaultdict[bytes, set[int]] = defaultdict(lambda: set(_SHORT_LENGTHS))
         for piece in self._ids:
             lengths[piece[:_KEY]].add(len(piece))
         return {start: sorted(found, reverse=True) for start, found in lengths.items()}
 
     def _longest(self, data: bytes, start: int, end: int) -> int:
         """The token that matches at `start` and stops by `end`. A byte past `end` is only looked at."""
-        for length in self._lengths.get(data[start : start + _KEY], range(_KEY - 1, 0, -1)):
+        for length in self._lengths.get(data[start : start + _KEY], _SHORT_LENGTHS):
             stop = start + length
             if stop <= end and (id := self._ids.get(piece := data[start:stop])) is not None:
                 before_letter = stop < len(data) and data[stop] in LETTER_BYTES
-                if not (before_letter and self._rules.is_bounded(piece)):
+                if not (before_letter and self.rules.is_bounded(piece)):
                     return id
         raise AssertionError("every byte is a token")
 
@@ -51,16 +50,7 @@ class Codec(codec.Codec):
     def compiled_encoder(self) -> Any:
         from ion_engine.tokenizer.formats.v2.fast import FastEncoder
 
-        return FastEncoder(self.vocabulary.pieces, self._rules)
-
-    def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]:
-        end = 0
-        for id in ids:
-            piece = self.vocabulary.pieces[id]
-            if 0x80 <= piece[0] < 0xC0:  # a later byte of a character
-                yield end - 1, end
-            else:
-                yield end, (end := end + (len(piece.decode()) if len(piece) > 1 else 1))
+        return FastEncoder(self.vocabulary.pieces, self.rules)
 
     def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]:
         yield Step((text,) if text else (), None, "From the left, take the longest token that matches.")
@@ -75,7 +65,7 @@ class Codec(codec.Codec):
             else:
                 kind = {"phrase": "phrase", "word": "word"}.get(token.token_class, "piece")
                 why = f"The longest token here is the {kind} {done[-1]!r}: token {token.id}."
-            lengths = self._lengths.get(data[at : at + _KEY], range(_KEY - 1, 0, -1))
+            lengths = self._lengths.get(data[at : at + _KEY], _SHORT_LENGTHS)
             longest = next(found for length in lengths if (found := data[at : at + length]) in self._ids)
             if longest != piece:
                 why += f" {longest.decode()!r} is longer, but a phrase may not end inside a word."
@@ -100,7 +90,7 @@ class Codec(codec.Codec):
                 endings[tuple(run)] = [each for each in last if not self._loses(pieces[each], left, earlier)]
                 for each in last:
                     more = pieces[each][left:]
-                    earlier[more] = earlier.get(more, True) and self._rules.is_bounded(pieces[each])
+                    earlier[more] = earlier.get(more, True) and self.rules.is_bounded(pieces[each])
             (run if endings else settled).append(id)
             at += len(pieces[id])
         rest = vocabulary.spell(run)
@@ -114,7 +104,7 @@ class Codec(codec.Codec):
         ends = (end for end in range(within, len(piece) + 1) if piece[within:end] in earlier)
         return bool(earlier) and any(
             not earlier[piece[within:end]]
-            or (piece[end] not in LETTER_BYTES if end < len(piece) else self._rules.is_bounded(piece))
+            or (piece[end] not in LETTER_BYTES if end < len(piece) else self.rules.is_bounded(piece))
             for end in ends
         )
 

@@ -35,7 +35,7 @@ def opened(stock):
 @cache
 def extended(style):
     extension = extend(opened(style()), CORPUS, add=150, threads=1)
-    return extension, tokenizers.Tokenizer.from_buffer(extension.tokenizer._source)
+    return extension, tokenizers.Tokenizer.from_buffer(extension.tokenizer.source)
 
 
 def with_phrases(stock, *phrases):
