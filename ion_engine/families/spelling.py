@@ -7,6 +7,7 @@ from typing import Any
 from ion_engine.families.recipes import SPACE_MARK
 from ion_engine.interface import byte_level
 from ion_engine.interface.base import TokenClass
+from ion_engine.tokenizer.formats.stock import stage_types
 
 _RAW_BYTE = re.compile("<0x([0-9A-F]{2})>")
 _SEVERAL_UNITS = re.compile(r"\S\s+\S|[^\W_][^\w\s]")
@@ -27,15 +28,6 @@ def class_of(spelled: bytes) -> TokenClass:
     if _SEVERAL_UNITS.search(text):
         return "phrase"
     return "word" if text.startswith(" ") or not any(map(str.isalpha, text)) else "fallback"
-
-
-def stage_types(stage: Any) -> set[str]:
-    """The types of a pipeline stage and of those nested in it."""
-    if isinstance(stage, list):
-        return set().union(*map(stage_types, stage))
-    if isinstance(stage, dict):
-        return {stage.get("type", "")} | stage_types(list(stage.values()))
-    return set()
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,16 @@
 """Opening the folder that `ion export` wrote, also after `transformers` has saved it again."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ion_engine.families.fast import FastTokenizer, PublishedTokenizer
-from ion_engine.families.spelling import class_of, stage_types
+from ion_engine.families.spelling import class_of
 from ion_engine.interface import byte_level, pretrained
-from ion_engine.interface.base import BaseTokenizer
+from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats import file, stock
-from ion_engine.tokenizer.formats.rules import Rules
-from ion_engine.tokenizer.formats.v1 import rule as v1
-from ion_engine.tokenizer.formats.v2 import rule as v2
-from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
+from ion_engine.tokenizer.formats.names import name_of
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
 _PROBE_TOKENS = 2000
@@ -45,7 +41,7 @@ def open_export(folder: Path, stamp: dict[str, Any]) -> BaseTokenizer:
 
 def recover(exported: FastTokenizer, stamp: dict[str, Any]) -> BaseTokenizer:
     """The ion tokenizer that gives the same ids as `exported`, if there is one, and otherwise `exported`."""
-    stages = stage_types(exported.document["pre_tokenizer"])
+    stages = stock.stage_types(exported.document["pre_tokenizer"])
     # An export has no merges, except the few of format 1.0 that join a space to the next byte.
     if "Split" not in stages or len(exported.document["model"].get("merges", ())) > 256:
         return exported
@@ -80,42 +76,19 @@ def _recovered(exported: FastTokenizer, stamp: dict[str, Any]) -> Tokenizer | No
     pieces = [
         b"" if name in specials else byte_level.read(name.removeprefix(prefix)) or b"" for name in names
     ]
-    rules = _evident_rules(document, pieces)
+    rules = file.evident_rules(document, pieces)
     try:
         if "rules" in stamp:
             rules = type(rules)(**stamp["rules"])
     except TypeError:  # a rule of a later release
         return None
 
-    def entry(piece: bytes) -> Entry:
-        if not isinstance(rules, v1.Rules):
-            return piece, class_of(piece)
-        if len(v1.split_units(to_text(piece))) > 1:
-            return piece, "phrase"
-        return piece, "word" if class_of(piece) != "fallback" else "fallback"
-
-    classes: Any = ["special" if name in specials else "word" for name in names]
-    blank = Vocabulary(names, [b""] * len(names), classes, rules, stamp.get("take_needed") is True)
+    classes: list[TokenClass] = [
+        rules.token_class(piece, class_of(piece)) if piece else "special" for piece in pieces
+    ]
+    names = [name_of(piece, specials) if piece else name for name, piece in zip(names, pieces, strict=True)]
+    vocabulary = Vocabulary(names, pieces, classes, rules, stamp.get("take_needed") is True)
     try:
-        vocabulary = blank.with_entries((id, entry(piece)) for id, piece in enumerate(pieces) if piece)
-        return Tokenizer.from_bytes(file.dumps(vocabulary))
+        return Tokenizer.from_bytes(file.dumps(vocabulary))  # reading the file checks it
     except IonError:
         return None
-
-
-def _evident_rules(document: dict[str, Any], pieces: list[bytes]) -> Rules:
-    """The rules that the tokens obey, for an export from before they were stored in its config."""
-    if stage_types(document["normalizer"]) <= {"ByteLevel"}:
-        rules = v2.Rules(match="words" if "(?!" in repr(document["pre_tokenizer"]) else "bytes")
-        tokens = set(pieces) - {b""}
-        limits: Any = ({"digits": "single"}, {"digits": "pairs"}, {"split_lines": True})
-        for limit in limits:
-            stricter = replace(rules, **limit)
-            if tokens.issuperset(stricter.alphabet) and not any(stricter.fault(each, "") for each in tokens):
-                rules = stricter
-        return rules
-    return v1.Rules(
-        lowercase="Lowercase" in stage_types(document["normalizer"]),
-        whitespace="drop" if repr(r"\A | \z") in repr(document["normalizer"]) else "keep",
-        fallback="fragments" if document["model"]["type"] == "WordPiece" else "characters",
-    )

@@ -21,12 +21,12 @@ class StreamDecoder:
     """
 
     def __init__(self, tokenizer: Any, *, skip_special_tokens: bool = False) -> None:
-        tokenizer = opened(tokenizer)
-        published = isinstance(tokenizer, ServedBPE)
-        self._vocabulary = tokenizer.vocabulary
-        self._tokenizer = tokenizer.tokenizer if published else tokenizer
+        served = opened(tokenizer)
+        self._vocabulary = served.vocabulary
+        self._is_bpe = isinstance(served, ServedBPE)
+        self._tokenizer = served.tokenizer if self._is_bpe else served
         self._skip_special = skip_special_tokens
-        self._characters = codecs.getincrementaldecoder("utf-8")("replace" if published else ERRORS)
+        self._characters = codecs.getincrementaldecoder("utf-8")("replace" if self._is_bpe else ERRORS)
         self._held = ""
         self._previous: list[int] = []
 
@@ -42,8 +42,7 @@ class StreamDecoder:
             return self._tokenizer.decode([*before, id])[len(self._tokenizer.decode(before)) :]
         if special:
             return self._settle(b"", last=True) + name
-        first_of_published = not before and not isinstance(self._tokenizer, Tokenizer)
-        if first_of_published and self._tokenizer.decode(id) != piece.decode(errors="replace"):
+        if self._is_bpe and not before and self._tokenizer.decode(id) != piece.decode(errors="replace"):
             piece = piece.removeprefix(b" ")  # as SentencePiece does
         return self._settle(piece)
 

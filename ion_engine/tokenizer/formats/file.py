@@ -1,6 +1,6 @@
 """tokenizer.json: writing it, and reading it back with every claim checked."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any, get_args, get_type_hints
 
 import orjson
@@ -10,6 +10,7 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.tokenizer.formats.codec import Codec
 from ion_engine.tokenizer.formats.names import check_special, name_of, piece_of, quoted
 from ion_engine.tokenizer.formats.rules import Rules
+from ion_engine.tokenizer.formats.stock import stage_types
 from ion_engine.tokenizer.formats.v1 import basic
 from ion_engine.tokenizer.formats.v1 import codec as v1_codec
 from ion_engine.tokenizer.formats.v1 import rule as v1_rule
@@ -148,3 +149,22 @@ def _rules(kind: type[Rules], stored: Any) -> Rules:
                 f"its `rules` are not ones that this ion knows ({quoted(name)} is {quoted(value)})"
             )
     return kind(**stored)
+
+
+def evident_rules(document: dict[str, Any], pieces: list[bytes]) -> Rules:
+    """The rules that the tokens of an export obey, for one from before they were stored in its config."""
+    normalizers = stage_types(document["normalizer"])
+    if normalizers <= {"ByteLevel"}:
+        rules = v2_rule.Rules(match="words" if "(?!" in repr(document["pre_tokenizer"]) else "bytes")
+        tokens = set(pieces) - {b""}
+        limits: Any = ({"digits": "single"}, {"digits": "pairs"}, {"split_lines": True})
+        for limit in limits:
+            stricter = replace(rules, **limit)
+            if tokens.issuperset(stricter.alphabet) and not any(stricter.fault(each, "") for each in tokens):
+                rules = stricter
+        return rules
+    return v1_rule.Rules(
+        lowercase="Lowercase" in normalizers,
+        whitespace="drop" if repr(r"\A | \z") in repr(document["normalizer"]) else "keep",
+        fallback="fragments" if document["model"]["type"] == "WordPiece" else "characters",
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from ion_engine.interface.base import TokenClass
 from ion_engine.runtime.text import to_bytes
 
 
@@ -33,6 +34,10 @@ class Rules:
     def shown(self, text: str) -> str:
         """A token as it would stand at the start of a text."""
         return text.removeprefix(" ")
+
+    def token_class(self, piece: bytes, estimate: TokenClass) -> TokenClass:
+        """The class nearest to `estimate` that the format allows for `piece`."""
+        return estimate
 
     def fault(self, piece: bytes, token_class: str) -> str | None:
         """Why no build could have made this token, if that would make encoders or exports disagree."""

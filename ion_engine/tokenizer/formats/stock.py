@@ -28,6 +28,15 @@ def replace(pattern: str, content: str) -> Stage:
     return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
 
 
+def stage_types(stage: Any) -> set[str]:
+    """The types of a pipeline stage and of those nested in it."""
+    if isinstance(stage, list):
+        return set().union(*map(stage_types, stage))
+    if isinstance(stage, dict):
+        return {stage.get("type", "")} | stage_types(list(stage.values()))
+    return set()
+
+
 def free_prefix(vocabulary: Vocabulary) -> str:
     """A character that is neither in a special token nor in the byte alphabet."""
     taken = set("".join(vocabulary.specials))

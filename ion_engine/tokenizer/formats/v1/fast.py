@@ -22,7 +22,7 @@ from ion_engine.tokenizer.formats.v2 import fast
 from ion_engine.tokenizer.formats.v2.rule import Rules
 
 OPEN, CLOSE = 0xFC, 0xFD
-_SHORT_CHARACTERS = 100  # for fewer, plain Python is done before the kernels' arrays are made
+_SHORT_CHARACTERS = 200  # for fewer, plain Python is done before the kernels' arrays are made
 
 
 @kernel
@@ -88,11 +88,11 @@ class FastEncoder(BatchEncoder):
         return cut_at_lines(text, TASK_CHARACTERS)  # no token crosses the start of such a line
 
     def _encode_task(self, texts: list[str]) -> FlatIds:
-        text, edges = transcode(texts, np.empty(0, np.uint8), 0)
-        marked = np.empty(marked_size(edges[-1] + len(texts)), np.uint8)
-        framed = np.empty(3 * len(marked), np.uint8)  # a unit of one byte becomes three
-        size = _frame(text, edges, marked, framed)
         with fast.workspace() as space:
+            text, edges = transcode(texts, space.text, 0)
+            marked = np.empty(marked_size(edges[-1] + len(texts)), np.uint8)
+            framed = np.empty(3 * len(marked), np.uint8)  # a unit of one byte becomes three
+            size = _frame(text, edges, marked, framed)
             found = self._longest_match.encode_bytes(framed, size, space)
             ids, ends = self._longest_match.split(found[: _unframe(found, *self._frame_ids)], len(texts))
         return FlatIds(ids, ends, np.diff(edges, prepend=0))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from ion_engine.interface.base import TokenClass
 from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.tokenizer.formats import rules
 
@@ -84,6 +85,11 @@ class Rules(rules.Rules):
 
     def shown(self, text: str) -> str:
         return unmark(text)
+
+    def token_class(self, piece: bytes, estimate: TokenClass) -> TokenClass:
+        if len(split_units(to_text(piece))) > 1:
+            return "phrase"
+        return "word" if estimate == "phrase" else estimate
 
     def fault(self, piece: bytes, token_class: str) -> str | None:
         text = to_text(piece)

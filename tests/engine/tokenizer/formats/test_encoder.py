@@ -12,6 +12,7 @@ from ion_engine.runtime.text import to_bytes
 from ion_engine.tokenizer.formats import transcoding
 from ion_engine.tokenizer.formats.v1.rule import Rules
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
+from ion_engine.tokenizer.tokenizer import WARM_UP
 from tests.support import HARD_TEXTS, make_prose, texts
 
 LONG_RUNS = [mark * length for mark in "a= \n龘🦊" for length in (14, 15, 16, 31, 64, 200)]
@@ -50,6 +51,7 @@ def test_the_longest_phrase_then_the_word_then_pieces():
 def test_both_encoders_agree_and_lose_nothing(lossless, text):
     ids = lossless.codec.encode(text)
     assert lossless.compiled_encoder.encode(text) == ids
+    assert lossless.compiled_encoder.encode_batch([text], 1)[0].tolist() == ids
     assert lossless._decode(ids) == lossless._compiled_decoder.decode(ids) == text
     assert all(4 <= id < lossless.vocab_size for id in ids)
 
@@ -109,6 +111,33 @@ def test_a_huge_repeat_builds_and_comes_back(repeated, implicit_space):
     text = repeated * (2_200_000 // len(repeated.encode()))
     tokenizer = build([text], 400, implicit_space=implicit_space)
     assert tokenizer.decode(tokenizer.encode(text)) == text
+
+
+def test_the_kernel_takes_over_once_enough_text_has_come(either_format, prose, monkeypatch):
+    monkeypatch.setattr(Tokenizer, "_warm_up", WARM_UP)  # as it is outside the tests
+    tokenizer, text = Tokenizer.from_bytes(either_format.to_bytes()), prose[0]
+    expected = tokenizer.codec.encode(text)
+    for _ in range(WARM_UP // len(text)):
+        assert tokenizer.encode(text) == expected
+    assert "compiled_encoder" not in vars(tokenizer)
+    assert tokenizer.encode(text) == expected
+    assert vars(tokenizer)["compiled_encoder"] is not None
+    assert tokenizer.encode(text) == tokenizer.encode_batch([text])[0].tolist() == expected
+    assert tokenizer.decode(expected) == text
+
+
+def test_a_phrase_of_the_greatest_length_matches_or_gives_way():
+    phrase = " a" * (Rules.MAX_TOKEN_BYTES // 2)
+    tokenizer = by_hand(phrase=[phrase, " a a"], word=[" a"])
+    for text in (phrase[1:], phrase[1:] + "b"):
+        assert tokenizer.compiled_encoder.encode(text) == tokenizer.codec.encode(text)
+
+
+def test_a_token_of_bytes_that_no_text_has_never_matches():
+    entries = [(piece, "fallback") for piece in [*Rules().alphabet, b"a\xfd", b"\xfd\xfc", b"\xfd\xff"]]
+    tokenizer, texts = Tokenizer(Vocabulary.of([], entries, Rules())), ["a a", "a"]
+    encoded = tokenizer.compiled_encoder.encode_batch(texts, 1)
+    assert [ids.tolist() for ids in encoded] == list(map(tokenizer.codec.encode, texts))
 
 
 def test_threads_share_one_tokenizer(either_format, prose):
