@@ -185,6 +185,8 @@ class Extender:
         base, write_only, writer, with_digits = self.base, self.write_only, writer_of(self.base), None
         training, held_out = _split(sample, write_only)
         learnt = list(passages(training, replies_only=write_only))
+        tokenizer: Any
+        with_phrases: BaseTokenizer
         if isinstance(base, Tokenizer):
             texts = training if base.chat_template else learnt
             tokenizer = with_phrases = iterate(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ion_engine.interface.base import TokenClass
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.text import to_text
-from ion_engine.tokenizer.formats.v1.reference import Phrases
+from ion_engine.tokenizer.formats.v1.reference import Node
 from ion_engine.tokenizer.formats.v1.rule import LETTER, SPACES, Rules, lower
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
@@ -25,7 +25,7 @@ class BasicEncoder:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.texts = [to_text(piece).strip() for piece in vocabulary.pieces]
         self.vocabulary = vocabulary
-        self.tokens = Phrases()
+        self.tokens = Node()
         self.letters: dict[str, int] = {}
         specials = {name.lower().strip("<>[]"): id for name, id in vocabulary.specials.items()}
         self.unknown = specials.get("unk")
@@ -33,21 +33,21 @@ class BasicEncoder:
         for id in reversed(range(len(vocabulary))):
             text, kind = self.texts[id], vocabulary.classes[id]
             if text and (len(text) > 1 or kind != "fallback"):
-                self.tokens.add([" " + unit for unit in re.findall(_UNIT, text)], id)
+                self.tokens.insert(re.findall(_UNIT, text)).id = id
             if len(text) == 1 and (kind == "fallback" or text not in self.letters):
                 self.letters[text] = id
 
     def match(self, prepared: str) -> Iterator[tuple[int, int, int]]:
         """Each token's id, start and end. A character with no token, and no `<unk>`, is left out."""
         found = list(re.finditer(_UNIT, prepared))
-        units = [" " + match[0] for match in found]
+        units = [match[0] for match in found]
         start = 0
         while start < len(units):
             id, end = self.tokens.longest(units, start)
             if id is not None:
                 yield id, found[start].start(), found[end - 1].end()
             else:
-                for at, character in enumerate(found[start][0], found[start].start()):
+                for at, character in enumerate(units[start], found[start].start()):
                     if (id := self.letters.get(character, self.unknown)) is not None:
                         yield id, at, at + 1
             start = end

@@ -16,7 +16,6 @@ from ion_engine.tokenizer.formats.batch_encoder import TASK_CHARACTERS, BatchEnc
 from ion_engine.tokenizer.formats.flat import FlatIds
 from ion_engine.tokenizer.formats.transcoding import SEPARATOR, transcode
 from ion_engine.tokenizer.formats.v1.reference import ReferenceEncoder
-from ion_engine.tokenizer.formats.v1.rule import split_units
 from ion_engine.tokenizer.formats.v1.unit_kernels import mark, marked_size, unit_end
 from ion_engine.tokenizer.formats.v2 import fast
 from ion_engine.tokenizer.formats.v2.rule import Rules
@@ -59,15 +58,18 @@ def _framed_tokens(reference: ReferenceEncoder) -> list[bytes]:
     for piece, id in reference.words.items():
         if len(piece) == 1 or max(piece) < OPEN:
             can_spell = len(piece) <= reference.longest_piece[piece[0]]
-            tokens[id] = piece if can_spell else _framed([piece])
-    for phrase, id in reference.phrases.items():
-        if id is not None:
-            tokens[id] = _framed(map(to_bytes, split_units(phrase)))
+            tokens[id] = piece if can_spell else _framed(piece)
+    waiting = [(b"", reference.phrases)]
+    while waiting:
+        run, node = waiting.pop()
+        if node.id is not None:
+            tokens[node.id] = run
+        waiting += [(run + _framed(to_bytes(unit)), child) for unit, child in node.following.items()]
     return tokens
 
 
-def _framed(units: Iterable[bytes]) -> bytes:
-    return b"".join(b"%c%b%c" % (OPEN, unit, CLOSE) for unit in units)
+def _framed(unit: bytes) -> bytes:
+    return b"%c%b%c" % (OPEN, unit, CLOSE)
 
 
 class FastEncoder(BatchEncoder):

@@ -1,7 +1,7 @@
 """The encoder in plain Python: the longest phrase, else the word, else the longest pieces that spell it."""
 
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import cast
 
 from ion_engine.runtime.text import to_bytes, to_text
@@ -9,35 +9,41 @@ from ion_engine.tokenizer.formats.v1.rule import Rules, mark, split_units
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 
-class Phrases(dict[str, int | None]):
-    """Each run of units that starts a phrase, joined, with its id if it is a whole one."""
+@dataclass(slots=True)
+class Node:
+    """A run of units: its token, if it is one, and the units that continue it towards a phrase."""
 
-    def add(self, units: list[str], id: int) -> None:
-        for run in accumulate(units):
-            self.setdefault(run)
-        self[run] = id
+    id: int | None = None
+    following: dict[str, "Node"] = field(default_factory=dict)
+
+    def insert(self, units: Iterable[str]) -> "Node":
+        node = self
+        for unit in units:
+            node = node.following.get(unit) or node.following.setdefault(unit, Node())
+        return node
 
     def longest(self, units: list[str], start: int) -> tuple[int | None, int]:
-        """The longest phrase at `units[start]` and where it ends; with none, the end of that one unit."""
-        best: tuple[int | None, int] = None, start + 1
-        run, end = "", start
-        while end < len(units) and (run := run + units[end]) in self:
+        """The longest token at `units[start]` and where it ends; with none, the end of that one unit."""
+        best, best_end = None, start + 1
+        node: Node | None = self
+        end = start
+        while end < len(units) and node and (node := node.following.get(units[end])):
             end += 1
-            if self[run] is not None:
-                best = self[run], end
-        return best
+            if node.id is not None:
+                best, best_end = node.id, end
+        return best, best_end
 
 
 class ReferenceEncoder:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self.rules = vocabulary, cast(Rules, vocabulary.rules)
-        self.phrases = Phrases()
+        self.phrases = Node()
         self.words: dict[bytes, int] = {}  # every token that fits inside one unit
         self.longest_piece = [1] * 256  # by first byte
         for id, (piece, kind) in enumerate(zip(vocabulary.pieces, vocabulary.classes, strict=True)):
             if kind == "phrase":
                 if len(units := split_units(to_text(piece))) > 1:
-                    self.phrases.add(units, id)
+                    self.phrases.insert(units).id = id
             elif kind != "special":
                 self.words[piece] = id
                 self.longest_piece[piece[0]] = max(self.longest_piece[piece[0]], len(piece))

@@ -127,8 +127,9 @@ def test_the_kernel_takes_over_once_enough_text_has_come(either_format, prose, m
 
 
 def test_a_phrase_of_the_greatest_length_matches_or_gives_way():
-    phrase = " a" * (Rules.MAX_TOKEN_BYTES // 2)
-    tokenizer = by_hand(phrase=[phrase, " a a"], word=[" a"])
+    word = " " + "a" * 63
+    phrase = word * (Rules.MAX_TOKEN_BYTES // len(word))
+    tokenizer = by_hand(phrase=[phrase, word * 2], word=[word])
     for text in (phrase[1:], phrase[1:] + "b"):
         assert tokenizer.compiled_encoder.encode(text) == tokenizer.codec.encode(text)
 
