@@ -14,7 +14,7 @@ from ion_engine.corpus import Continuation
 from ion_engine.corpus.opening import name_of, open_text
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.events import CancelCheck, Job, Progress, Reading
+from ion_engine.runtime.events import UNWATCHED, Job, Reading
 from ion_engine.runtime.files import StrPath
 from ion_engine.shards.decoding import decode_runs
 from ion_engine.shards.encoding import Encoder, TextCounts
@@ -31,11 +31,9 @@ def encode_documents(
     *,
     allow_special: bool = False,
     as_text: bool = False,
-    progress: Progress | None = None,
-    cancel: CancelCheck | None = None,
+    job: Job = UNWATCHED,
 ) -> Iterator[Iterator[np.ndarray]]:
     """For each document, its ids in one or more runs. Use up a document before asking for the next."""
-    job = Job(progress, cancel)
     encoder = Encoder(tokenizer, allow_special=allow_special, as_text=as_text)
 
     def numbered() -> Iterator[tuple[int, np.ndarray]]:

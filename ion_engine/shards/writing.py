@@ -14,7 +14,7 @@ from ion_engine.corpus import Corpus, pieces
 from ion_engine.corpus.parts import Part, check_sendable
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError, Message, Setting
-from ion_engine.runtime.events import UNWATCHED, CancelCheck, Event, Job, Notice, Progress
+from ion_engine.runtime.events import UNWATCHED, Event, Job, Notice
 from ion_engine.runtime.executors import executor, results, thread_count
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.folders import DISTRIBUTION
@@ -68,8 +68,7 @@ def write_shards(
     force: bool = False,
     cluster: str | None = None,
     threads: int | None = None,
-    progress: Progress | None = None,
-    cancel: CancelCheck | None = None,
+    job: Job = UNWATCHED,
 ) -> Manifest:
     """Write the corpus's ids to `directory`, resuming an unfinished run.
 
@@ -85,7 +84,7 @@ def write_shards(
     if shard_size is not None and shard_size < 1:
         raise IonError(Setting("shard_size"), f" must be at least 1, not {shard_size}.")
     options = (LAYOUTS[layout], shard_size and min(shard_size, LAYOUTS[layout].max_size), held_out)
-    marks, job = Marks.of(tokenizer, document_marks), Job(progress, cancel)
+    marks = Marks.of(tokenizer, document_marks)
     encoder = Encoder(tokenizer, allow_special=allow_special, as_text=as_text)
     dtype, digest = LAYOUTS[layout].dtype_for(tokenizer.vocab_size), fingerprint(tokenizer)
     watch = InputWatch(corpus)

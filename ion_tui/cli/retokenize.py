@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import check_output, is_stdout, open_output
 from ion_engine.runtime.inputs import tokenizer_files
 from ion_tui.cli.commands import job_command, sources_argument
@@ -91,7 +92,7 @@ def _listing(
         yield (text if format == "both" else text[:-1]).encode() + b"\n"
 
     lines = listing.ids_line if format == "ids" else token_lines
-    for document in listing.encode_documents(tokenizer, corpus, progress=progress, **options):
+    for document in listing.encode_documents(tokenizer, corpus, job=Job(progress), **options):
         yield from lines(document)
 
 
@@ -100,6 +101,6 @@ def _write_shards(tokenizer: BaseTokenizer, corpus: Corpus, directory: str, **op
     from ion_engine.shards.writing import write_shards
 
     with reporting() as progress:
-        manifest = write_shards(tokenizer, corpus, directory, progress=progress, **options)
+        manifest = write_shards(tokenizer, corpus, directory, job=Job(progress), **options)
         progress.step("Encoding", 1, amount(manifest.text_bytes, manifest.documents))
     print_lines(err, *written_lines(directory, manifest), *mix_lines(corpus, tokenizer))

@@ -10,7 +10,6 @@ from textual.containers import Grid
 
 from ion_engine.runtime.events import Job
 from ion_tui.app import preferences
-from ion_tui.app.jobs import listeners
 from ion_tui.app.screens.job_page import JobPage, Parts
 from ion_tui.app.widgets.form import Note
 from ion_tui.app.widgets.option_field import OptionField, fields
@@ -61,9 +60,7 @@ class ShardsScreen(JobPage):
         def work(job: Job, force: bool) -> Any:
             from ion_engine.shards.writing import write_shards
 
-            return write_shards(
-                tokenizer, source.open(job.progress), folder, force=force, **options, **listeners(job)
-            )
+            return write_shards(tokenizer, source.open(job.progress), folder, force=force, job=job, **options)
 
         def report(manifest: Any) -> Parts:
             preferences.add_to_history(str(folder))

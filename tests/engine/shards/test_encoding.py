@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError, families
 from ion_engine.corpus import parts, pieces
-from ion_engine.runtime.events import Notice
+from ion_engine.runtime.events import Job, Notice
 from ion_engine.shards import cutting, encoding, listing
 from ion_engine.shards.writing import write_shards
 from tests.engine.shards.folders import BOS, EOS, corpus_of, decoded, ids_in
@@ -54,7 +54,7 @@ def test_tokens_cross_every_kind_of_cut(crossing, texts, piece, batch, part, all
         paths, out, events = [Path(folder, f"{n}.txt") for n in range(len(texts))], Path(folder, "out"), []
         for path, text in zip(paths, texts, strict=True):
             path.write_text(text, "utf-8")
-        options = {"allow_special": allow_special, "progress": events.append}
+        options = {"allow_special": allow_special, "job": Job(events.append)}
         assert listed(crossing, Corpus(paths), **options) == expected
         manifest = write_shards(crossing, Corpus(paths), out, validation=0.5, validation_by="tail", **options)
         whole = [id for ids in expected for id in [*ids, EOS]]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError, Mix, Tokenizer, build, iterate
 from ion_engine.families.fast import PublishedTokenizer
+from ion_engine.runtime.events import Job
 from ion_engine.shards.manifest import SplitTotals
 from ion_engine.shards.writing import write_shards
 from tests.engine.shards.folders import BOS, EOS, contents, corpus_of, decoded, ids_in
@@ -237,7 +238,7 @@ def test_documents_are_picked_by_their_text_alone(tokenizer, tmp_path):
 
 def test_a_share_that_is_far_from_the_one_asked_for_is_told(tokenizer, prose, tmp_path):
     corpus, events = corpus_of(tmp_path / "a.jsonl", ["".join(prose), *map(str, range(100))]), []
-    options = {"validation": 0.2, "validation_by": "document", "progress": events.append}
+    options = {"validation": 0.2, "validation_by": "document", "job": Job(events.append)}
     write_shards(tokenizer, corpus, tmp_path / "out", **options)
     assert "of the tokens, not 20.00%" in events[-1].message
 

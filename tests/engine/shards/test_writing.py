@@ -8,7 +8,7 @@ import pytest
 
 from ion_engine import Cancelled, Corpus, IonError
 from ion_engine.corpus import Mix, pieces
-from ion_engine.runtime.events import Notice
+from ion_engine.runtime.events import Job, Notice
 from ion_engine.shards import encoding, listing
 from ion_engine.shards.chunks import Chunks
 from ion_engine.shards.writing import write_shards
@@ -152,7 +152,7 @@ def test_a_mix_resumes_only_with_the_same_weights(tokenizer, corpus, prose, inte
     events = []
     interrupt(tokenizer, Mix([(corpus, 1), (Corpus(tmp_path / "long.txt"), 1)]))
     mix = Mix([(corpus, 1), (Corpus(tmp_path / "long.txt"), weight)])
-    write_shards(tokenizer, mix, tmp_path / "out", progress=events.append)
+    write_shards(tokenizer, mix, tmp_path / "out", job=Job(events.append))
     assert isinstance(events[0], Notice) == (weight == 1)
     assert "".join(decoded(tokenizer, tmp_path / "out")) == "".join(mix)
 
@@ -178,7 +178,7 @@ def test_shards_inside_their_source_are_resumed_and_never_read(interrupt, prose,
         tmp_path / "a.jsonl", [*prose, {"messages": turns("Hi", "Hello")}]
     )  # a mask that looks like text
     interrupt(tokenizer, Corpus(tmp_path))
-    first = write_shards(tokenizer, Corpus(tmp_path), tmp_path / "out", progress=events.append)
+    first = write_shards(tokenizer, Corpus(tmp_path), tmp_path / "out", job=Job(events.append))
     assert any(isinstance(event, Notice) and "Resuming" in event.message for event in events)
     assert write_shards(tokenizer, Corpus(tmp_path), tmp_path / "out") == first
     with pytest.raises(IonError, match="being read"):
