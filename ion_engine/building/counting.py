@@ -2,15 +2,16 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from ion_engine.building.discovery import native, stacked
 from ion_engine.building.discovery.result import Discovered, Stream
 from ion_engine.building.discovery.trie import MAX_SYMBOLS
+from ion_engine.building.evidence import Places, without_copies
 from ion_engine.building.interning import Interned, Interner, intern_blocks
-from ion_engine.building.privacy import MAX_LOOSE_BYTES, Places
+from ion_engine.building.privacy import MAX_LOOSE_BYTES
 from ion_engine.building.sampling import Continued, Sample, working_memory
 from ion_engine.building.selection.candidate_trie import occurrences
 from ion_engine.building.selection.candidates import Candidates, Layout
@@ -36,7 +37,10 @@ def find_candidates(
     `sample` is left without its blocks.
     """
     memory = working_memory(settings)
-    while (interned := _intern(sample, interner := Interner(), settings, threads, job)) is None:
+    while True:
+        blocks, interner = _distinct_blocks(sample, settings), Interner()
+        if interned := _intern(blocks, interner, settings, threads, job):
+            break
         sample.budget = sample.kept_bytes * 2 // 3
         sample.shrink()
     symbols, ends, private, spans, words = interned
@@ -51,7 +55,7 @@ def find_candidates(
     kept_phrases = [[next(numbers) for _ in units] for units in phrases]
     kept_pieces = [piece for piece, kind in pairs if kind in ("word", "fallback")]
 
-    texts = [text for block in sample.in_order() for text in block.texts]
+    texts = list(chain.from_iterable(blocks))
     edges = np.append(0, ends)
     text_edges = np.cumsum(np.fromiter(chain([0], (len(text) + 1 for text in texts)), np.int64))
     starts_document = np.fromiter((not isinstance(text, Continued) for text in texts), np.bool_, len(texts))
@@ -59,19 +63,23 @@ def find_candidates(
     is_repeat = originals != np.arange(len(texts))
     if is_repeat.any():
         symbols |= np.repeat(is_repeat, np.diff(edges))  # no phrase is counted in a repeat
-    places = Places.of(ends[np.append(starts_document[1:], True)], settings.min_phrase_freq)
-    stream = Stream(symbols, interner.units(), places)
+    units, document_ends = interner.units(), ends[np.append(starts_document[1:], True)]
+    places = Places.of(document_ends, np.array(list(map(len, units))), settings.min_phrase_freq)
+    stream = Stream(symbols, units, places)
     # The texts can be rebuilt from the symbols, so they are freed to leave discovery more memory.
     sample.blocks.clear()
-    del interner, interned, symbols, texts
+    del interner, interned, symbols, texts, blocks
     release_freed_memory()
 
     discover = native.discover if settings.discovery == "native" else stacked.discover
     with ThreadPoolExecutor(threads) as pool:
         found = discover(stream, kept_phrases, settings, memory // 5 // _PER_PHRASE, pool, job)
         counts = found.trie.frequency[: len(stream.units)].astype(np.int64)
-        if settings.selection == "savings" and not settings.take_needed:
-            counts -= _private_counts(stream, private)
+        may_be_word = counts > 0
+        if settings.selection == "savings":
+            is_private = counts == np.bincount(stream.symbols[private] >> 1, minlength=len(counts))
+            is_short = np.array([len(unit.lstrip()) <= MAX_LOOSE_BYTES for unit in units])
+            may_be_word = is_short | found.widespread_units & ~is_private
         if is_repeat.any():
             found = _with_repeats(found, edges, originals)
         text = np.empty(0, np.uint8)
@@ -82,10 +90,24 @@ def find_candidates(
             if not settings.take_needed:
                 stream = Stream(np.empty(0, np.int32), stream.units)
         max_bytes = memory // 5 // MEMORY_PER_BYTE
-        pieces = find_pieces(stream.units, counts, kept_pieces, settings, max_bytes, pool, job)
+        pieces = find_pieces(stream.units, counts, may_be_word, kept_pieces, settings, max_bytes, pool, job)
     release_freed_memory()
     layout = Layout(edges if settings.format_1 else text_edges, starts_document, is_repeat, spans)
     return Candidates(stream, found, pieces, words, text, layout)
+
+
+def _distinct_blocks(sample: Sample, settings: Settings) -> list[list[bytes]]:
+    """The texts of each block, without the copies."""
+    if not sample.total_bytes:
+        raise IonError("The corpus is empty: there is no text to build from, special tokens apart.")
+    if not sample.blocks:
+        raise IonError(
+            "The corpus has a stretch with no break that is too long: raise ", Setting("max_memory"), "."
+        )
+    blocks = [block.texts for block in sample.in_order()]
+    parts = without_copies(list(chain.from_iterable(blocks)), settings.repeats)
+    distinct = (list(chain.from_iterable(islice(parts, len(texts)))) for texts in blocks)
+    return list(filter(None, distinct))
 
 
 def _originals(texts: list[bytes], repeats: int) -> np.ndarray:
@@ -114,28 +136,14 @@ def _with_repeats(found: Discovered, edges: np.ndarray, originals: np.ndarray) -
     return found._replace(trie=found.trie._replace(frequency=frequency))
 
 
-def _private_counts(stream: Stream, private: np.ndarray) -> np.ndarray:
-    """How often each long unit, such as `wJalrXUtnFEMI`, is part of a private string."""
-    is_long = [len(unit.lstrip()) > MAX_LOOSE_BYTES for unit in stream.units]
-    return np.bincount(stream.symbols[private] >> 1, minlength=len(stream.units)) * is_long
-
-
 def _intern(
-    sample: Sample, interner: Interner, settings: Settings, threads: int, job: Job
+    blocks: list[list[bytes]], interner: Interner, settings: Settings, threads: int, job: Job
 ) -> Interned | None:
     """None if the sample's text is so dense or varied that it must shrink."""
-    if not sample.total_bytes:
-        raise IonError("The corpus is empty: there is no text to build from, special tokens apart.")
-    if not sample.blocks:
-        raise IonError(
-            "The corpus has a stretch with no break that is too long: raise ", Setting("max_memory"), "."
-        )
 
     def fits(units: int, distinct: int) -> bool:
         job.check()
         needed = units * _PER_UNIT[settings.discovery] + distinct * _PER_DISTINCT_UNIT
         return needed <= working_memory(settings) // 2 and units < MAX_SYMBOLS // 2
 
-    return intern_blocks(
-        [block.texts for block in sample.in_order()], interner, settings.rules, fits, threads
-    )
+    return intern_blocks(blocks, interner, settings.rules, fits, threads)

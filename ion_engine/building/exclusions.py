@@ -2,10 +2,13 @@
 
 import os
 import re
+import string
+import unicodedata
 from collections.abc import Iterable
 from itertools import chain
 
-from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.runtime.errors import IonError, Message, Setting
+from ion_engine.runtime.events import Job, Notice
 from ion_engine.runtime.files import StrPath
 from ion_engine.tokenizer.formats.patterns import Choice, longest_of
 from ion_engine.tokenizer.formats.v2.rule import LETTERS
@@ -16,6 +19,8 @@ WHOLE_WORD_BELOW = 5  # shorter strings match only whole words, so that `Ed` doe
 _LETTER = f"[{LETTERS}]"
 _letter = re.compile(_LETTER).match
 _other_space = re.compile(r"[^\S ]")
+_other_apostrophe = re.compile("[’‘ʼ´`]")
+_LISTED = 20
 
 
 def read_excluded(source: StrPath | Iterable[str]) -> tuple[str, ...]:
@@ -23,13 +28,20 @@ def read_excluded(source: StrPath | Iterable[str]) -> tuple[str, ...]:
     lines = _lines(source) if isinstance(source, str | os.PathLike) else source
     strings = set()
     for number, line in enumerate(lines, 1):
-        text = " ".join(line.split())
+        text = " ".join(_cell(line).split())
         if len(text) > MAX_LENGTH or (len(text) == 1 and text.isascii()):
             raise IonError(
                 f"Line {number} of ", Setting("exclude"), f" must have from 2 to {MAX_LENGTH:,} characters."
             )
         strings.add(text)
     return tuple(sorted(strings - {""}))
+
+
+def _cell(line: str) -> str:
+    """A line without what a spreadsheet puts around it: quotes, and the separators of empty cells."""
+    line = line.strip("\ufeff,;" + string.whitespace)
+    is_quoted = len(line) > 1 and line[0] == line[-1] == '"'
+    return line[1:-1].replace('""', '"') if is_quoted else line
 
 
 def _lines(path: StrPath) -> list[str]:
@@ -50,25 +62,54 @@ def _lines(path: StrPath) -> list[str]:
 
 
 class Exclusion:
-    r"""Finds any of some strings in any letter case, with any white space between its words.
+    r"""Finds any of some strings, whatever its letter case, white space, apostrophes and Unicode form.
 
     >>> Exclusion(["Jane Doe", "Ed"]).around("ed asked JANE\n doe.")
     ['', ' asked ', '.']
     """
 
     def __init__(self, strings: Iterable[str]) -> None:
-        folded = {text.lower() if len(text.lower()) == len(text) else text for text in strings}
-        pattern = longest_of(Choice(text, _word_check(text)) for text in folded) if folded else "(?!)"
+        self._strings = list(strings)
+        forms = {
+            _folded(unicodedata.normalize(form, text)) for text in self._strings for form in ("NFC", "NFD")
+        }
+        pattern = longest_of(Choice(text, _word_check(text)) for text in forms) if forms else "(?!)"
         self._pattern = re.compile(pattern.replace(" ", " +"), re.IGNORECASE)
 
     def occurs_in(self, text: str) -> bool:
         return len(self.around(text)) > 1
 
-    def around(self, text: str) -> list[str]:
-        """The parts of `text` between the strings. There is just one if it holds none."""
-        spans = (match.span() for match in self._pattern.finditer(_other_space.sub(" ", text)))
-        edges = [0, *chain.from_iterable(spans), len(text)]
+    def around(self, text: str, found: set[str] | None = None) -> list[str]:
+        """The parts of `text` between the strings, which are added to `found`."""
+        matches = list(self._pattern.finditer(_plain(text)))
+        if found is not None:
+            found.update(_key(match[0]) for match in matches)
+        edges = [0, *chain.from_iterable(match.span() for match in matches), len(text)]
         return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+    def report_unmatched(self, found: set[str], job: Job) -> None:
+        """A string that matched nothing may be misspelt, and the real one would then not be excluded."""
+        joined = "\n".join(found)  # `Doe` was there too if `Jane Doe` was found
+        unmatched = [text for text in self._strings if _key(text) not in found and _key(text) not in joined]
+        if unmatched:
+            listed = ", ".join(map(repr, unmatched[:_LISTED]))
+            more = f" and {len(unmatched) - _LISTED:,} more" if len(unmatched) > _LISTED else ""
+            job.emit(
+                Notice(Message("These strings of ", Setting("exclude"), f" matched no text: {listed}{more}."))
+            )
+
+
+def _plain(text: str) -> str:
+    """With one kind of space and of apostrophe. Every character keeps its position."""
+    return _other_apostrophe.sub("'", _other_space.sub(" ", text))
+
+
+def _folded(text: str) -> str:
+    return _plain(text.lower() if len(text.lower()) == len(text) else text)
+
+
+def _key(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(_plain(text).lower().split()))
 
 
 def _word_check(text: str) -> str:

@@ -135,6 +135,8 @@ def count_sample(
 ) -> CountedCorpus:
     """The second half of `count`, for a sample that was scanned elsewhere. `sample` is not changed."""
     job.emit(Reading(sample.documents, sample.total_bytes))
+    if exclusion := settings.policy.exclusion:
+        exclusion.report_unmatched(sample.excluded, job)
     kept = kept or _starting_vocabulary(settings)
     sample, threads = sample.copy(), thread_count(threads)
     with announcing(job):

@@ -1,21 +1,15 @@
-"""Keeping private text out of a vocabulary, which ships with every model.
+"""Finding e-mail addresses, long numbers and keys. No phrase is counted inside or beside one.
 
-Two rules hold for every phrase. It is never counted inside or beside a `private_spans` match, and it must
-occur in several `Places`.
+The rules of `evidence.py` keep out private text that a few documents have. These patterns are for what
+passes them: a key in a system prompt, or an address that hundreds of messages give.
 """
 
 import re
 import string
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from ion_engine.runtime.compiled.kernels import kernel
-
-MIN_PLACES = 3
-FAR_UNITS = 4096  # about 16 KB of prose
-_FEW_DOCUMENTS = 8
 MAX_LOOSE_BYTES = 4  # a part of a private string this short, such as `555` or `com`, gives nothing away
 
 # The patterns read a text's shape, in which `Key-42` is `Aaa-99`. Each then starts with one fixed byte, which
@@ -102,43 +96,3 @@ def isolate(symbols: np.ndarray, units: np.ndarray) -> None:
     """End every phrase before and after these units. A symbol is `unit << 1 | ends a phrase`."""
     symbols[units] |= 1
     symbols[units[units > 0] - 1] |= 1
-
-
-class Places(NamedTuple):
-    """Two occurrences are in different places if they are in different documents, or `distance` apart."""
-
-    document_ends: np.ndarray
-    distance: int
-    needed: int
-
-    @classmethod
-    def of(cls, document_ends: np.ndarray, min_frequency: int = MIN_PLACES) -> "Places":
-        """`document_ends` are positions among the units, and the last is the end of the text."""
-        distance = FAR_UNITS
-        if len(document_ends) < _FEW_DOCUMENTS:  # or a corpus of one short file could have no phrase
-            distance = min(distance, int(document_ends[-1]) // _FEW_DOCUMENTS + 1)
-        return cls(np.asarray(document_ends, np.int64), distance, min(MIN_PLACES, min_frequency))
-
-
-@kernel
-def find_widespread(occurrences: np.ndarray, sizes: np.ndarray, places: Places, result: np.ndarray) -> None:
-    """Whether each run occurs in enough places. Run `i` has the next `sizes[i]` occurrences, in rising order.
-
-    An occurrence is `position << 1`. Those past the last document are not in the text.
-    """
-    ends, at = places.document_ends, 0
-    for run in range(len(sizes)):
-        found = next_place = 0
-        for index in range(at, at + sizes[run]):
-            position = occurrences[index] >> 1
-            if next_place <= position < ends[-1]:
-                found += 1
-                if found == places.needed:
-                    break
-                low, high = -1, len(ends) - 1
-                while high - low > 1:
-                    middle = (low + high) // 2
-                    low, high = (middle, high) if ends[middle] <= position else (low, middle)
-                next_place = min(ends[high], position + places.distance)
-        result[run] = found == places.needed
-        at += sizes[run]

@@ -66,6 +66,7 @@ class Sample:
     total_bytes: int = 0
     kept_bytes: int = 0
     blocks: list[Block] = field(default_factory=list)
+    excluded: set[str] = field(default_factory=set)  # the excluded strings that the corpus has
     # Once a block is dropped, every block with a higher key is too, even a small one that would fit.
     # Otherwise the sample would depend on the order of reading.
     cutoff: int = 2**64
@@ -110,7 +111,7 @@ def scan(
 ) -> Sample:
     """Read part number `part` of a corpus into `sample`, or into a new one."""
     job, sample = job or Job(), sample or Sample.empty(settings)
-    for number, (gathered, documents, left_out) in enumerate(_gather(texts, settings)):
+    for number, (gathered, documents, left_out) in enumerate(_gather(texts, settings, sample.excluded)):
         size = sum(map(len, gathered))
         key = int.from_bytes(hashlib.blake2b(b"%d %d" % (part, number), digest_size=8).digest(), "big")
         sample.documents += documents
@@ -131,6 +132,7 @@ def merge(*samples: Sample) -> Sample:
     for sample in samples:
         merged.documents += sample.documents
         merged.total_bytes += sample.total_bytes
+        merged.excluded |= sample.excluded
         if merged.words is not None and sample.words is not None:
             merged.words.absorb(sample.words)
         for block in sample.blocks:
@@ -138,7 +140,9 @@ def merge(*samples: Sample) -> Sample:
     return merged
 
 
-def _gather(texts: Iterable[str], settings: Settings) -> Iterator[tuple[list[bytes], int, int]]:
+def _gather(
+    texts: Iterable[str], settings: Settings, excluded: set[str]
+) -> Iterator[tuple[list[bytes], int, int]]:
     """The texts of each block, how many documents start in it, and the bytes of long runs left out."""
     rules, split_at_specials = settings.rules, any_of(settings.specials).split
     initials = {special[0] for special in settings.specials}
@@ -157,7 +161,7 @@ def _gather(texts: Iterable[str], settings: Settings) -> Iterator[tuple[list[byt
         # A special token gets its own id, so nothing is learnt from its spelling or across it.
         stretches = split_at_specials(text)[::2] if any(each in text for each in initials) else [text]
         if exclusion := settings.policy.exclusion:
-            stretches = [part for each in stretches for part in exclusion.around(each)]
+            stretches = [part for each in stretches for part in exclusion.around(each, excluded)]
         for part in chain.from_iterable(_cut(stretch, settings.format_1) for stretch in stretches):
             part, run, dropped = _shortened(part, run)
             left_out += dropped

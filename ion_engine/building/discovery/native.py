@@ -40,7 +40,7 @@ def discover(
     eligible = np.zeros(len(trie.parent), np.bool_)
     first, qualify = _qualifying(trie, builder, settings, 2, builder.max_depth)
     eligible[first : first + len(qualify)] = qualify
-    return Discovered(trie, builder.node_at[: len(stream.symbols)], eligible, builder.node_at[forced])
+    return Discovered.of(builder, eligible, forced)
 
 
 def scores(trie: Trie, nodes: np.ndarray, total: int) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from ion_engine.building.discovery.trie import Trie
-from ion_engine.building.privacy import Places
+from ion_engine.building.discovery.trie import Trie, TrieBuilder
+from ion_engine.building.evidence import Places
 from ion_engine.runtime.compiled.intrinsics import WINDOW, copy_window
 from ion_engine.runtime.compiled.kernels import kernel
 from ion_engine.runtime.compiled.packing import padded
@@ -75,6 +75,14 @@ class Discovered(NamedTuple):
     node_at: np.ndarray
     eligible: np.ndarray
     kept: np.ndarray  # the nodes of the phrases that the caller asked to keep
+    widespread_units: np.ndarray
+
+    @classmethod
+    def of(cls, builder: TrieBuilder, eligible: np.ndarray, kept: np.ndarray) -> "Discovered":
+        units = builder.widespread()[: builder.alphabet].copy()
+        return cls(
+            builder.trie(), builder.node_at[: builder.text_size], eligible, builder.node_at[kept], units
+        )
 
 
 def best_phrases(

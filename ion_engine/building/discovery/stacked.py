@@ -37,7 +37,7 @@ def discover(
     eligible = np.zeros(len(trie.parent), np.bool_)
     eligible[nodes[len(keep) :]] = True
     eligible &= builder.widespread()
-    return Discovered(trie, builder.node_at[: len(stream.symbols)], eligible, nodes[: len(keep)])
+    return Discovered.of(builder, eligible, forced[: len(keep)])
 
 
 def find_phrases(stream: Stream, settings: Settings, job: Job) -> Found:

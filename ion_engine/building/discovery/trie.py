@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ion_engine.building.discovery.sorting import Groups, Workspace, extend, sort_by_symbol
-from ion_engine.building.privacy import Places, find_widespread
+from ion_engine.building.evidence import Places, Runs, find_widespread
 from ion_engine.building.strings import Strings
 from ion_engine.runtime.memory import release_freed_memory
 
@@ -86,7 +86,9 @@ class TrieBuilder:
     def levels(self, pool: Executor, check: Callable[[], None]) -> Iterator[int]:
         """Yields after each level how many occurrences it examined."""
         occurrences, roots = sort_by_symbol(self.symbols, self.text_size, self.forced, self.alphabet, pool)
-        tasks = self._add(roots, self._widespread(occurrences, roots), 1, 0)
+        self._unit_counts = np.zeros(self.alphabet, np.int64)
+        self._unit_counts[roots[:, 1]] = roots[:, 2]
+        tasks = self._add(roots, self._widespread(occurrences, roots, 1), 1, 0)
         local = threading.local()
 
         def step(groups: Groups, depth: int) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +96,7 @@ class TrieBuilder:
                 local.workspace = Workspace(self.alphabet)
             limits = depth, self.minimum, self.text_size, depth >= self.max_depth
             children = extend(self.symbols, occurrences, groups, *limits, local.workspace, self.node_at)
-            return children, self._widespread(occurrences[groups.edges[0] :], children)
+            return children, self._widespread(occurrences[groups.edges[0] :], children, depth + 1)
 
         examined = len(occurrences)
         for depth in count(1):
@@ -123,10 +125,11 @@ class TrieBuilder:
     def widespread(self) -> np.ndarray:
         return self._columns[5][: self._size]
 
-    def _widespread(self, occurrences: np.ndarray, children: np.ndarray) -> np.ndarray:
+    def _widespread(self, occurrences: np.ndarray, children: np.ndarray, depth: int) -> np.ndarray:
         result = np.ones(len(children), np.bool_)
         if self.places is not None:
-            find_widespread(occurrences, children[:, -1].copy(), self.places, result)
+            runs = Runs(self.symbols, self._unit_counts, depth, occurrences, children[:, -1].copy())
+            find_widespread(runs, self.places, np.empty((2, self.places.most), np.int64), result)
         return result
 
     def _add(self, children: np.ndarray, widespread: np.ndarray, depth: int, start: int) -> list[Groups]:

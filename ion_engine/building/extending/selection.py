@@ -8,9 +8,10 @@ from itertools import chain, count
 import numpy as np
 
 from ion_engine.building.discovery.trie import TrieBuilder
+from ion_engine.building.evidence import Places
 from ion_engine.building.exclusions import Exclusion
 from ion_engine.building.extending.published import PublishedBPE
-from ion_engine.building.privacy import Places, isolate, overlapping, private_spans
+from ion_engine.building.privacy import isolate, overlapping, private_spans
 from ion_engine.building.selection import savings
 from ion_engine.building.selection.candidate_trie import CandidateTrie
 from ion_engine.building.selection.candidates import highest
@@ -40,7 +41,7 @@ def choose_phrases(
     threads: int,
     job: Job,
 ) -> list[str]:
-    """Up to `budget` phrases that are `allowed`, the most valuable first. They follow `building.privacy`."""
+    """Up to `budget` phrases that are `allowed`, the most valuable first. Each has enough evidence."""
     words, symbols, document_ends = _numbered(base, texts, excluded, job)
     if not len(symbols):
         return []
@@ -48,7 +49,8 @@ def choose_phrases(
     isolate(symbols, np.flatnonzero(barred[symbols >> 1]))
     with Pool(threads) as pool:
         limits = MIN_FREQUENCY, MAX_WORDS, _MAX_NODES + len(words)
-        builder = TrieBuilder(symbols, *limits, places=Places.of(document_ends))
+        places = Places.of(document_ends, np.array([len(word.encode()) for word in words]))
+        builder = TrieBuilder(symbols, *limits, places=places)
         builder.grown(pool, job.check)
         shortlist = _Shortlist(base, words, barred, allowed, builder, budget, pool)
         if not shortlist.texts:
@@ -70,18 +72,20 @@ def _numbered(
     symbols, copies = array("i"), array("i")
     ends: list[int] = []
     seen: dict[str, slice] = {}
+    found: set[str] = set()
     for text in texts:
         job.check()
         if text in seen:
             copies.extend(symbols[seen[text]])
             continue
         start = len(symbols)
-        for stretch in chain.from_iterable(map(excluded.around, base.stretches(text))):
+        for stretch in chain.from_iterable(excluded.around(each, found) for each in base.stretches(text)):
             if words := _public_words(base, stretch):
                 symbols.extend([numbers[word] for word in words])
                 symbols[-1] |= 1
         seen[text] = slice(start, len(symbols))
         ends[len(ends) - isinstance(text, Continuation) :] = [len(symbols)]
+    excluded.report_unmatched(found, job)
     spelled = [(byte_level.read(word) or b"").decode(errors="replace") for word in numbers]
     return spelled, np.array(symbols + copies, np.int32), np.array(ends)
 
@@ -143,6 +147,9 @@ class _Shortlist:
         self.first_score, self.units = score[self.candidates], size
         self._word_cost = cost[: len(words)]
         self._held_out_weight = 1 - COUNT_DISCOUNT / trie.frequency[self.candidates]
+
+    def used(self, chosen: np.ndarray) -> np.ndarray:
+        return self.gains(chosen, 1, 0)[0] != 0
 
     def gains(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
         roots = len(self._word_cost)

@@ -56,6 +56,16 @@ def greedy_path(match: np.ndarray, length: np.ndarray, node_at: BitArray, path: 
 
 
 @kernel
+def count_uses(match: np.ndarray, length: np.ndarray, node_at: BitArray, uses: np.ndarray) -> None:
+    """How often `greedy_path` takes each node. The whole corpus's path would need too much memory."""
+    at = 0
+    while at < node_at.size:
+        node = uint64(match[number_at(node_at, at)])
+        uses[node] += 1
+        at += length[node]
+
+
+@kernel
 def fill_table(
     parent: np.ndarray, length: np.ndarray, cost: np.ndarray, chosen: np.ndarray, match_table: MatchTable
 ) -> None:

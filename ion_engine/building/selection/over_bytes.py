@@ -9,7 +9,7 @@ from ion_engine.building.selection import proposals, savings
 from ion_engine.building.selection.candidate_trie import CandidateTrie, nearest_kept, occurrences
 from ion_engine.building.selection.candidates import PHRASE, Candidates, highest
 from ion_engine.building.selection.discount import evidence_of, frequency_and_dispersion, held_out_weight
-from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT, greedy_path
+from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT, count_uses, greedy_path
 from ion_engine.building.selection.matching import match_everywhere
 from ion_engine.building.selection.proposals import Proposals
 from ion_engine.building.settings import Settings
@@ -124,6 +124,11 @@ class ByteShortlist:
         evidence = np.bincount(self._candidate, uses) * every * self._unrepeated
         gains *= held_out_weight(np.maximum(evidence, 1)) * self._weight
         return gains + self._tie_break, tokens
+
+    def used(self, chosen: np.ndarray) -> np.ndarray:
+        trie, uses = self._trie, np.zeros(len(self._trie), np.int64)
+        count_uses(nearest_kept(trie.parent, chosen[self._candidate]), trie.length, trie.node_at, uses)
+        return np.bincount(self._candidate, uses) > 0
 
     def encode(self, chosen: np.ndarray) -> tuple[Strings, np.ndarray]:
         """The strings of the nodes, and the text as the `chosen` candidates encode it."""

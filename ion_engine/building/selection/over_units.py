@@ -72,6 +72,9 @@ class UnitShortlist:
         self.first_score = self._held_out_weight * np.concatenate([phrase_score, piece_score])
         self._held_out_weight[split:] /= _WHOLE
 
+    def used(self, chosen: np.ndarray) -> np.ndarray:
+        return self.gains(chosen, 1, 0)[0] != self._tie_break
+
     def gains(self, chosen: np.ndarray, every: int, turn: int) -> tuple[np.ndarray, float]:
         split = len(self.phrases)
         spelling = self.pieces.match_table(chosen[split:], np.ones(len(self.pieces), np.int64))

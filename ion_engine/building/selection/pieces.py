@@ -34,6 +34,7 @@ class Pieces(NamedTuple):
 def find_pieces(
     units: list[bytes],
     counts: np.ndarray,
+    may_be_word: np.ndarray,
     keep: Sequence[bytes],
     settings: Settings,
     max_bytes: int,
@@ -63,7 +64,7 @@ def find_pieces(
     words, kept = np.split(builder.node_at[edges[:-1]], [len(taken)])
     edges = edges[: len(taken) + 1]
     whole = np.zeros(len(trie.parent), np.int64)
-    whole[words] = counts[taken]
+    whole[words] = counts[taken] * may_be_word[taken]
     eligible, parent = whole > 0, trie.parent
     if characters:
         alphabet = np.zeros(len(parent), np.bool_)

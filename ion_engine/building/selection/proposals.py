@@ -8,8 +8,9 @@ from itertools import islice
 import numpy as np
 
 from ion_engine.building.discovery.trie import TrieBuilder
+from ion_engine.building.evidence import Places
 from ion_engine.building.interning import Interner
-from ion_engine.building.privacy import Places, isolate, overlapping
+from ion_engine.building.privacy import isolate, overlapping
 from ion_engine.building.selection.candidates import CLASSES, FALLBACK, PHRASE, WORD, Candidates, highest
 from ion_engine.building.selection.kernels import MAX_LENGTH
 from ion_engine.building.settings import Settings
@@ -114,7 +115,7 @@ def joined(
     document_ends = np.searchsorted(
         starts, ends[np.append(layout.starts_document[1:], True)].astype(np.int32)
     )
-    places = Places.of(document_ends, settings.min_phrase_freq)
+    places = Places.of(document_ends, tokens.lengths, settings.min_phrase_freq)
     limits = settings.min_phrase_freq, max(JOINS_PER_TOKEN), len(symbols)
     builder = TrieBuilder(symbols, *limits, locates=False, places=places)
     list(islice(builder.levels(pool, job.check), max(JOINS_PER_TOKEN)))

@@ -15,6 +15,7 @@ SLACK = 0.5  # early on, a candidate may replace a token that is this much bette
 ENTRY_ODDS = 0.6  # only some candidates may enter in a round, so overlapping ones do not enter together
 SMOOTHING = 0.6  # the weight of earlier rounds, when a round measures only part of the text
 FIRST_UNITS, LAST_UNITS = 1_400_000, 5_500_000  # how much text a round measures
+REPLACING_ROUNDS = 16
 RANKING_UNITS = 700_000
 RANKED_ALONE = 500  # once `rank` has this few tokens left, it sorts them by their last values
 
@@ -35,6 +36,9 @@ class Shortlist(Protocol):
 
         Only one segment in `every` is measured, a different one on each turn, and the result is scaled up.
         """
+
+    def used(self, chosen: np.ndarray) -> np.ndarray:
+        """Which of the `chosen` occur when they encode the text."""
 
 
 def select(shortlist: Shortlist, budget: int, job: Job) -> np.ndarray:
@@ -73,6 +77,7 @@ def search(
 
 def rank(shortlist: Shortlist, chosen: np.ndarray, values: np.ndarray, job: Job) -> np.ndarray:
     """Order by elimination, a third at a time, so that every prefix is a good vocabulary of its size."""
+    _replace_unused(shortlist, chosen, values, job)
     ranked: list[np.ndarray] = []
     while True:
         job.check()
@@ -84,6 +89,26 @@ def rank(shortlist: Shortlist, chosen: np.ndarray, values: np.ndarray, job: Job)
         chosen[order[staying:]] = False
         fresh, _ = shortlist.gains(chosen, _stride(shortlist, RANKING_UNITS), len(ranked))
         values = np.maximum(fresh, (values + fresh) / 2)
+
+
+def _replace_unused(shortlist: Shortlist, chosen: np.ndarray, values: np.ndarray, job: Job) -> None:
+    """A model would never learn a token that the text does not use, so the next best takes its place.
+
+    That may leave others unused. If the last round still finds some, the vocabulary ends up smaller.
+    """
+    size, untried = np.count_nonzero(chosen), ~chosen
+    for turn in range(REPLACING_ROUNDS + 1):
+        job.check()
+        chosen &= shortlist.fixed | shortlist.used(chosen)
+        missing = int(size - np.count_nonzero(chosen))
+        if not missing or not untried.any() or turn == REPLACING_ROUNDS:
+            return
+        # Longer tokens hide many of the next best too, so each round tries twice as many.
+        tried = np.zeros_like(chosen)
+        tried[highest(values, untried, missing * 2**turn)] = True
+        usable = tried & shortlist.used(chosen | tried)
+        chosen[highest(values, usable, missing)] = True
+        untried &= ~chosen & (usable | ~tried)
 
 
 def _stride(shortlist: Shortlist, units: float) -> int:

@@ -19,7 +19,7 @@ HEAVY = 2**33
 def test_words_weigh_their_pieces():
     units, weights = [b" walk", b" walked", b" talked"], np.array([3, 2, 1]) * HEAVY
     with ThreadPoolExecutor(1) as pool:
-        pieces = find_pieces(units, weights, [], Settings(), 100, pool, Job())
+        pieces = find_pieces(units, weights, weights > 0, [], Settings(), 100, pool, Job())
     node = pieces.trie.strings(np.arange(len(pieces.whole))).tolist().index
     assert pieces.whole[node(b" walk")] == 3 * HEAVY
     assert pieces.frequency[[node(b" walk"), node(b"alk")]].tolist() == [5 * HEAVY, 6 * HEAVY]

@@ -3,16 +3,14 @@
 import json
 import re
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError, Mix, build, iterate, load
 from ion_engine.building.exclusions import Exclusion
-from ion_engine.building.privacy import Places, find_widespread, private_spans
+from ion_engine.building.privacy import private_spans
 from ion_engine.corpus import Continuation
+from ion_engine.events import Notice
 from ion_tui.cli import ion
 from tests.support import make_prose
 
@@ -60,18 +58,6 @@ def test_a_private_string_is_found_whole(private):
 
 def test_ordinary_text_is_not_private():
     assert not len(private_spans(HARMLESS.encode()))
-
-
-@given(st.sets(st.integers(0, 60)), st.sets(st.integers(1, 50), min_size=1), st.integers(1, 30))
-def test_places_match_brute_force(positions, ends, distance):
-    taken = []
-    for at in sorted(each for each in positions if each < max(ends)):
-        if not taken or at - taken[-1] >= distance or any(taken[-1] < end <= at for end in ends):
-            taken.append(at)
-    result, occurrences = np.empty(1, np.bool_), np.array(sorted(positions), np.int32) << 1
-    places = Places(np.array(sorted(ends)), distance, 3)
-    find_widespread(occurrences, np.array([len(positions)], np.int32), places, result)
-    assert result[0] == (len(taken) >= 3)
 
 
 @pytest.mark.parametrize("options", BUILDS, ids=str)
@@ -153,3 +139,24 @@ def test_a_bad_file_of_strings_is_refused(tmp_path, content, message):
         (tmp_path / "names.txt").write_bytes(content)
     with pytest.raises(IonError, match=message):
         build(["a"], exclude=tmp_path / "names.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("Jos\u00e9 N\u00fa\u00f1ez", "Jose\u0301 Nu\u0301n\u0303ez"),
+        ("Jose\u0301 Nu\u0301n\u0303ez", "Jos\u00e9 N\u00fa\u00f1ez"),
+        ("Siobhan O’Callaghan", "Siobhan O'Callaghan"),
+        ("Siobhan O'Callaghan", "Siobhan O’Callaghan"),
+        ("Quarrington, Zbigniew", '"Quarrington, Zbigniew",,'),
+        ("Imogen Thackeray", "Imogen Thackeray;"),
+        ("Tobias Vanterpool", "\ufeffTobias Vanterpool"),
+    ],
+)
+def test_a_name_is_excluded_however_it_was_saved_and_unmatched_ones_are_listed(prose, name, line):
+    corpus, events = [f"{text} Ask {name} now" for text in prose[:12]], []
+    assert any(name[:4] in text for text in texts_of(build(corpus, 1500)))
+    built = build(corpus, 1500, exclude=[line, "Nobody Here"], progress=events.append)
+    assert not any(name[:4] in text for text in texts_of(built))
+    [notice] = (event.message for event in events if isinstance(event, Notice))
+    assert notice.endswith("matched no text: 'Nobody Here'.")

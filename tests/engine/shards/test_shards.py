@@ -196,7 +196,7 @@ def test_shards_decode_after_tokens_are_added_or_named_but_not_replaced(prose, t
     stages.append(iterate(stages[-1], new, add=5).tokenizer)
     stages.append(stages[-1].with_special_tokens(["<b>", "<c>"]))
     stages.append(iterate(stages[-1], prose[5:9], add=5).tokenizer)
-    replaced = iterate(stages[-1], [text.upper() for text in new], add=20, replace=True).tokenizer
+    replaced = iterate(stages[-1], [text.upper() for text in prose], add=20, replace=True).tokenizer
     for number, writer in enumerate(stages):
         write_shards(writer, corpus_of(tmp_path / "a.jsonl", texts), tmp_path / "out", allow_special=True)
         assert all(decoded(later, tmp_path / "out") == texts for later in stages[number:])

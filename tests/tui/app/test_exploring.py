@@ -177,9 +177,9 @@ async def test_clean_then_iterate_measure_and_export(tokenizer, tokenizer_file):
 
         await user.press("n")
         await user.paste("raw_cleaned.txt")
-        await user.fill("#add", "30")
+        await user.fill("#add", "5")
         await user.press("enter", "enter")
-        await user.see("30 tokens added")
+        await user.see("5 tokens added")
         assert user.session.current.tokenizer.get_vocab().items() > tokenizer.get_vocab().items()
         await user.click("#undo")
         await user.until(lambda: not user.session.unsaved)

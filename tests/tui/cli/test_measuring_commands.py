@@ -64,14 +64,14 @@ def test_compare_has_rows_for_each_source_of_a_mix(tokenizer_file, wordpiece, co
 
 
 def test_advise(corpus):
-    arguments = ["advise", corpus, "--width", 64, "--depth", 2, "--max-vocab", 1500]
+    arguments = ["advise", corpus, "--width", 64, "--depth", 2, "--max-vocab", 1100]
     found = json.loads(run(*arguments, "--json", "--training-text", "1.5 GB").stdout)
     assert found["training_bytes"] == 1_500_000_000
-    assert [one["embedding_parameters"] for one in found["estimates"][:2]] == [1024 * 128, 1500 * 128]
+    assert [one["embedding_parameters"] for one in found["estimates"][:2]] == [1024 * 128, 1100 * 128]
     shown = run(*arguments).stdout
     assert (
         f"Use {min(found['estimates'][-1]['size'], 4096):,} tokens" in shown
-        and "Too little text for a model to learn 1,500" in shown
+        and "Too little text for a model to learn 1,100" in shown
         and "estimates" in shown
     )
     assert "such as 500MB" in run(*arguments, "--training-text", "1000", code=1).stderr

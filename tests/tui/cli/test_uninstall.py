@@ -25,7 +25,8 @@ def install_copy(prefix):
     files = {
         str(path.relative_to(ROOT)): path.read_text("utf-8")
         for package in ("ion_engine", "ion_tui")
-        for path in (ROOT / package).rglob("*.py")
+        for path in (ROOT / package).rglob("*")
+        if path.suffix in (".py", ".pyi")
     }
     files["ion_tui-1.dist-info/METADATA"] = "Metadata-Version: 2.1\nName: ion-tui\nVersion: 1\n"
     files["ion_tui-1.dist-info/INSTALLER"] = "pip\n"
