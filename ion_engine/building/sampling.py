@@ -31,6 +31,8 @@ MAX_UNBROKEN = 2**24  # characters with no line break or word gap; a longer stre
 _RUN_ENDS = 2**11  # characters kept at each end of a huge run of one character; its middle adds nothing
 _REPORT_BYTES = 2**21
 
+# More text than this gives no better vocabulary: see docs/scaling.md.
+_BYTES_PER_TOKEN, MIN_SAMPLE_BYTES = 2000, 64 * 10**6
 # The interpreter and Numba take the first part of the memory. For the rest, see docs/scaling.md.
 _BASE_MEMORY = 300 * 2**20
 _MEMORY_PER_BYTE = 12
@@ -73,8 +75,7 @@ class Sample:
 
     @classmethod
     def empty(cls, settings: Settings) -> "Sample":
-        budget = min(working_memory(settings) // _MEMORY_PER_BYTE, _MAX_BYTES)
-        return cls(budget, settings.rules, Interner() if settings.take_needed else None)
+        return cls(sample_bytes(settings), settings.rules, Interner() if settings.take_needed else None)
 
     def copy(self) -> "Sample":
         return replace(self, words=copy.copy(self.words), blocks=list(self.blocks))
@@ -100,6 +101,14 @@ class Sample:
             self.cutoff = min(self.cutoff, -block.negative_key)
             if self.words is not None:
                 self.words.symbols(split(block.texts, self.rules))
+
+
+def sample_bytes(settings: Settings) -> int:
+    """How much text a build keeps. Take-needed has no size, so it keeps all that fits."""
+    useful = (
+        _MAX_BYTES if settings.take_needed else max(_BYTES_PER_TOKEN * settings.max_vocab, MIN_SAMPLE_BYTES)
+    )
+    return min(useful, working_memory(settings) // _MEMORY_PER_BYTE, _MAX_BYTES)
 
 
 def working_memory(settings: Settings) -> int:

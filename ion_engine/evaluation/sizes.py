@@ -109,6 +109,7 @@ class Explorer:
         self.prepared = not counted  # with no corpus, there is nothing to prepare
         self._ion = tokenizer if isinstance(tokenizer, VocabularyTokenizer) else None
         self.resizable = self._ion is not None
+        self._sampled_corpus: Iterable[str] | None = None  # of which another size may take another sample
         self._selecting = threading.Lock()
         self._latest = 0, tokenizer
         self._large: Tokenizer | None = None
@@ -117,13 +118,17 @@ class Explorer:
     @classmethod
     def build(cls, texts: Iterable[str], settings: Settings, job: Job) -> Explorer:
         from ion_engine.building.pipeline import count_sample, read_sample
+        from ion_engine.building.sampling import MIN_SAMPLE_BYTES
 
         settings = settings.for_corpus(texts)
         sample = read_sample(texts, settings, job)
         counted = count_sample(sample, settings, job=job)
         excerpt = Excerpt.of(sample, EXCERPT_CHARACTERS, texts)
+        is_large = sample.total_bytes > MIN_SAMPLE_BYTES
         del sample
-        return cls(counted.select(job), excerpt, counted)
+        explorer = cls(counted.select(job), excerpt, counted)
+        explorer._sampled_corpus = texts if is_large else None
+        return explorer
 
     def at(self, tokenizer: BaseTokenizer) -> Explorer:
         """One that keeps `tokenizer` and the excerpt, but not the memory that a new selection needs."""
@@ -153,9 +158,19 @@ class Explorer:
         self.check(size)
         with self._selecting:
             if self._latest[0] != size:
-                counted = self._counted
+                counted = self._counted_for(size, job.silent)
                 self._latest = size, counted.select(job.silent, size) if counted else self.estimate(size)
             return self._latest[1]
+
+    def _counted_for(self, size: int, job: Job) -> CountedCorpus | None:
+        from ion_engine.building.pipeline import count
+        from ion_engine.building.sampling import sample_bytes
+
+        if self._sampled_corpus is not None and self.settings:
+            resized = replace(self.settings, max_vocab=size, take_needed=False)
+            if sample_bytes(resized) != sample_bytes(self.settings):
+                return count(self._sampled_corpus, resized, job)
+        return self._counted
 
     def prepare(self, job: Job) -> None:
         """Make one large build on nine tenths of the excerpt, and measure it on the rest at many sizes.

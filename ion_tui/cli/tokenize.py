@@ -67,7 +67,7 @@ def command(source: Source, threads: int | None, cluster: str | None, **options:
     if read.sampled_bytes < read.bytes:
         chosen = "Phrases were found in" if settings.take_needed else "Tokens were chosen on"
         share = f"{filesize.decimal(read.sampled_bytes)} of {filesize.decimal(read.bytes)}"
-        lines.append(f"{chosen} an even sample, {share}, to stay within --max-memory.")
+        lines.append(f"{chosen} an even sample, {share}.")
     if not read.words:
         lines.append("The corpus holds only white space, so this tokenizer knows no words.")
     if not tokenizer.lossless:

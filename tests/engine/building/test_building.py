@@ -12,6 +12,7 @@ from ion_engine.building.pipeline import count, count_sample
 from ion_engine.building.sampling import Sample, merge, scan
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import Continuation
+from ion_engine.evaluation.sizes import Explorer
 from ion_engine.runtime.events import Counted, Job, LayerProgress, SelectionProgress
 from tests.support import HARD_TEXTS, make_prose
 
@@ -186,3 +187,13 @@ def test_what_is_kept_of_a_run_does_not_follow_its_length():
 
     short, long = sample_of(1), sample_of(200)
     assert short.texts() == long.texts() and long.total_bytes == 201 * 2**19 + 2
+
+
+def test_the_sample_follows_the_size_and_the_slider_gives_what_a_build_would(monkeypatch):
+    monkeypatch.setattr("ion_engine.building.sampling.MIN_SAMPLE_BYTES", 200_000)
+    monkeypatch.setattr("ion_engine.building.sampling._BYTES_PER_TOKEN", 500)
+    texts, events = make_prose(400), []
+    explorer = Explorer.build(texts, Settings(max_vocab=400), Job(events.append))
+    assert explorer.exact(900, Job()).to_bytes() == build(texts, 900, progress=events.append).to_bytes()
+    small, large = (event.sampled_bytes for event in events if isinstance(event, Counted))
+    assert small <= 200_000 < large <= 450_000
