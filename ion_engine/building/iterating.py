@@ -1,12 +1,14 @@
 """Adapting a tokenizer to new text without changing what its ids mean."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, count, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ion_engine.building.exclusions import MAX_LENGTH, Exclusion, read_excluded
 from ion_engine.building.pipeline import count_sample, read_sample
 from ion_engine.building.sampling import Sample, scan
 from ion_engine.building.settings import Settings
@@ -14,11 +16,12 @@ from ion_engine.corpus.split import hold_out
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.pretrained import copy_preferences
 from ion_engine.runtime.compiled.kernels import announcing
-from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.runtime.errors import IonError, Message, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Notice, Progress
 from ion_engine.runtime.files import StrPath
+from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.tokenizer.changes import write_changes
-from ion_engine.tokenizer.formats.vocabulary import Vocabulary
+from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
 DEFAULT_SHARE = 10  # without a number, one token for every ten that there are
@@ -60,8 +63,10 @@ def iterate(
     add: int | None = None,
     max_vocab: int | None = None,
     replace: bool = False,
+    remove: str | Sequence[str] = (),
     exclude: StrPath | Sequence[str] | None = None,
     max_memory: int | None = None,
+    quick: bool = False,
     progress: Progress | None = None,
     cancel: CancelCheck | None = None,
 ) -> Iteration:
@@ -69,16 +74,23 @@ def iterate(
 
     With `replace` they take the ids of the tokens that `texts` uses least, and the size stays.
     No new token holds a string of `exclude`, which is a list or a file of them.
+
+    Tokens that hold a text of `remove` give their ids to new tokens, and none is appended unless that is
+    asked for. `quick` selects in one pass and holds no text out, for a result while someone waits.
     """
     if not isinstance(tokenizer, BaseTokenizer):
         raise TypeError(f"iterate takes a tokenizer first, not a {type(tokenizer).__name__}.")
     if not isinstance(tokenizer, Tokenizer):
         raise IonError("Only a tokenizer that `ion tokenize` built can be iterated.")
     vocabulary, job = tokenizer.vocabulary, Job(progress, cancel)
-    room = _room(vocabulary, add, max_vocab, replace)
+    unwanted = [" ".join(text.split()) for text in ([remove] if isinstance(remove, str) else remove)]
+    removed = sorted({id for text in unwanted for id in _holders(vocabulary, text)})
+    only_removes = removed and add is None and max_vocab is None and not replace
+    room = 0 if only_removes else _room(vocabulary, add, max_vocab, replace)
     settings = Settings.of(
         take_needed=room is None,
-        exclude=exclude,
+        excluded=(*read_excluded(() if exclude is None else exclude), *unwanted),
+        effort=1 if quick else None,
         max_memory=max_memory,
         special_tokens=list(vocabulary.specials),
         chat_template=vocabulary.chat_template,
@@ -86,28 +98,46 @@ def iterate(
         implicit_space=vocabulary.rules.VERSION == "1.0",
         **vars(vocabulary.rules),
     ).for_corpus(texts)
-    if holding := [id for id, piece in enumerate(vocabulary.pieces) if settings.policy.excludes(piece)]:
+    excluded = (id for id, piece in enumerate(vocabulary.pieces) if settings.policy.excludes(piece))
+    if holding := sorted(set(excluded).difference(removed)):
         found = f"Token {holding[0]}" + f" and {len(holding) - 1:,} more" * (len(holding) > 1)
-        job.emit(
-            Notice(f"{found}: an excluded string is in the vocabulary already. Only a new build drops it.")
-        )
+        already = f"{found}: an excluded string is in the vocabulary already. "
+        job.emit(Notice(Message(already, Setting("remove"), " takes it out.")))
     sample = read_sample(texts, settings, job)
-    adapted = _adapt(tokenizer, sample, settings, room, replace, job)
+    for text in unwanted:  # a token held it, so it is not misspelt even if this corpus lacks it
+        Exclusion([text]).around(text, sample.excluded)
+    adapted = _adapt(tokenizer, sample, settings, room, replace, removed, job)
     copy_preferences(tokenizer, adapted)
 
-    sampled = sample.texts()
-    try:
-        train, test = hold_out(sampled)
-    except IonError:
-        trial, test, held_out = adapted, sampled, False
-    else:
-        quiet, held_out = Job(cancel=cancel), True
-        trial = _adapt(tokenizer, scan(train, 0, settings, quiet), settings, room, replace, quiet)
+    trial, test, held_out = adapted, sample.texts(), False
+    if not quick:
+        try:
+            train, test = hold_out(test)
+        except IonError:
+            pass
+        else:
+            quiet, held_out = Job(cancel=cancel), True
+            trial = _adapt(
+                tokenizer, scan(train, 0, settings, quiet), settings, room, replace, removed, quiet
+            )
     with announcing(job):
         before, after = (sum(map(len, each.encode_batch(test))) for each in (tokenizer, trial))
     names = zip(vocabulary.names, adapted.vocabulary.names, strict=False)
     replaced = [Replacement(id, old, new) for id, (old, new) in enumerate(names) if old != new]
     return Iteration(adapted, adapted.vocab_size - len(vocabulary), replaced, before, after, held_out)
+
+
+def _holders(vocabulary: Vocabulary, text: str) -> list[int]:
+    """The ids of the tokens that hold `text`, as an excluded string is matched."""
+    if len(to_bytes(text)) < 2 or len(text) > MAX_LENGTH:
+        raise IonError(Setting("remove"), f" takes from 2 to {MAX_LENGTH:,} characters, besides white space.")
+    holds, shown = Exclusion([text]).occurs_in, vocabulary.rules.shown
+    ids = [id for id, piece in enumerate(vocabulary.pieces) if holds(shown(to_text(piece)))]
+    if not ids:
+        raise IonError(f"No ordinary token holds {text!r:.80}, so there is nothing to remove.")
+    if ids[0] < vocabulary.fixed:
+        raise IonError(f"Token {ids[0]} holds {text!r:.80}, but the alphabet and a chat's header must stay.")
+    return ids
 
 
 def _room(vocabulary: Vocabulary, add: int | None, max_vocab: int | None, reassign: bool) -> int | None:
@@ -137,28 +167,48 @@ def _room(vocabulary: Vocabulary, add: int | None, max_vocab: int | None, reassi
 
 
 def _adapt(
-    tokenizer: Tokenizer, sample: Sample, settings: Settings, room: int | None, reassign: bool, job: Job
+    tokenizer: Tokenizer,
+    sample: Sample,
+    settings: Settings,
+    room: int | None,
+    reassign: bool,
+    removed: list[int],
+    job: Job,
 ) -> Tokenizer:
     old = tokenizer.vocabulary
-    vacated = _least_used(tokenizer, sample, room, job) if reassign and room else []
+    least_used = _least_used(tokenizer, sample, room, job) if reassign and room else []
+    vacated = list(dict.fromkeys(removed + least_used))
     kept = old.without(vacated)
     counted = count_sample(sample, settings, kept=kept, job=job)
-    cap = room and len(kept) + room
+    cap = None if room is None else len(old) + room * (not reassign)
     grown = counted.select(job, cap, last=True).vocabulary
-    if not reassign:
+    if not vacated:
         return Tokenizer(grown)
     # The least used tokens competed with the new ones. Any that was selected again keeps its id. New tokens
-    # take the other ids, and if there are too few of them, the remaining old tokens stay.
+    # take the other ids, and if there are too few of them, the remaining old tokens stay unless removed.
     winners = dict(zip(grown.pieces[len(kept) :], grown.classes[len(kept) :], strict=True))
     free = [id for id in vacated if winners.pop(old.pieces[id], None) is None]
-    return Tokenizer(replace(old.with_entries(zip(free, winners.items(), strict=False)), take_needed=False))
+    entries = list(winners.items())
+    if (missing := len(removed) - len(entries)) > 0:
+        job.emit(Notice(f"The text gives too few new tokens, so {missing:,} of the ids get a placeholder."))
+        entries += islice(_placeholders(old, settings), missing)
+    ids = chain(free, count(len(old)))
+    return Tokenizer(replace(old.with_entries(zip(ids, entries, strict=False)), take_needed=False))
 
 
-def _least_used(tokenizer: Tokenizer, sample: Sample, count: int, job: Job) -> list[int]:
+def _placeholders(vocabulary: Vocabulary, settings: Settings) -> Iterator[Entry]:
+    """Nonsense words, from ` zzzaaaa` on. An id cannot be left empty, or the later ones would move."""
+    taken = set(vocabulary.pieces)
+    for letters in product(b"abcdefghijklmnopqrstuvwxyz", repeat=4):
+        if (piece := b" zzz" + bytes(letters)) not in taken and settings.policy.allows(piece):
+            yield piece, "word"
+
+
+def _least_used(tokenizer: Tokenizer, sample: Sample, number: int, job: Job) -> list[int]:
     """The ids that the new text uses least; among equals, those that were worth least when built."""
     uses = np.zeros(tokenizer.vocab_size, np.int64)
     with announcing(job):
         for ids in tokenizer.encode_batch(sample.texts()):
             np.add.at(uses, ids, 1)
     movable = np.arange(tokenizer.vocab_size - 1, tokenizer.vocabulary.fixed - 1, -1)
-    return movable[np.argsort(uses[movable], kind="stable")][:count].tolist()  # type: ignore[no-any-return]
+    return movable[np.argsort(uses[movable], kind="stable")][:number].tolist()  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from ion_engine.building.review import ENOUGH_USES
 from ion_engine.building.settings import Settings
 from ion_engine.evaluation.sizes import Excerpt, sweep
 from ion_engine.runtime.errors import IonError, Setting
@@ -24,9 +25,7 @@ if TYPE_CHECKING:
 
 SIZES = tuple(2**power for power in range(10, 18))
 SURVEYED_BYTES = 2**25
-# Gowda and May's rule of thumb: all but a twentieth of the tokens should occur a hundred times in training.
-ENOUGH_USES = 100
-RARE_SHARE = 0.05
+RARE_SHARE = 0.05  # of the tokens, which may have fewer than `ENOUGH_USES`
 # Near the cheapest size, compute hardly changes. The smaller sizes there use each token more often.
 COMPUTE_TOLERANCE = 0.01
 # Below this, even the tiniest models in trials got worse, however little they read.

@@ -38,11 +38,14 @@ class Inventory:
     def class_sizes(self) -> dict[TokenClass, int]:
         return {kind: self.classes.count(kind) for kind in CLASSES}
 
+    def words(self, id: int) -> int:
+        """The class `phrase` also has tokens of one word or none, such as `'s` and `.↵`."""
+        return len(_WORD.findall(self.spellings[id].decode(errors="replace")))
+
     def phrase_lengths(self) -> dict[int, int]:
         """How many phrases have each number of words."""
-        lengths = Counter(
-            len(_WORD.findall(spelled.decode(errors="replace")))
-            for id, spelled in self.ordinary.items()
-            if self.classes[id] == "phrase"
-        )
+        lengths = Counter(self.words(id) for id in self.ordinary if self.classes[id] == "phrase")
         return dict(sorted(lengths.items()))
+
+    def phrases_of_several_words(self) -> int:
+        return sum(count for words, count in self.phrase_lengths().items() if words > 1)

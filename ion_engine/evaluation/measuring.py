@@ -6,7 +6,7 @@ import re
 import statistics
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -137,14 +137,16 @@ def measure(
     return measure_texts(tokenizer, texts, Job(progress, cancel))
 
 
-def measure_texts(tokenizer: BaseTokenizer, texts: Iterable[str], job: Job) -> Measurement:
+def measure_texts(
+    tokenizer: BaseTokenizer, texts: Iterable[str], job: Job, encode: Callable[[list[str]], Any] | None = None
+) -> Measurement:
     if isinstance(texts, str):
         raise IonError("texts takes a list of documents, not one string.")
     counts = np.zeros(tokenizer.vocab_size, np.int64)
     documents = size = words = exact = last_words = lines = 0
     for batch in batched(filter(None, texts), _BATCH):
         with announcing(job):
-            rows = tokenizer.encode_batch(batch)
+            rows = (encode or tokenizer.encode_batch)(batch)
         counts += np.bincount(np.concatenate(rows), minlength=len(counts))
         documents += len(batch)
         size += byte_size(batch)

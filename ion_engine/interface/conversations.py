@@ -71,10 +71,13 @@ class ChatRenderer:
     def of(cls, tokenizer: BaseTokenizer) -> ChatRenderer:
         return cls(ChatTemplate.of(tokenizer), tokenizer)
 
-    def text(self, conversation: Conversation) -> str:
+    def unchecked(self, conversation: Conversation) -> Rendered:
         """What the template makes of it, even if that leaves something out. This is enough for counting."""
         with _naming(conversation):
-            return self._run(conversation, conversation.messages, self._dialect(conversation)[0]).text
+            return self._run(conversation, conversation.messages, self._dialect(conversation)[0])
+
+    def text(self, conversation: Conversation) -> str:
+        return self.unchecked(conversation).text
 
     def prompt(self, conversation: Conversation) -> Rendered:
         """The conversation, and then the header of a reply to it."""

@@ -66,7 +66,8 @@ def beginning(texts: Iterable[str], characters: int) -> list[str]:
     """The texts up to that many characters in all. The rest is not read."""
     taken = []
     for text in texts:
-        taken.append(text[:characters])
+        # A slice would turn a conversation into a plain string.
+        taken.append(text if len(text) <= characters else text[:characters])
         characters -= len(text)
         if characters <= 0:
             break

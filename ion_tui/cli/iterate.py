@@ -19,6 +19,7 @@ EXAMPLES = """
   ion iterate more_data.txt -t tokenizer.json -o tokenizer.json
   ion iterate news/ --add 4000 -o with_news.json
   ion iterate news/ --replace --add 2000 -o same_size.json
+  ion iterate corpus/ --remove "Jane Doe" -o corrected.json
 """
 
 
@@ -27,22 +28,21 @@ EXAMPLES = """
 def command(source: Source, tokenizer: str, output: str | None, **options: Any) -> None:
     """Add tokens for new text to a tokenizer that ion built.
 
-    Every existing id keeps its meaning, so a model's embeddings stay valid, unless you use --replace, which
-    needs -o. A
-    tokenizer that was built with --take-needed gains every new word and phrase.
+    Every existing id keeps its meaning, so a model's embeddings stay valid, unless you use --replace or
+    --remove, which need -o. A tokenizer that was built with --take-needed gains every new word and phrase.
     """
     from ion_engine.building.iterating import iterate
     from ion_engine.families.loading.sources import load
     from ion_engine.tokenizer.changes import check_with_changes
 
-    replace, exclude = options.get("replace"), options.get("exclude")
-    if replace and output is None:
-        raise click.UsageError("--replace changes what ids mean, so name the file to write with -o.")
+    changing, exclude = [name for name in ("replace", "remove") if options.get(name)], options.get("exclude")
+    if changing and output is None:
+        raise click.UsageError(f"--{changing[0]} changes what ids mean, so name the file to write with -o.")
     output = output or tokenizer
     click.get_current_context().with_resource(sole_writer(output))
     loaded, corpus = load(tokenizer), source.open(show_notice)
     inputs: list[Input] = [corpus, *tokenizer_files(tokenizer, updating=True), *filter(None, [exclude])]
-    (check_with_changes if replace else check_output)(output, inputs)
+    (check_with_changes if changing else check_output)(output, inputs)
     with reporting() as progress:
         result = iterate(loaded, corpus, progress=progress, **options)
     changes = result.save(output)
@@ -52,6 +52,8 @@ def command(source: Source, tokenizer: str, output: str | None, **options: Any) 
         lines.append(
             f"{counted(len(result.replaced), 'id')} changed meaning, as listed in {visible(str(changes))}"
         )
+        if result.added:
+            lines.append(f"{counted(result.added, 'token')} added")
     else:
         lines.append(f"{counted(result.added, 'token')} added; every existing id keeps its meaning")
     text = "held-out new text" if result.held_out else "the new text (too small to hold any out)"

@@ -344,6 +344,12 @@ ITERATE = table(
         "The changed ids are listed beside the output, as in new.changes.json.",
         example="keep the size as it is",
     ),
+    Option(
+        "remove",
+        "Remove",
+        "Take out every token that holds this text, and give its id to a new token. Repeatable.",
+        TOKENS._replace(metavar="TEXT"),
+    ),
     EXCLUDE,
     MAX_MEMORY,
     *READING.values(),
@@ -566,7 +572,15 @@ EXPORT = table(
 )
 
 _TOP = Option("top", "Rows", "Rows in each list.", COUNT, default=15)
-STATS = table(TOKENIZER, CORPUS, _TOP, JSON, *READING.values())
+STATS = table(
+    TOKENIZER,
+    CORPUS,
+    MIX.but(help="In place of -c: a TOML file of sources and their weights."),
+    Option("token", "Token", "Show only this token, in detail. '#12' is the token with id 12.", TEXT),
+    _TOP,
+    JSON,
+    *READING.values(),
+)
 COMPARE = table(
     CORPUS,
     MIX.but(help="In place of -c: a TOML file of sources, which are also measured one by one."),

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from ion_engine.building.review import ENOUGH_USES, FEW_DOCUMENTS, LONG_BYTES
+
 if TYPE_CHECKING:
     from ion_engine.cleaning.report import CleaningReport
     from ion_engine.evaluation.splits import Tally
@@ -60,6 +62,13 @@ def saving(ours: int, theirs: int) -> str:
     if ours == theirs or not theirs:
         return "the same"
     return f"{abs(1 - ours / theirs):.0%} {'fewer' if ours < theirs else 'more'}"
+
+
+REASONS = {
+    "rare": f"too rare to be learnt (under {ENOUGH_USES} uses)",
+    "few documents": f"from few documents ({FEW_DOCUMENTS} at most)",
+    "long": f"long enough to be copied text ({LONG_BYTES} bytes or more)",
+}
 
 
 def saved_share(share: float) -> str:

@@ -113,8 +113,8 @@ class Codec(ABC):
     def split_prompt(self, text: str) -> Prompt: ...
 
     @abstractmethod
-    def tokens_without(self, id: int) -> int:
-        """How many tokens the text of `id` would take if it were not a token."""
+    def tokens_without(self, id: int) -> list[int]:
+        """The ids that would spell the text of `id` if it were not a token. A single byte gives itself."""
 
     @abstractmethod
     def as_stock(self) -> dict[str, Any]:

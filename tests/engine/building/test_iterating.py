@@ -54,3 +54,38 @@ def test_impossible_sizes_are_refused(tokenizer, options):
 
 def test_only_what_the_new_text_holds_is_added(tokenizer):
     assert iterate(tokenizer, [" quokka"]).tokenizer.vocabulary.names[800:] == ["quokka"]
+
+
+def holding(tokenizer, text):
+    return [id for id, piece in enumerate(tokenizer.vocabulary.pieces) if text in piece.lower()]
+
+
+@pytest.mark.parametrize(
+    ("options", "added"), [({}, 0), ({"quick": True}, 0), ({"add": 9}, 9), ({"add": 9, "replace": True}, 0)]
+)
+def test_removed_text_leaves_and_does_not_come_back(tokenizer, prose, options, added):
+    result = iterate(tokenizer, [*prose, *NEW], remove=["GARDEN", "river"], **options)
+    freed, changed = {*holding(tokenizer, b"garden"), *holding(tokenizer, b"river")}, result.replaced
+    assert len(freed) > 2 and result.added == added
+    assert holding(result.tokenizer, b"garden") == holding(result.tokenizer, b"river") == []
+    assert "replace" in options or {change.id for change in changed} == freed
+    assert any("dividend" in change.new for change in changed)
+    loaded = Tokenizer.from_bytes(result.tokenizer.to_bytes())
+    assert loaded.decode(loaded.encode(prose[0])) == prose[0]
+
+
+@pytest.mark.parametrize("options", [{"take_needed": True}, {"implicit_space": True}, {"classic": True}])
+def test_removing_keeps_the_other_ids_when_the_text_has_nothing_new(prose, options):
+    old = build(prose, **options)
+    result = iterate(old, ["a"], remove="garden")
+    assert [change.id for change in result.replaced] == holding(old, b"garden")
+    assert Tokenizer.from_bytes(result.tokenizer.to_bytes()).vocab_size == old.vocab_size
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("Plinkett", "nothing to remove"), ("<eos>", "nothing"), ("", "from 2"), (" e", "from 2")],
+)
+def test_what_cannot_be_removed(tokenizer, text, message):
+    with pytest.raises(IonError, match=message):
+        iterate(tokenizer, NEW, remove=["garden", text])

@@ -69,7 +69,7 @@ def test_stats_list_classes_lengths_and_the_best_phrases(small):
     found = stats(small, ["as we as soon as we as we as we"])
     assert found.classes == {"phrase": 3, "word": 4, "fallback": 256, "special": 4}
     assert found.phrase_lengths == {1: 1, 2: 1, 3: 1}
-    assert [phrase[1:] for phrase in found.top_phrases] == [("as we", 3, 3), ("as soon as", 1, 2)]
+    assert [phrase[1:] for phrase in found.top_phrases] == [("as we", 3, 1, 3), ("as soon as", 1, 1, 2)]
 
 
 def test_compare_matches_tokens_by_their_text(small, prose):

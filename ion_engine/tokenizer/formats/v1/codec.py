@@ -70,16 +70,16 @@ class Codec(codec.Codec):
 
         return split_prompt(self._encoder, text)
 
-    def tokens_without(self, id: int) -> int:
+    def tokens_without(self, id: int) -> list[int]:
         encoder, piece = self._encoder, self.vocabulary.pieces[id]
         if self.vocabulary.classes[id] == "phrase":
             units = split_units(to_text(piece))
             _, end = encoder.phrases.longest(units[:-1], 0)
-            return len([*encoder.match(units[:end]), *encoder.match(units[end:])])
+            return [*encoder.match(units[:end]), *encoder.match(units[end:])]
         if len(piece) == 1:
-            return 1
-        first = self.vocabulary.pieces[next(encoder.spell(piece[:-1]))]
-        return 1 + len(list(encoder.spell(piece[len(first) :])))
+            return [id]
+        first = next(encoder.spell(piece[:-1]))
+        return [first, *encoder.spell(piece[len(self.vocabulary.pieces[first]) :])]
 
     def as_stock(self) -> dict[str, Any]:
         from ion_engine.tokenizer.formats.v1.pipeline import as_stock

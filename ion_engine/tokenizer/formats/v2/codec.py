@@ -108,12 +108,12 @@ class Codec(codec.Codec):
             for end in ends
         )
 
-    def tokens_without(self, id: int) -> int:
+    def tokens_without(self, id: int) -> list[int]:
         piece = self.vocabulary.pieces[id]
         if len(piece) == 1:
-            return 1
-        first = self.vocabulary.pieces[self._longest(piece, 0, len(piece) - 1)]
-        return 1 + len(list(self._match(piece, len(first))))
+            return [id]
+        first = self._longest(piece, 0, len(piece) - 1)
+        return [first, *self._match(piece, len(self.vocabulary.pieces[first]))]
 
     def as_stock(self) -> dict[str, Any]:
         from ion_engine.tokenizer.formats.v2.stock import as_stock
