@@ -91,7 +91,7 @@ def _is_mostly_records(entries: Mapping[str, Entry]) -> bool:
 class Layout:
     """`entries` are the files of `place`, by their paths inside it. An archive's may be only the first ones.
 
-    `declared` is each file's split, if a data set's README.md says.
+    `declared` has the files that a data set's README.md lists, each with its split, or "" if it gives none.
     """
 
     def __init__(
@@ -107,15 +107,19 @@ class Layout:
         self._size = sum(entry.size for entry in entries.values())
         self.is_data_set = bool(declared) or _is_mostly_records(entries)
         data = [name for name, entry in entries.items() if entry.kind in _DATA]
-        # All the data often lies in one folder, whose name, such as human-eval, is no split's.
+        # If one folder wraps all the data, its name is no split's: human-eval/ is not the test split.
+        # More folders may come later in a tar archive, so there it must also be named like the archive.
         top, *others = {os.path.dirname(name).partition("/")[0] for name in data} or {""}
-        is_only = not others if is_complete else os.path.basename(place).startswith(top)
-        self._wrapper = top if is_only and top.lower() not in _SPLITS else ""
+        wraps = not others and (is_complete or os.path.basename(place).startswith(top))
+        self._wrapper = top if wraps and top.lower() not in _SPLITS else ""
         self._sharded = {name[: shard.start()] for name in data if (shard := _SHARD.search(name))}
-        beside = defaultdict(set)
+        splits_in = defaultdict(set)
         for folder, split in filter(None, map(self._split_in_path, data)):
-            beside[folder].add(split)
-        self._divided = {folder for folder, splits in beside.items() if "train" in splits and len(splits) > 1}
+            splits_in[folder].add(split)
+        # The folders that hold `train` and another split.
+        self._divided = {
+            folder for folder, splits in splits_in.items() if "train" in splits and len(splits) > 1
+        }
         found = {self.split_of(name, entries[name].kind) for name in data}
         self._wanted = self._chosen(sorted(filter(None, found)), wanted, is_complete and None not in found)
         self._stems = Counter(_stem(name, entry.kind) for name, entry in entries.items())
@@ -126,15 +130,18 @@ class Layout:
         if shard := _SHARD.search(name):
             return name[: shard.start()], _SPLITS.get(shard[1], shard[1])
         steps = name.split("/")
-        for depth in range(int(steps[0] == self._wrapper), len(steps)):
+        first = 1 if steps[0] == self._wrapper else 0
+        for depth in range(first, len(steps)):
             if split := _named_split(steps[depth]):
                 return "/".join(steps[:depth]), split
         return None
 
     def split_of(self, name: str, kind: Kind) -> str | None:
         """A file's split; "" if it is in none; or `None` if it is read whichever split is wanted."""
-        if self._declared and self._declared.get(name) != "":
-            return self._declared.get(name, "")
+        if self._declared and name not in self._declared:
+            return ""
+        if self._declared and self._declared[name]:
+            return self._declared[name]
         if kind not in _DATA and not (self.is_data_set and kind == "text"):
             return None
         folder = os.path.dirname(name)
@@ -147,7 +154,10 @@ class Layout:
         return None if kind == "archive" else "train"  # an archive may have splits inside it
 
     def _chosen(self, splits: list[str], wanted: str | None, are_all: bool) -> set[str] | None:
-        """The splits to read, or `None` for every file. Unless `are_all`, an archive may hold others."""
+        """The splits to read, or `None` for every file.
+
+        `splits` are those found. `are_all` is false if an archive may hold more than these.
+        """
         if wanted == ALL_SPLITS:
             return None
         if wanted is None and are_all and len(splits) == 1:
@@ -195,9 +205,10 @@ class Layout:
         return kind_of(name)[0] not in ("json", "csv", "tsv") and not is_small
 
     def unless_copy(self, name: str, kind: Kind, texts: Iterator[str]) -> Iterator[str]:
-        """`texts` again, once their start has been read.
+        """`texts`, or `Skipped` if they start as those of an earlier file with the same stem.
 
-        It raises `Skipped` if they are those of an earlier file, compressed or in another format.
+        So a.parquet is skipped after a.jsonl if their first million characters are the same. The first
+        text is always read, so that an unreadable file fails here.
         """
         stem = _stem(name, kind)
         may_be_copy = self._stems[stem] > 1 or (kind == "records" and not self._is_complete)
@@ -210,7 +221,7 @@ class Layout:
 
 
 def _stem(name: str, kind: Kind) -> str:
-    """What the names of copies share: a for a.jsonl, a.parquet and a.zip, but a.txt for a.txt.gz."""
+    """What the names of copies share: `a` for a.jsonl, a.parquet and a.zip, but `a.txt` for a.txt.gz."""
     name = _uncompressed(name)
     return os.path.splitext(name)[0] if kind in _DATA else name
 

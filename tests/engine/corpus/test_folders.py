@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from ion_engine import Corpus, IonError
 from ion_engine.corpus import local
+from ion_engine.corpus.layout import Entry, Layout
 from ion_tui.cli import ion
 from tests.engine.corpus.test_archives import tarred, zipped
 from tests.engine.corpus.test_fields import stored
@@ -192,6 +193,14 @@ def test_the_folder_that_wraps_a_data_set_is_no_split(place):
     source = place(named("human-eval/train.jsonl", "human-eval/test.jsonl"))
     for split in ("train", "test"):
         assert read(source, hf_split=split)[0] == [f"human-eval/{split}.jsonl"]
+
+
+@pytest.mark.parametrize("folder", [f"{letter}-eval" for letter in "abcdefgh"])
+def test_a_folder_beside_other_data_wraps_nothing_at_the_start_of_a_tar_archive(folder):
+    """There are several names because the answer must not depend on their order in a set."""
+    entries = dict.fromkeys([f"{folder}/a.jsonl", "b.jsonl"], Entry("records", 9))
+    layout = Layout(f"{folder}.tar", entries, None, is_complete=False)
+    assert layout.split_of(f"{folder}/a.jsonl", "records") == "test"
 
 
 def test_archives_in_a_folder_may_be_splits_or_hold_them(write):
