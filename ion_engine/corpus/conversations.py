@@ -36,7 +36,8 @@ CHAT_FIELDS = {
     *(*CONVERSATION_FIELDS, *REPLY_FIELDS, *LABEL_FIELDS, *REASONING_KEYS),
     *(*_REJECTED, *_QUESTION_FIELDS, *_TEMPLATE_FIELDS, "prompt", "history", "system", "system_prompt"),
 }
-_NEVER_LOST = (*_TEMPLATE_FIELDS, *_REJECTED)
+# These may hold prose that is in no message: the template gets it, or it is left out on purpose.
+_OUTSIDE_MESSAGES = (*_TEMPLATE_FIELDS, *_REJECTED)
 _KNOWN_MESSAGE_KEYS = ("role", "content", "reasoning_content", "tool_calls", "name")
 
 
@@ -154,7 +155,7 @@ class ChatRecord:
         self, record: dict[str, Any], padded: bool, ignored: frozenset[str], asked: Sequence[str] = ()
     ) -> None:
         self._padded, self._ignored = padded, ignored
-        # The keys that are read, or are left out on purpose. Whoever names one reply wants no other.
+        # The keys that are read, or left out on purpose: a user who names `chosen` wants no `completion`.
         self._used = {*map(folded, asked), "text", *CONVERSATION_FIELDS, *_PREFERRED} if asked else set()
         self._fields = {folded(key): value for key, value in record.items() if value not in (None, "", [])}
         self._is_alpaca = _is_alpaca(set(map(folded, record)))
@@ -164,7 +165,7 @@ class ChatRecord:
             self._fields |= inner  # OpenAI's preference records
 
     def conversation(self, named: Sequence[tuple[str, list[Any]]]) -> Conversation | None:
-        """`named` are its fields of messages."""
+        """`named` has each field that holds messages, with its name. `None` means that this is no chat."""
         fields, last = self._fields, folded(named[-1][0]) if named else "messages"
         reply_key = self._first_of(REPLY_FIELDS) if last in CONVERSATION_FIELDS else ""
         reply = parsed(fields.get(reply_key))
@@ -285,12 +286,15 @@ class ChatRecord:
         return conversation
 
     def _lost_text(self, conversation: str) -> str | None:
-        """A key may repeat what the messages say, as UltraChat's `prompt` does. That loses nothing."""
+        """The complaint about prose under keys that were not read, if there is any.
+
+        A key may repeat what the messages say, as UltraChat's `prompt` does. That loses nothing.
+        """
         lost = [
             key[:40]
             for key, value in self._fields.items()
             if key not in self._used
-            and key not in _NEVER_LOST
+            and key not in _OUTSIDE_MESSAGES
             and any(text not in conversation for text in prose_in(parsed(value)))
         ]
         if not lost:

@@ -45,7 +45,7 @@ def parts_in(directory: str, options: Options, notify: Notify) -> Iterator[Part]
             else:
                 inside = replace(options, hf_split=ALL_SPLITS) if is_chosen else options
                 parts = divide(whole_file(path, inside, notify))
-            layout.unless_copy(name, kind, chain.from_iterable(parts))
+            layout.unless_copy(name, kind, chain.from_iterable(parts))  # only for what it raises
             yield from parts
     skips.finish()
 

@@ -37,9 +37,9 @@ class Result(NamedTuple):
     """A kind of result, such as "export" or "tuned model".
 
     `names` are glob patterns of its files. The first is the file that readers open first, so it is the
-    last to arrive. `replaces` lists other kinds whose files it may take. `released` names its files in a
-    folder from a release that kept no record. An earlier file that is not written again is removed, unless
-    the kind `accumulates`.
+    last to arrive. `replaces` lists other kinds whose files it may take. `released` finds its files in a
+    folder that an earlier release wrote, with no record. A file of this kind that is not written again is
+    removed, unless the kind `accumulates`.
     """
 
     kind: str
@@ -112,8 +112,9 @@ def output_folder(
         key = _SCRATCH if resume is None else prefix + xxh3_64_hexdigest(ascii(resume).encode())
         workspace = folder / UNFINISHED / key
         for other in workspace.parent.iterdir():
-            is_ours = other.name.startswith(prefix) or not (other / "draft").exists()  # or of a release
-            if other != workspace and _WORKSPACE.fullmatch(other.name) and is_ours:
+            # Unfinished work of another kind stays. An earlier release's has no draft, and cannot be resumed.
+            is_outdated = other.name.startswith(prefix) or not (other / "draft").exists()
+            if other != workspace and _WORKSPACE.fullmatch(other.name) and is_outdated:
                 shutil.rmtree(other)
         output = Output(workspace / "draft", workspace / "work")
         try:
@@ -134,10 +135,12 @@ def _locked(directory: StrPath) -> Iterator[Path]:
     with explained(folder), ExitStack() as stack:
         if os.path.lexists(folder) and not folder.is_dir():
             raise OSError("it is a file, and a folder is needed")
-        for made in [*reversed([p for p in unfinished.parents if not os.path.lexists(p)]), unfinished]:
+        # Taking the lock makes these folders. Those that are still empty at the end go, the innermost first.
+        missing = [parent for parent in unfinished.parents if not os.path.lexists(parent)]
+        for made in [*reversed(missing), unfinished]:
             stack.callback(remove, made)
         stack.enter_context(locked(unfinished / _LOCK, folder))
-        # A draft may replace a private file, and gets that file's mode only as it is published.
+        # A draft of a private file gets that file's mode only when it is published, so hide it until then.
         with suppress(OSError):  # some file systems have no modes
             unfinished.chmod(unfinished.stat().st_mode & ~0o077)
         stack.callback(_recover, folder)
@@ -160,7 +163,7 @@ def _replaced(
     names = sorted(
         name for name in claimed if os.path.lexists(folder / name) and not name.startswith((".", UNFINISHED))
     )
-    # ion's own files may be written again as they were, so those are guarded once the new ones are known.
+    # An input that is ion's own file may be written again unchanged, so `_publish` checks those later.
     guard([folder / name for name in names if name not in unchanged], inputs, "name another folder")
     for name in names:
         if (path := folder / name).is_dir():
@@ -212,7 +215,7 @@ def _publish(folder: Path, workspace: Path, result: Result, inputs: list[Input],
 
 
 def _keep_modes(folder: Path, old: list[str], draft: Path, new: Iterable[str]) -> None:
-    """Each file keeps its mode. One more file, such as another shard, is as private as any old one."""
+    """Each file keeps its mode. A new one, such as one more shard, is as private as any old one."""
     modes = {name: stat.S_IMODE((folder / name).stat().st_mode) for name in old if (folder / name).exists()}
     allowed = reduce(operator.and_, modes.values(), 0o777) | stat.S_IRWXU
     for name in new:

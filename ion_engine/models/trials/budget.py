@@ -10,7 +10,7 @@ DEFAULT_FLOPS = 1e12  # for each model
 DEFAULT_SEEDS = 3
 MAX_SEEDS = 100
 MAX_FLOPS = 1e21
-# Below these, a model has not got past the tokens' frequencies.
+# With less training than these, a model has learnt little more than the tokens' frequencies.
 MIN_FLOPS = 1e10
 MIN_STEPS = 34  # rounding to whole steps then leaves the FLOPs of two models within 3%
 WIDTH_MULTIPLE = 32
@@ -45,7 +45,7 @@ class TrialBudget:
         return cls(flops, width, depth, context, tokens // context)
 
     def fitting(self, size: int) -> "TrialBudget":
-        """With a batch so small that the largest vocabulary, of `size` tokens, gets enough steps."""
+        """This budget with its batch halved, until a model with `size` tokens gets enough steps."""
         if self.steps(size) < _ENOUGH_STEPS and self.batch > 1:
             return replace(self, batch=self.batch // 2).fitting(size)
         return self
@@ -99,7 +99,7 @@ def check_options(
 
 
 def scientific(flops: float) -> str:
-    """As one types it.
+    """A number of FLOPs as a user would type it, to two digits.
 
     >>> scientific(3e11), scientific(1.26e12)
     ('3e11', '1.3e12')

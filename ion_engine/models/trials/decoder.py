@@ -23,21 +23,23 @@ def capped(logits: Tensor) -> Tensor:
 
 
 class Block(nn.Module):
+    """`attend` projects to queries, keys and values at once, and `attended` is attention's output layer."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
         self.attend, self.attended = nn.Linear(width, 3 * width, False), nn.Linear(width, width, False)
         self.up, self.down = nn.Linear(width, 4 * width, False), nn.Linear(4 * width, width, False)
-        for reading, writing in ((self.attend, self.attended), (self.up, self.down)):
-            nn.init.normal_(reading.weight, std=width**-0.5)
-            nn.init.zeros_(writing.weight)
+        for input_layer, output_layer in ((self.attend, self.attended), (self.up, self.down)):
+            nn.init.normal_(input_layer.weight, std=width**-0.5)
+            nn.init.zeros_(output_layer.weight)
 
     def forward(self, hidden: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         heads = self.attend(normed(hidden)).unflatten(2, (3 * self.heads, -1)).transpose(1, 2)
-        both, values = heads.split(2 * self.heads, 1)
-        first, second = normed(both).chunk(2, 3)
-        turned = torch.cat([first * cos + second * sin, second * cos - first * sin], 3)
-        queries, keys = turned.to(values.dtype).chunk(2, 1)
+        queries_and_keys, values = heads.split(2 * self.heads, 1)
+        first, second = normed(queries_and_keys).chunk(2, 3)
+        rotated = torch.cat([first * cos + second * sin, second * cos - first * sin], 3)
+        queries, keys = rotated.to(values.dtype).chunk(2, 1)
         hidden = hidden + self.attended(_attention(queries, keys, values).transpose(1, 2).flatten(2))
         active = self.up(normed(hidden)).relu()
         return hidden + self.down(active * active)
@@ -61,9 +63,9 @@ class Decoder(nn.Module):
         self.blocks = nn.ModuleList(Block(width, heads) for _ in range(budget.depth))
         self.table, self.head = nn.Embedding(size, width), nn.Linear(width, size, False)
         nn.init.normal_(self.head.weight, std=0.001)
-        speeds = ROTARY_BASE ** -torch.arange(0, 1, 2 * heads / width)
-        angles = torch.arange(budget.context)[:, None] * speeds
-        self.register_buffer("turns", torch.stack([angles.cos(), angles.sin()]), persistent=False)
+        frequencies = ROTARY_BASE ** -torch.arange(0, 1, 2 * heads / width)
+        angles = torch.arange(budget.context)[:, None] * frequencies
+        self.register_buffer("rotary", torch.stack([angles.cos(), angles.sin()]), persistent=False)
 
     @property
     def device(self) -> torch.device:
@@ -73,7 +75,7 @@ class Decoder(nn.Module):
         hidden = normed(self.table(ids))
         run_block = self.run_block if torch.is_grad_enabled() else Block.forward  # scoring has many shapes
         for block in self.blocks:
-            hidden = run_block(block, hidden, *self.turns[:, : ids.shape[1]])
+            hidden = run_block(block, hidden, *self.rotary[:, : ids.shape[1]])
         return normed(hidden)
 
     def forward(self, ids: Tensor) -> Tensor:

@@ -69,7 +69,8 @@ class Entry:
             options = options | {"max_vocab": size}
             return build(texts, **options, progress=relay, cancel=job.cancel)
         rules = _rules_of(ours)
-        limits = rules if isinstance(rules, Rules) else WITHIN_LINES  # as format 1.0 keeps its tokens
+        # Format 1.0 has no such rules, but its phrases end with their line.
+        limits = rules if isinstance(rules, Rules) else WITHIN_LINES
         return train(self.family, texts, size, limits=limits, cancel=job.cancel)
 
 

@@ -26,7 +26,7 @@ from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import atomic_write
 from ion_engine.runtime.text import batched, byte_size
 
-_CURVE_POINTS = 16
+_CURVE_POINTS = 16  # each needs a step, and a run at half the budget may have only half of MIN_STEPS
 _RECENT_STEPS = 20
 
 
@@ -115,10 +115,8 @@ class Experiment:
         steps = self.budget.steps(each.size)
         ids = each.training_ids
         windows = (len(ids) - 1) // self.budget.context
-        passes, bytes_per_token = (
-            steps * self.budget.batch / windows,
-            byte_size(each.passages.train) / len(ids),
-        )
+        passes = steps * self.budget.batch / windows
+        bytes_per_token = byte_size(each.passages.train) / len(ids)
         composing = each.tokenizer if self.composed else None
         learner = Learner(each.size, self.budget, self.device, seed, self.rate, composing)
         checkpoint = Checkpoint(self.work / f"{each.folder}.{seed}.pt", self.job)

@@ -24,9 +24,9 @@ from ion_engine.runtime.events import Job
 
 # The learning rates of nanochat's base_train.py. The first two are for a width of 768.
 TABLE_RATE, HEAD_RATE, BLOCK_RATE = 0.3, 0.008, 0.02
-# A whole trial's FLOPs from which compiling wins back the half minute that it takes.
+# Compiling takes half a minute, which pays off only in a trial of at least this many FLOPs in all.
 COMPILE_FLOPS = {"cpu": 1e13, "cuda": 1e16}
-# What a backward pass holds for each logit, and for each number of a block's hidden state.
+# The memory that a backward pass needs for each logit, and for each element of a block's hidden state.
 _BYTES_PER_LOGIT, _BYTES_PER_STATE = 16, 54
 
 

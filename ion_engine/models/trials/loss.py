@@ -1,7 +1,7 @@
 """The output layer and its loss, which take most of a small model's time.
 
-`plain_loss` defines it. On a CPU, the two others give the same several times as fast: one in float32, and one
-where the processor has bfloat16.
+`plain_loss` defines it. On a CPU, two others compute the same several times as fast: `blockwise_loss` in
+float32, and `tabulated_loss` where the processor has bfloat16.
 """
 
 from typing import Any
@@ -27,7 +27,10 @@ def plain_loss(states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
 
 
 def _look_up_table() -> np.ndarray:
-    """For each bfloat16 logit z, two bfloat16 numbers in 32 bits: exp(capped(z)) above its derivative."""
+    """A table from the bits of a bfloat16 logit z to two bfloat16 numbers in one uint32.
+
+    The high half is exp(capped(z)), and the low half is the derivative of that.
+    """
     logits = capped(torch.arange(2**16).to(torch.int16).view(torch.bfloat16))
     slopes = logits.exp() * (1 - (logits / LOGIT_CAP) ** 2)
     return torch.stack([slopes, logits.exp()], 1).bfloat16().view(torch.uint32).flatten().numpy()
@@ -40,7 +43,7 @@ _TABLE = _look_up_table()
 def _exponentiate(logits: np.ndarray, table: np.ndarray, sums: np.ndarray, entries: np.ndarray) -> None:
     """Replace each logit z by the derivative of exp(capped(z)), and add that power to its row of `sums`.
 
-    A row has as many sums as there are `entries`, which are scratch, so that the additions can be vectors.
+    A row has one partial sum for each lane, so that the additions are vectorised. `entries` is scratch.
     """
     for at in range(len(logits)):
         totals = sums[at]

@@ -23,11 +23,11 @@ class Muon(torch.optim.Optimizer):
             weights, momentum = group["params"], group["momentum"]
             gradients = torch.stack([weight.grad for weight in weights])
             average = self.state[weights[0]].setdefault("average", torch.zeros_like(gradients))
-            ahead = gradients.lerp_(average.lerp_(gradients, 1 - momentum), momentum)
-            matrices = ahead.unflatten(1, (group["parts"], -1)).flatten(0, 1)
+            nesterov = gradients.lerp_(average.lerp_(gradients, 1 - momentum), momentum)
+            matrices = nesterov.unflatten(1, (group["parts"], -1)).flatten(0, 1)
             rows, columns = matrices.shape[1:]
             steps = _orthogonal(matrices.mT).mT if rows > columns else _orthogonal(matrices)
-            for weight, step in zip(weights, steps.reshape(ahead.shape), strict=True):
+            for weight, step in zip(weights, steps.reshape(nesterov.shape), strict=True):
                 weight.sub_(step, alpha=group["lr"] * max(1, rows / columns) ** 0.5)
 
 

@@ -20,7 +20,7 @@ MIN_SCORED_BYTES = 2_000
 SCORED_CHARACTERS = 250_000
 _PASSAGE = 6_000  # characters at most
 _CHAPTER = 30_000  # a longer document may lie on both sides of the split
-_MAX_READ = 10**9  # bytes, unless the sample itself is of that order
+_MAX_READ = 10**9  # bytes of a source to draw from; more if the sample is over half of that
 
 
 class Passages(NamedTuple):
@@ -36,7 +36,8 @@ class Passages(NamedTuple):
     ) -> "Passages":
         """About `wanted` characters to train on, if there are so many. Without `test`, some are held out.
 
-        If a tokenizer is already `built`, it may have seen all of `texts`, so none of them is scored.
+        A passage that is on both sides is dropped from training. But if a tokenizer is already `built`, it
+        may have seen that passage, which is then dropped from the test instead.
         """
         train: list[str] = []
         tests = [] if test is None else _sources(test)

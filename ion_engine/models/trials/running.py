@@ -80,8 +80,8 @@ def trial(
     if not all(map(find_spec, ["torch"] if output is None else ["torch", "safetensors"])):
         raise IonError("A trial needs torch: install ion's `train` extra, as in pip install '.[train]'.")
     compared = entries(tokenizer, against, job)
-    ready = any(entry.may_know_corpus for entry in compared)
-    if ready and test is None:
+    may_know_corpus = any(entry.may_know_corpus for entry in compared)
+    if may_know_corpus and test is None:
         raise IonError(
             "A tokenizer that is already built may have seen the corpus, which would flatter it. Give ",
             Setting("test"),
@@ -101,7 +101,7 @@ def trial(
     planner = Planner(compared, seeds, options.get("max_vocab"), width, depth, half_run)
     budget = planner.for_flops(flops or planner.least_flops(DEFAULT_FLOPS))
     wanted = planner.characters(flops, time, target.type == "cpu")
-    passages = Passages.of(texts, test, wanted, job, built=ready)
+    passages = Passages.of(texts, test, wanted, job, built=may_know_corpus)
     text_bytes, scored_bytes = byte_size(passages.train), byte_size(passages.test)
     job.emit(Sampled(text_bytes, scored_bytes))
 
