@@ -107,6 +107,10 @@ class Layout:
         self._size = sum(entry.size for entry in entries.values())
         self.is_data_set = bool(declared) or _is_mostly_records(entries)
         data = [name for name, entry in entries.items() if entry.kind in _DATA]
+        # In a folder of prose, train.txt may be about trains. It is a split only if the user asks for one.
+        texts = [name for name in entries if "txt" in suffixes_of(name)[0]]
+        if wanted not in (None, ALL_SPLITS) and "train" in map(_named_split, map(os.path.basename, texts)):
+            self.is_data_set, data = True, data + texts
         # If one folder wraps all the data, its name is no split's: human-eval/ is not the test split.
         # More folders may come later in a tar archive, so there it must also be named like the archive.
         top, *others = {os.path.dirname(name).partition("/")[0] for name in data} or {""}

@@ -10,7 +10,7 @@ def split_continuation(
     """Two lists that join to the ids of `context + continuation`: those to give, and those to score.
 
     The first is as long as can be without passing the end of `context`. The second is never empty.
-    If `: A` is a token, `Answer:` and ` A` give the ids of `Answer`, and the id of `: A`.
+    If ` of the` is a token, `one of` and ` the` give the ids of `one`, and the id of ` of the`.
     """
     ids, spans = tokenizer._ids_and_spans(context + continuation, allow_special)
     if not ids:

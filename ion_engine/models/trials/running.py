@@ -106,7 +106,8 @@ def trial(
     job.emit(Sampled(text_bytes, scored_bytes))
 
     identities = [entry.identity for entry in compared]
-    asked = identities, sorted(options.items()), flops, time, width, depth, rate, plain
+    settings = Settings.of(**options)  # it holds what the files of `exclude` and `chat` say today
+    asked = identities, settings, settings.excluded, flops, time, width, depth, rate, plain
     key = xxh3_64_hexdigest(ascii((passages.digest, asked)).encode())
     folder = cache_dir() / "trials" / key if output is None else output
     with (

@@ -256,3 +256,8 @@ def test_a_split_of_a_folder_may_be_its_test_text(write):
     line = "benchmark d --test d/test.jsonl --vocab-size 300 --against byte"
     result = CliRunner().invoke(ion, line.split(), catch_exceptions=False)
     assert result.exit_code == 0 and "Left out of d: test.jsonl" in result.output
+
+
+def test_text_files_are_splits_if_one_is_asked_for(place):
+    path = place({"wiki.test.txt": "Test", "wiki.train.txt": "Train"})
+    assert [read(path, hf_split=split)[0] for split in ("train", "test")] == [["Train"], ["Test"]]
