@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ion_engine.corpus import parquet, records
+from ion_engine.corpus.batches import texts_in
 from ion_engine.corpus.fields import BadField
 from ion_engine.corpus.hub_failures import explained, with_retries
 from ion_engine.corpus.opening import as_text, kind_of, unpacked
@@ -54,12 +55,12 @@ class DataFile(Rows):
         fields, encoding = self.options.hf_fields, self.options.encoding
         with self._open() as (file, name):
             if kind_of(name)[0] == "parquet":
-                yield from parquet.texts_of(file, name, fields, encoding, read_bytes=_REQUEST_BYTES)
+                yield from texts_in(parquet.texts_of(file, name, fields, encoding, read_bytes=_REQUEST_BYTES))
                 return
             try:
                 # On the Hub either suffix may hold either layout, and this reads both.
                 with as_text(unpacked(io.BufferedReader(file, _REQUEST_BYTES), name), name) as text:
-                    yield from records.read_texts(text, "json", fields)
+                    yield from texts_in(records.read_texts(text, "json", fields))
             except records.BadRecord as bad:
                 raise bad.in_file(name) from None
 
@@ -124,7 +125,7 @@ class Shard(Rows):
                     rows = rows.select_columns(parquet.columns_of(rows.features.arrow_schema, fields))
                 with closing(rows.with_format("arrow").iter(_BATCH_ROWS)) as batches:
                     for batch in batches:
-                        yield from parquet.texts_in(batch, names, fields, self.options.encoding)
+                        yield from texts_in(parquet.texts_in(batch, names, fields, self.options.encoding))
             except BadField as problem:
                 raise IonError(f"{self.name}: ", problem, ".") from None
 

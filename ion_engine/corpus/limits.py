@@ -34,6 +34,8 @@ class Limited(Group):
 
     options: Options
 
+    contents = Part.contents
+
     def __iter__(self) -> Iterator[str]:
         return limited(self.members, self.options)
 

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any
 
-from ion_engine.corpus import archives, documents, parquet, parts, records
+from ion_engine.corpus import archives, batches, documents, parquet, parts, records, text
+from ion_engine.corpus.batches import Batch, Contents, texts_in
 from ion_engine.corpus.detection import format_of, needs_detection
 from ion_engine.corpus.layout import Entry, Layout, kind_in_folder
 from ion_engine.corpus.opening import (
@@ -71,11 +72,22 @@ class File(Part):
                     stream, "utf-8-sig", "ignore", "" if self.options.verbatim else None
                 ).read()
 
-        at, size = self._aligned(*self.span)[0], 4 * (length + 1)
+        (at, end), size = self._aligned(*self.span), 4 * (length + 1)
+        if at == end:  # no line starts in this range
+            return "", ""
         return read(at - size, at)[-length:], read(at, at + size)[:length]
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(section.texts for section in self.sections())
+
+    def contents(self, *, same_pieces: bool = False) -> Contents:
+        if (self.size < batches.BATCH_BYTES and not self.span) or is_archive(self.path):
+            yield from self
+            return
+        span = self.span and self._aligned(*self.span)
+        with open_binary(self.path, span) as stream:
+            as_bytes = not same_pieces and _has_plain_bytes(self.options)
+            yield from self.options.kept(self._read(stream, self.format, span[0] if span else 0, as_bytes))
 
     def sections(self) -> Iterator[Section]:
         span = self.span and self._aligned(*self.span)
@@ -91,12 +103,14 @@ class File(Part):
 
     def _section(self, stream: io.BufferedReader, format: Format, start: int = 0) -> Section:
         """`stream` begins at the offset `start` in the file."""
-        texts = self._read(stream, format, start)
+        texts = texts_in(self._read(stream, format, start))
         if format != "text":
             return Section(self.options.kept(texts))
         return Section(texts, "documents" if self.options.document_separator else "lines")
 
-    def _read(self, stream: io.BufferedReader, format: Format, start: int) -> Iterator[str]:
+    def _read(
+        self, stream: io.BufferedReader, format: Format, start: int, as_bytes: bool = False
+    ) -> Contents:
         name, options, separator = self.name, self.options, self.options.document_separator
         if format == "warc":
             yield from documents.pages(stream, name, options.encoding)
@@ -108,6 +122,12 @@ class File(Part):
             with as_text(stream, name, options.encoding, newline, at_start=start == 0) as file:
                 if format == "notebook":
                     yield documents.notebook(file, name)
+                elif format == "text" and as_bytes:
+                    blocks = text.blocks(stream, verbatim=newline == "")
+                    if separator:
+                        yield from text.documents(blocks, separator)
+                    else:
+                        yield from map(Batch.piece, blocks, chain([start > 0], repeat(True)))
                 elif format == "text":
                     yield from (
                         separated(file.read, separator)
@@ -213,20 +233,19 @@ def divide(file: File) -> list[File]:
             replace(file, size=sum(sizes[start:end]), row_groups=range(start, end))
             for start, end in parts.runs(sizes)
         ]
-    by_lines = file.format == "jsonl" or (
-        file.format == "text" and _is_found_from_anywhere(file.options.document_separator or "")
-    )
-    if not by_lines or codec_for(file.options.encoding) != "utf-8-sig":
+    is_utf8_json = file.format == "jsonl" and codec_for(file.options.encoding) == "utf-8-sig"
+    if not (is_utf8_json or (file.format == "text" and _has_plain_bytes(file.options))):
         return [file]
     count = -(-file.size // parts.PART_BYTES)
     edges = [file.size * index // count for index in range(count + 1)]
     return [replace(file, size=end - start, span=(start, end)) for start, end in pairwise(edges)]
 
 
-def _is_found_from_anywhere(separator: str) -> bool:
-    """Whether a search that starts in the middle of a file finds the same separators as one from its start.
+def _has_plain_bytes(options: Options) -> bool:
+    """Whether text is UTF-8, and a search from its middle finds the same separators as one from its start.
 
     It does not for `---`, which matches `-----` in three places, or for a line break, which may be CRLF.
     """
+    separator = options.document_separator or ""
     overlaps = any(separator.startswith(separator[start:]) for start in range(1, len(separator)))
-    return not overlaps and "\n" not in separator
+    return codec_for(options.encoding) == "utf-8-sig" and not overlaps and "\n" not in separator

@@ -2,17 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
+from ion_engine.corpus import batches
+from ion_engine.corpus.batches import Batch
 from ion_engine.corpus.conversations import CHAT_FIELDS, Decoded, folded
 from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.messages import MEDIA_KEYS
 from ion_engine.corpus.opening import open_binary, seekable
 from ion_engine.runtime.errors import IonError, Setting
 
-_BATCH_ROWS = 256
+_MOST_ROWS = 1024
 _MESSAGES = re.compile(r"\b(role|from):|json|map<", re.IGNORECASE)  # an Arrow type that may hold messages
 
 
@@ -41,7 +43,7 @@ def texts_of(
     encoding: str | None,
     row_groups: range | None = None,
     read_bytes: int = 2**20,
-) -> Iterator[str]:
+) -> Iterator[str | Batch]:
     row = 0
     try:
         with parsed(file, name, read_bytes) as table:
@@ -49,13 +51,19 @@ def texts_of(
             columns = columns_of(schema, fields)
             row = 1 + sum(table.metadata.row_group(index).num_rows for index in range(groups.start))
             for group in groups:
-                for batch in table.iter_batches(_BATCH_ROWS, [group], columns, use_threads=False):
-                    for text in texts_in(batch, schema.names, fields, encoding):
-                        yield text
-                        row += 1
+                for batch in table.iter_batches(_rows_at_once(table, group), [group], columns, False):
+                    for item in texts_in(batch, schema.names, fields, encoding):
+                        yield item
+                        row += len(item.ends) if isinstance(item, Batch) else 1
     except BadField as problem:
         place = f"{name}, row {row}" if row else name
         raise IonError(f"{place}: ", problem, ".") from None
+
+
+def _rows_at_once(table: Any, group: int) -> int:
+    """As many as fill a batch, up to a limit: a text that repeats is stored once, and so looks small."""
+    stored = table.metadata.row_group(group)
+    return min(stored.num_rows * batches.BATCH_BYTES // (stored.total_byte_size + 1) + 1, _MOST_ROWS)
 
 
 def columns_of(schema: Any, fields: Fields) -> list[str]:
@@ -72,10 +80,15 @@ def columns_of(schema: Any, fields: Fields) -> list[str]:
     ]
 
 
-def texts_in(batch: Any, names: Sequence[str], fields: Fields, encoding: str | None) -> Iterable[str]:
+def texts_in(batch: Any, names: Sequence[str], fields: Fields, encoding: str | None) -> batches.Contents:
     """The text of each row of an Arrow batch. `names` are all the table's columns, read or not."""
     if batch.schema.names == [fields.plain_key] and str(batch.schema.types[0]) in ("string", "large_string"):
-        return [text or "" for text in batch.column(0).to_pylist()]
+        batch.validate(full=True)
+        column = batch.column(0)
+        whole = column.nbytes < 2**31 and Batch.of_column(
+            column if column.type == "string" else column.cast("string")
+        )
+        return [whole] if whole else [text or "" for text in column.to_pylist()]
     kinds = {column.name: column.type for column in batch.schema if _holds_json(column.type)}
     media = {name: True for name in names if name in MEDIA_KEYS}  # too large to read, but not to be ignored
 
@@ -130,4 +143,4 @@ def _as_json(value: Any, encoding: str) -> Any:
 
 def read_parquet(path: str, fields: Fields, row_groups: range | None, encoding: str | None) -> Iterator[str]:
     with open_binary(path) as stream, seekable(stream, path) as file:
-        yield from texts_of(file, path, fields, encoding, row_groups)
+        yield from batches.texts_in(texts_of(file, path, fields, encoding, row_groups))

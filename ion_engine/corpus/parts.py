@@ -5,14 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Integral
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+from ion_engine.corpus.batches import Batch, Contents, batches_of
 from ion_engine.corpus.fields import FieldNames, Fields
 from ion_engine.corpus.opening import codec_for
 from ion_engine.runtime.errors import IonError, Setting
 
 PART_BYTES = 2**25
 MAX_NUMBER = 10**18
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Options:
         fields = Fields.of(self.hf_text_field or self.text_field, self.ignore_key)
         return replace(fields, setting="hf_text_field", sparse=True)
 
-    def kept(self, texts: Iterable[str]) -> Iterable[str]:
+    def kept(self, texts: Iterable[_Item]) -> Iterable[_Item]:
         return texts if self.verbatim else filter(None, texts)
 
 
@@ -72,6 +75,13 @@ class Part(ABC):
 
     @abstractmethod
     def __iter__(self) -> Iterator[str]: ...
+
+    def contents(self, *, same_pieces: bool = False) -> Contents:
+        """The same documents, some in batches. Unless `same_pieces`, a long one may be cut elsewhere."""
+        return self
+
+    def batches(self) -> Iterator[Batch]:
+        return batches_of(self.contents())
 
     def around_start(self, length: int) -> tuple[str, str] | None:
         """If this starts in the middle of a document, `length` characters before that place and after it."""
@@ -98,6 +108,9 @@ class Group(Part):
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(self.members)
+
+    def contents(self, *, same_pieces: bool = False) -> Contents:
+        return chain.from_iterable(member.contents(same_pieces=same_pieces) for member in self.members)
 
 
 def runs(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:

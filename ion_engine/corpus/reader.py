@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ion_engine.corpus import folders, hub, local
+from ion_engine.corpus.batches import Batch
 from ion_engine.corpus.limits import Limited, limited
 from ion_engine.corpus.names import HubName, hub_name
 from ion_engine.corpus.opening import STDIN, is_saved, name_of, open_text, walk
@@ -71,6 +72,10 @@ class Corpus:
             yield from texts
         elif not self._options.verbatim:
             raise self.empty_error()
+
+    def batches(self) -> Iterator[Batch]:
+        """The same documents as UTF-8 in bulk, which is several times faster. An empty corpus gives none."""
+        return Group.of(self.parts()).batches()
 
     def empty_error(self) -> IonError:
         return IonError(f"The corpus is empty: there is no text in {', '.join(map(name_of, self.sources))}.")

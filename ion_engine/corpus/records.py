@@ -1,16 +1,17 @@
 """Files of records: JSON Lines, JSON, CSV and TSV."""
 
-import codecs
 import csv
 import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain, count
+from itertools import chain
 from typing import Any, NamedTuple, TextIO, cast
 
-import orjson
+import numpy as np
 
+from ion_engine.corpus import batches
+from ion_engine.corpus.batches import Batch, as_column
 from ion_engine.corpus.conversations import CONVERSATION_FIELDS
 from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.messages import EXACT_JSON, is_messages, parsed
@@ -19,7 +20,6 @@ from ion_engine.runtime.errors import IonError, Message, Setting
 
 MAX_RECORD_LENGTH = 2**28
 _READ_LENGTH = 2**20
-_BLOCK_BYTES = 2**18
 _HEADER_SEARCH_LINES = 20
 _FIELD_SEARCH_RECORDS = 1000
 _ARRAY = re.compile(r"\s*\[\s*(?:\{|$)")
@@ -68,55 +68,45 @@ def json_line_records(
         yield record, number
 
 
-def _line_blocks(stream: io.BufferedReader) -> Iterator[list[bytes]]:
-    """The stream's lines in blocks, or an empty block for a line past the limit.
+def _plain_records(block: bytes, fields: Fields) -> Batch | None:
+    """The texts of some JSON Lines, if each line is one object with plain text in `fields.plain_key`."""
+    import pyarrow
+    from pyarrow.json import ParseOptions, ReadOptions, read_json
 
-    `readline` would go byte by byte wherever a line is longer than the stream's buffer.
-    """
-    begun: list[bytes] = []
-    while (lines := io.BytesIO(stream.read1(min(_BLOCK_BYTES, MAX_RECORD_LENGTH))).readlines()) or begun:
-        if sum(map(len, begun + lines[:1])) > MAX_RECORD_LENGTH:
-            yield []
-        rest = [lines.pop()] if lines and not lines[-1].endswith(b"\n") else []
-        if lines or not rest:
-            lines[:1], begun = [b"".join(begun + lines[:1])], []
-            yield lines
-        begun += rest
+    # pyarrow refuses a value in a column of type null, so a record that has messages too is left alone.
+    others = dict.fromkeys(() if fields.paths else CONVERSATION_FIELDS, pyarrow.null())
+    parsing = ParseOptions(pyarrow.schema({fields.plain_key: pyarrow.string(), **others}), False, "ignore")
+    try:
+        as_column(block)
+        table = read_json(pyarrow.BufferReader(block), ReadOptions(False, len(block) + 1), parsing)
+    except (pyarrow.ArrowException, UnicodeError):
+        return None
+    # It accepts two records on a line, and one on two lines. No record has `}`, a line break and `{` inside.
+    data = np.frombuffer(block, np.uint8)
+    breaks = np.flatnonzero(data[:-1] == ord("\n"))
+    before, after = data[breaks - 1 - (data[breaks - 1] == ord("\r"))], data[breaks + 1]
+    if len(table) != len(breaks) + 1 or (before != ord("}")).any() or (after != ord("{")).any():
+        return None
+    return Batch.of_column(table.column(0).chunk(0)) if table.column(0).num_chunks == 1 else None
 
 
-def _exact(record: Any, data: bytes) -> Any:
-    """orjson makes a float of a whole number past 64 bits, and of `2.50`. In a chat, a number may be text."""
-    has_no_float = type(record) is dict and {float, list, dict}.isdisjoint(map(type, record.values()))
-    return record if has_no_float else EXACT_JSON.decode(data.decode())
-
-
-def _utf8_blocks(stream: io.BufferedReader, key: str | None) -> Iterator[Iterator[tuple[Any, int]]]:
-    """`json_line_records` in blocks of lines, from bytes, which halves the time and the memory.
-
-    A block with anything unusual, such as a blank line or a mistake, goes to that function.
-    `key` is where a record of plain text holds it.
-    """
-    if stream.peek().startswith(codecs.BOM_UTF8):
-        stream.read(len(codecs.BOM_UTF8))
+def _utf8_blocks(stream: io.BufferedReader, fields: Fields) -> Iterator[str | Batch]:
+    """JSON Lines in blocks. One with a blank line, a chat or a mistake is read line by line."""
     line = 1
-    for lines in _line_blocks(stream):
-        if not lines:
-            raise _too_long(line)
-        try:
-            records = [
-                record if type(record) is dict and type(record.get(key)) is str else _exact(record, data)
-                for record, data in zip(map(orjson.loads, lines), lines, strict=True)
-            ]
-        except (ValueError, RecursionError):
-            records = []
-        if records and not (line == 1 and isinstance(records[0], list)):
-            lines.clear()  # a long line need not be held beside its record
-            yield zip(records, count(line))
-            line += len(records)
+    while block := stream.read(batches.BATCH_BYTES):
+        is_full, begun = len(block) == batches.BATCH_BYTES, len(block) - block.rfind(b"\n") - 1
+        block += stream.readline(MAX_RECORD_LENGTH)
+        if len(block) - batches.BATCH_BYTES + begun > MAX_RECORD_LENGTH:
+            raise _too_long(line + block.count(b"\n", 0, -1))
+        # A small file is not worth loading pyarrow for, and a huge record not worth parsing twice.
+        is_usual = (is_full or line > 1) and len(block) < 4 * batches.BATCH_BYTES
+        if is_usual and (batch := _plain_records(block, fields)):
+            yield batch
+            line += len(batch.ends)
         else:
-            block = b"".join(lines)
-            yield json_line_records(io.TextIOWrapper(io.BytesIO(block), "utf-8"), first_line=line)
-            line += len(block.splitlines())
+            lines = io.TextIOWrapper(io.BytesIO(block), "utf-8-sig")
+            yield from _texts(json_line_records(lines, first_line=line), fields)
+            line += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
 
 
 class _JsonStream:
@@ -343,27 +333,22 @@ def _padded(found: Iterator[tuple[Any, int]], fields: Fields, at_start: bool) ->
         yield {**record, **dict.fromkeys(absent)} if absent else record, line
 
 
-def read_texts(file: TextIO, format: Format, fields: Fields, at_start: bool = True) -> Iterator[str]:
+def read_texts(file: TextIO, format: Format, fields: Fields, at_start: bool = True) -> Iterator[str | Batch]:
     """The text of each record in JSON Lines, JSON, CSV or TSV."""
     found: Iterator[tuple[Any, int]] = iter(())
+    if format == "jsonl" and file.encoding == "utf-8-sig" and fields.plain_key and not fields.ignored:
+        return _utf8_blocks(cast(io.BufferedReader, file.buffer), fields)
     if format in ("jsonl", "json"):
-        if format == "json":
-            found = json_records(file, fields)
-        elif file.encoding == "utf-8-sig":
-            found = chain.from_iterable(_utf8_blocks(cast(io.BufferedReader, file.buffer), fields.plain_key))
-        else:
-            found = json_line_records(file)
+        found = json_records(file, fields) if format == "json" else json_line_records(file)
         found = _padded(found, fields, at_start) if fields.sparse else found
     elif table := open_table(file, fields, "\t" if format == "tsv" else ","):
         _, columns, rows = table
         found = (({name: row[index] for name, index in columns.items()}, line) for row, line in rows)
-    key = None if fields.ignored else fields.plain_key
-    lacks_messages = frozenset(CONVERSATION_FIELDS).isdisjoint
+    return _texts(found, fields)
+
+
+def _texts(found: Iterator[tuple[Any, int]], fields: Fields) -> Iterator[str]:
     for record, line in found:
-        text = record.get(key) if type(record) is dict else None  # a fast path for `text_of`
-        if type(text) is str and text and lacks_messages(record):
-            yield text
-            continue
         try:
             yield fields.text_of(record)
         except BadField as problem:

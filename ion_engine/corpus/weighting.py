@@ -79,6 +79,8 @@ def passes(parts: Sequence[Part], sizes: Sequence[int], repeats: float) -> list[
 class Interleaved(Group):
     """The members' texts, taken in turn so that all of them end together."""
 
+    contents = Part.contents
+
     def __iter__(self) -> Iterator[str]:
         timed = (_positions(member, member.size) for member in self.members)
         return (text for _, text in heapq.merge(*timed, key=lambda item: item[0]))

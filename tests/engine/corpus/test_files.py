@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError
-from ion_engine.corpus import Continuation, parts, pieces, records, replay
+from ion_engine.corpus import Continuation, batches, parts, pieces, records, replay
 from ion_engine.corpus.fields import Fields
 
 TEXTS = ["One, two; three.", '"Go," she said.\nAnd went.', "NA", "naïve 🦊"]
@@ -311,7 +311,7 @@ def test_peek_gives_first_lines_and_size(write):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\n\n"])
 def test_json_lines_keep_their_numbers_from_block_to_block(tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(records, "_BLOCK_BYTES", 30)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 30)
     lines = [*(f'{{"text": "é{number}"}}' for number in range(9)), '{"text": "\\ud83e"}', '{"text": "end"}']
     (tmp_path / "a.jsonl").write_bytes(ending.join([*lines, "{oops"]).encode())
     found = []
@@ -323,7 +323,7 @@ def test_json_lines_keep_their_numbers_from_block_to_block(tmp_path, monkeypatch
 @pytest.mark.parametrize("last", ["", "\n"])
 @pytest.mark.parametrize("block", [1, 7, 16, 17, 100])
 def test_a_json_line_may_end_anywhere_in_a_block(tmp_path, monkeypatch, block, last):
-    monkeypatch.setattr(records, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(batches, "BATCH_BYTES", block)
     texts = ["abc", "é" * 40, "a", "b"]
     (tmp_path / "a.jsonl").write_bytes(("\n".join(f'{{"text": "{text}"}}' for text in texts) + last).encode())
     assert list(Corpus(tmp_path / "a.jsonl")) == texts
