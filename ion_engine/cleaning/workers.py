@@ -47,7 +47,7 @@ def cleaned_batches(
             yield *result(), kept
     except BrokenProcessPool as error:
         raise IonError(
-            "A cleaning process was killed, perhaps for lack of memory. Try ", Setting("workers", 1), "."
+            "A cleaning process was killed, perhaps for lack of memory. Try ", Setting("threads", 1), "."
         ) from error
     finally:
         if pool:

@@ -10,6 +10,9 @@ from typing import Any
 from ion_engine.runtime.errors import IonError
 
 POLL_SECONDS = 0.1
+# ion's own limit, and those of `tokenizers` and of torch, NumPy and pyarrow.
+_LIMIT = "ION_THREADS"
+_LIMITS = (_LIMIT, "RAYON_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 @contextmanager
@@ -37,8 +40,15 @@ def results(tasks: Collection[futures.Future[Any]], waiting: Callable[[], None])
     return [task.result() for task in tasks]
 
 
+def limit_threads(threads: int) -> None:
+    """Set the default for this process and its children. Each library reads its limit as it starts."""
+    os.environ.update(dict.fromkeys(_LIMITS, str(threads)))
+
+
 def thread_count(threads: int | None) -> int:
     if threads is None:
+        if (limit := os.environ.get(_LIMIT, "")).isdecimal():
+            return thread_count(int(limit))
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if threads < 1:
         raise IonError(f"The number of threads must be at least 1, not {threads}.")

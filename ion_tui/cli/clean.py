@@ -28,6 +28,7 @@ EXAMPLES = """
   ion clean chats.jsonl.gz --aggressive --remove-fillers
   echo "Um, it's a very old house." | ion clean - --maximum
 """
+_USUAL_PROCESSES, _MAX_PROCESSES = 16, 61  # Windows allows no more in a pool
 _EXAMPLES_SHOWN = 3
 _WIDTH_FOR_EXAMPLES = 64
 _PRESETS = [
@@ -47,7 +48,7 @@ _TABLE = table(
 
 @job_command("clean", _TABLE, EXAMPLES)
 @click.argument("path", metavar="INPUT")
-def command(path: str, output: str | None, **options: Any) -> None:
+def command(path: str, output: str | None, threads: int | None, **options: Any) -> None:
     """Tidy or simplify a corpus. INPUT is a file, a directory, `-`, `sample` or a data set.
 
     With no flag, it tidies Unicode, control characters and spacing. You can give any presets and rules
@@ -61,7 +62,7 @@ def command(path: str, output: str | None, **options: Any) -> None:
     if output is None and (in_place or path == "-"):
         output = path
     rules = [option.label for option in (*_PRESETS, *_RULES) if options.pop(option.name, False)]
-    options.setdefault("workers", min(thread_count(None), 16))
+    options["workers"] = min(thread_count(threads), _MAX_PROCESSES if threads else _USUAL_PROCESSES)
     with reporting() as progress:
         for name in rules:
             if name in PRESETS and (warning := PRESETS[name].warning):

@@ -45,7 +45,7 @@ class JobCommand(click.Command):
 
     `**options` gets only those that were given, so it can go straight to the engine, whose defaults apply.
     In place of `sources`, `mix` and the options for reading, the function gets one `source`. That is
-    required, unless the parameter has a default.
+    required, unless the parameter has a default. `threads` limits the whole process.
     """
 
     def __init__(self, *args: Any, table: Table, **attributes: Any) -> None:
@@ -57,6 +57,10 @@ class JobCommand(click.Command):
         assert self.callback is not None
         named = signature(self.callback).parameters
         given = {name: value for name, value in ctx.params.items() if value is not None or name in named}
+        if threads := given.get("threads") if "threads" in named else given.pop("threads", None):
+            from ion_engine.runtime.executors import limit_threads
+
+            limit_threads(threads)
         if "source" in named:
             given["source"] = self._source(given, ctx)
             if given["source"] is None and named["source"].default is not None:

@@ -66,6 +66,7 @@ CLUSTER = Option(
     "Needs the `cluster` extra.",
     Kind("ADDRESS"),
 )
+THREADS = Option("threads", "Threads", "Cores to use.", number("N", "a whole number above 0", int, 1), "all")
 ADD = Option("add", "New tokens", "How many tokens to add.", COUNT, 2000)
 WIDTH = Option("width", "Width", "The model's hidden size.", COUNT, 768)
 DEPTH = Option("depth", "Depth", "The model's number of layers.", COUNT, 12)
@@ -318,17 +319,15 @@ SETTINGS = [name for name in BUILD if name not in READING]
 TOKENIZE = table(
     MIX,
     OUTPUT.but(implied=DEFAULT_TOKENIZER),
+    THREADS,
     *BUILD.values(),
-    *section(
-        _MEMORY,
-        Option("threads", "Threads", "Cores to use.", number("N", "a whole number above 0", int, 1), "all"),
-        CLUSTER,
-    ),
+    *section(_MEMORY, CLUSTER),
 )
 APP = table(
     Option("no_ui", "No app", "Build, measure and print a report instead of opening the app."),
     OUTPUT.but(help="Where to save. Without it, --no-ui writes no file."),
     TOKENIZER.but(help="Open this instead of building.", default=None),
+    THREADS,
     *BUILD.values(),
 )
 NAMING = table(TOKENIZER, OUTPUT.but(implied="the -t file"))
@@ -352,12 +351,14 @@ ITERATE = table(
     ),
     EXCLUDE,
     MAX_MEMORY,
+    THREADS,
     *READING.values(),
 )
 EXTEND = table(
     MIX,
     OUTPUT.but(help="The folder for the new tokenizer and model.", kind=FOLDER, default="extended"),
     FORCE,
+    THREADS,
     *section(
         "The phrases",
         ADD,
@@ -474,6 +475,7 @@ ENCODE = table(
         "As text",
         "Encode only what a conversation's messages say, with no roles, chat template or loss mask.",
     ),
+    THREADS,
     *section(
         "For shards",
         Option(
@@ -551,6 +553,7 @@ EXPORT = table(
     ),
     FORCE,
     CORPUS.but(help="Check the export on this text too."),
+    THREADS,
     *section(
         "For llama.cpp, with --to gguf",
         Option(
@@ -579,6 +582,7 @@ STATS = table(
     Option("token", "Token", "Show only this token, in detail. '#12' is the token with id 12.", TEXT),
     _TOP,
     JSON,
+    THREADS,
     *READING.values(),
 )
 COMPARE = table(
@@ -591,6 +595,7 @@ COMPARE = table(
         implied=3,
     ),
     JSON,
+    THREADS,
     *READING.values(),
 )
 _AGAINST = Option(
@@ -618,6 +623,7 @@ BENCHMARK = table(
     TEST.but(implied="a tenth of SOURCE, held out"),
     OUTPUT.but(help="Also save the results, as .json or .csv."),
     JSON,
+    THREADS,
     *BUILD.values(),
     MAX_VOCAB.but(help="Another way to give one --vocab-size.", implied=None),
 )
@@ -660,6 +666,7 @@ TRIAL = table(
     ),
     FORCE,
     JSON,
+    THREADS,
     MAX_VOCAB.but(
         help="The size of the tokenizers that the trial builds.",
         implied="about 64 times the model's hidden size",
@@ -710,6 +717,7 @@ ADVISE = table(
     ),
     Option("tied", "Tied embeddings", "The model's input and output embeddings are one matrix."),
     JSON,
+    THREADS,
     MAX_VOCAB.but(help="A size to try besides the usual ones, which go from 1,024 to 131,072.", implied=None),
     *_UNSIZED_BUILD,
 )
@@ -722,13 +730,7 @@ CLEAN = table(
     ),
     Option("in_place", "In place", "Replace the input."),
     FORCE,
-    Option(
-        "workers",
-        "Workers",
-        "How many processes to use.",
-        number("N", "a whole number from 1 to 61", int, 1, 61),
-        "one for each core, up to 16",
-    ),
+    THREADS.but(implied="all, up to 16", flags="--workers --threads"),
 )
 
 # How an engine's message names each option. Where jobs differ, the later table decides.

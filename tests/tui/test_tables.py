@@ -18,7 +18,7 @@ from ion_engine.shards.writing import write_shards
 from ion_tui.display import job_options, progress
 
 # The commands deal with these themselves.
-NOT_PASSED_ON = {"mix", "sources", "tokenizer", "output", "as_json", *job_options.READING}
+NOT_PASSED_ON = {"mix", "sources", "tokenizer", "output", "as_json", "threads", *job_options.READING}
 
 
 @pytest.mark.parametrize(
