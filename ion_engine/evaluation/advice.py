@@ -151,32 +151,35 @@ def sizes_to_try(settings: Settings, own: int | None) -> list[int]:
 
 
 def survey(texts: Iterable[str], settings: Settings, sizes: Sequence[int], job: Job) -> list[Surveyed]:
-    """Build each size on nine tenths of an even sample, until one is not filled. `job` hears of each."""
+    """Measure each size, until one is not filled. `job` hears of each.
+
+    One build, on nine tenths of an even sample, is cut down to each size: its ids are in order of worth.
+    """
     from ion_engine.building.pipeline import read_sample
     from ion_engine.corpus.split import hold_out
-    from ion_engine.evaluation.measuring import measure_texts
 
     settings = replace(settings, take_needed=False, max_vocab=sizes[-1]).for_corpus(texts)
     excerpt = Excerpt.of(read_sample(texts, settings, job), SURVEYED_BYTES, texts)
     train, held_out = hold_out(excerpt.texts)
+    [(largest, _, _)] = sweep(train, settings, sizes[-1:], job)
+    held_bytes, words = byte_size(held_out), sum(len(text.split()) for text in held_out)
     found: list[Surveyed] = []
-    for tokenizer, size, _ in sweep(train, settings, sizes, job):
-        if found and tokenizer.vocab_size <= found[-1].size:
-            break
-        measured = measure_texts(tokenizer, held_out, job.silent)
+    for size in sizes:
+        tokenizer = largest.truncated(size)
+        tokens = max(sum(map(len, tokenizer.encode_batch(held_out))), 1)
         found.append(
             Surveyed(
                 tokenizer.vocab_size,
                 tokenizer.vocab_size == size,
-                measured.bytes_per_token,
-                measured.words_per_token,
+                held_bytes / tokens,
+                words / tokens,
                 _uses_per_byte(tokenizer, excerpt, job),
                 excerpt.corpus_bytes,
                 not excerpt.whole,
             )
         )
         job.emit(found[-1])
-        if not found[-1].filled:
+        if size >= largest.vocab_size:
             break
     return found
 
@@ -273,8 +276,8 @@ def _choose(
 def _estimates(surveyed: Sequence[Surveyed], model: Model, training_bytes: int) -> Iterator[Estimate]:
     rare = 0
     for one in surveyed:
-        # Each size is built on its own, and by chance one may get a few tokens that longer ones hide. But
-        # more tokens for the same text cannot truly mean fewer rare ones.
+        # By chance a size may have a few tokens that longer ones hide. But more tokens for the same text
+        # cannot truly mean fewer rare ones.
         rare = max(rare, _count_rare(one.uses_per_byte, training_bytes))
         parameters, embeddings = model.parameters(one.size), model.embedding_parameters(one.size)
         yield Estimate(

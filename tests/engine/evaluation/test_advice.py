@@ -18,10 +18,10 @@ def zipf(size, corpus_bytes=10**12):
     return Surveyed(size, True, length, length / 6, 0.02 / np.arange(1, size + 1), corpus_bytes, False)
 
 
-def test_a_survey_builds_each_size_and_measures_it_on_held_out_text(prose):
+def test_a_survey_cuts_one_build_to_each_size_and_measures_it_on_held_out_text(prose):
     small, full = survey(prose, Settings(), [500, 10**5, 10**6], Job())
     train, test = hold_out(prose)
-    tokenizer = build(train, 500)
+    tokenizer = build(train, 10**6).truncated(500)
     assert small.bytes_per_token == measure(tokenizer, test).bytes_per_token
     assert small.corpus_bytes == len("".join(prose))
     uses = Counter(id for text in prose for id in tokenizer.encode(text))
