@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 from ion_engine.corpus import Corpus
 from ion_engine.export.added import Added, with_added
 from ion_engine.export.stopping import end_of_turn, stop_ids
-from ion_engine.export.verification import is_longest_match, plain_ids, plain_text, verify
+from ion_engine.export.verification import is_longest_match, plain_at_first, verify
 from ion_engine.interface import pretrained
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job, Notice
@@ -172,9 +172,10 @@ def _verify(tokenizer: Tokenizer, written: Tokenizer, texts: Iterable[str], job:
     unbounded = Tokenizer(replace(tokenizer.vocabulary, rules=replace(rules, match="bytes")))
     rest = iter(texts)  # which may be a stream
     first = next(batched(rest, _MEASURED_CHARACTERS), [])
-    encode, decode = partial(plain_ids, written, allow_special=True), partial(plain_text, written)
+    written = plain_at_first(written)
+    encode = partial(written.encode, allow_special=True)
     checked = verify(
-        "llama.cpp's rule", unbounded, encode, decode, chain(first, rest), job, allow_special=True
+        "llama.cpp's rule", unbounded, encode, written.decode, chain(first, rest), job, allow_special=True
     )
     if not is_longest_match(tokenizer):
         measured = beginning(first or Corpus("sample"), _MEASURED_CHARACTERS)

@@ -144,7 +144,7 @@ def _verify(
         "`tokenizers`",
         tokenizer,
         lambda text: stock.encode_batch_fast([text])[0].ids,
-        lambda ids: stock.decode(ids, skip_special_tokens=False),
+        lambda ids: stock.decode_batch([ids], skip_special_tokens=False)[0],
         texts,
         job,
         allow_special=allow_special,

@@ -6,14 +6,17 @@ from random import Random
 from typing import cast
 
 from ion_engine.corpus.pieces import OPENING_MARKS
-from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
+from ion_engine.runtime.executors import executor, thread_count
+from ion_engine.runtime.text import batched
 from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
 SAMPLED_TOKENS = 4_000
+_PLAIN_CHARACTERS = 2**20  # several times the sample, so that an export alone waits for no kernel to compile
 _PART = 2**14  # characters; `tokenizers` takes over a hundred bytes of memory for each
+_TASKS_PER_THREAD = 16  # between two looks at the cancel check
 
 # What may follow a token and change how it is read: each kind of unit, each boundary, and the longest runs.
 _JOINTS = [
@@ -48,21 +51,32 @@ def verify(
 
     A long text is checked in parts, each as a text of its own.
     """
+    tokenizer = plain_at_first(tokenizer)
     between = [id for special in tokenizer.all_special_ids for id in (special, *tokenizer.encode("a"))]
-    if decode(between) != plain_text(tokenizer, between):
+    if decode(between) != tokenizer.decode(between):
         raise IonError(f"Nothing was exported: {program} decodes the special tokens differently.")
     tried = 0
-    for text in chain(sample(tokenizer), texts):
-        for start in range(0, len(text) or 1, _PART):
-            job.check()
-            # Other programs refuse a lone surrogate, so those are left out.
-            part = text[start : start + _PART].encode(errors="ignore").decode()
-            ids = plain_ids(tokenizer, part, allow_special)
+
+    def parts() -> Iterator[str]:
+        nonlocal tried
+        for text in chain(sample(tokenizer), texts):
+            tried += 1
+            for start in range(0, len(text) or 1, _PART):
+                # Other programs refuse a lone surrogate, so those are left out.
+                yield text[start : start + _PART].encode(errors="ignore").decode()
+
+    def check(task: list[str]) -> None:
+        for part in task:
+            ids = tokenizer.encode(part, allow_special=allow_special)
             if encode(part) != ids:
                 raise IonError(f"Nothing was exported: {program} gives other ids for {part[:80]!r}.")
-            if decode(ids) != plain_text(tokenizer, ids):
+            if decode(ids) != tokenizer.decode(ids):
                 raise IonError(f"Nothing was exported: {program} decodes {part[:80]!r} differently.")
-        tried += 1
+
+    with executor(None) as pool:  # the libraries release the GIL
+        tasks = batched(parts(), _PART, overhead=1)
+        for group in job.checked(batched(tasks, _TASKS_PER_THREAD * thread_count(None), lambda task: 1)):
+            list(pool.map(check, group))
     return tried
 
 
@@ -71,13 +85,8 @@ def is_longest_match(tokenizer: Tokenizer) -> bool:
     return not any(map(cast(Rules, tokenizer.vocabulary.rules).is_bounded, tokenizer.vocabulary.pieces))
 
 
-def plain_text(tokenizer: Tokenizer, ids: list[int]) -> str:
-    """`decode` in plain Python, which `Tokenizer.decode` leaves for Numba in a long job."""
-    return BaseTokenizer.decode(tokenizer, ids)
-
-
-def plain_ids(tokenizer: Tokenizer, text: str, allow_special: bool) -> list[int]:
-    """`encode` in plain Python, so that an export waits for no kernel to compile."""
-    parts = tokenizer._stretches(text) if allow_special else [(text, None)]
-    rows = (tokenizer.codec.encode(part) if special is None else [special] for part, special in parts)
-    return list(chain.from_iterable(rows))
+def plain_at_first(tokenizer: Tokenizer) -> Tokenizer:
+    """A copy that loads its kernels only for a long check."""
+    copy = Tokenizer(tokenizer.vocabulary)
+    copy._warm_up = _PLAIN_CHARACTERS
+    return copy
