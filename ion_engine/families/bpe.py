@@ -18,7 +18,7 @@ from ion_engine.families.reference import BPE
 from ion_engine.families.spelling import Marks, class_of
 from ion_engine.families.vocabulary_files import MERGES_FILE, VOCAB_FILE
 from ion_engine.interface import pretrained
-from ion_engine.interface.base import BaseTokenizer, Step, Token, TokenClass
+from ion_engine.interface.base import BaseTokenizer, Located, Step, TokenClass
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Job, Progress
 from ion_engine.runtime.files import StrPath, atomic_write
@@ -64,25 +64,38 @@ class BPETokenizer(BaseTokenizer):
         self.lowercase, self.clean_text = lowercase, clean_text
         self.end_of_word_suffix = end_of_word_suffix
         self._adopt(
-            (vocab or {}) if vocab_file is None else vocabulary_files.read_json(vocab_file),
+            (vocab or {}) if vocab_file is None else pretrained.read_json(vocab_file),
             (merges or ()) if merges_file is None else vocabulary_files.read_merges(merges_file),
         )
 
     def _adopt(self, vocab: Mapping[str, int], merges: Iterable[str | Sequence[str]]) -> None:
         self.merges = vocabulary_files.checked_merges(vocab, merges)
-        self._ids = dict(vocab)
+        ids = dict(vocab)
         specials = [token for role in _ROLES if (token := getattr(self, role))]
         for token in specials:
-            self._ids.setdefault(token, max(self._ids.values(), default=-1) + 1)
-        self._specials = {token: self._ids[token] for token in specials}
+            ids.setdefault(token, max(ids.values(), default=-1) + 1)
+        self._index(ids, specials, self.unk_token)
+
+    def _index(self, ids: dict[str, int], specials: Iterable[str], unknown: str) -> None:
+        self._ids, self._specials = ids, {token: ids[token] for token in specials}
         self._tokens = {id: token for token, id in self._ids.items()}
         self._size = max(self._tokens) + 1
         self._model = BPE(
             vocabulary=self._ids,
-            unknown=self.unk_token,
+            unknown=unknown,
             ranks={pair: rank for rank, pair in reversed(list(enumerate(self.merges)))},
             end_of_word=self.end_of_word_suffix,
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return public | {"tables": (self._ids, list(self._specials), self._model.unknown)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # Without "tables", it is a release's that stored every attribute.
+        tables = vars(self).pop("tables", None)
+        self._index(*tables or (state["_ids"], state["_specials"], state["_model"].unknown))
 
     def train_from_iterator(
         self,
@@ -143,18 +156,18 @@ class BPETokenizer(BaseTokenizer):
         ]
         return "".join(parts).removesuffix(" ")
 
-    def tokens(self, text: str) -> list[Token]:
+    def _located(self, text: str) -> Located:
         forms = self._forms(text)
         origins = [index for index, character in enumerate(text) for _ in forms[character]]
-        found = []
+        ids, spans = [], []
         for word in _WORDS.finditer(text.translate(str.maketrans(forms))):
             start = word.start()
             for piece in self._model.pieces(word[0]):
                 end = min(start + (1 if piece == self._model.unknown else len(piece)), word.end())
-                id = self._ids[piece]
-                found.append(Token(id, piece, origins[start], origins[end - 1] + 1, self.token_class(id)))
+                ids.append(self._ids[piece])
+                spans.append((origins[start], origins[end - 1] + 1))
                 start = end
-        return found
+        return ids, spans
 
     def steps(self, text: str) -> Iterator[Step]:
         return self._model.steps(self._words(text))
@@ -206,7 +219,7 @@ class BPETokenizer(BaseTokenizer):
         if unknown := set(options) - {*_OPTIONS, *pretrained.PREFERENCES}:
             raise IonError(f"from_pretrained has no option {min(unknown)}.")
         vocab_file = Path(source, VOCAB_FILE) if Path(source).is_dir() else Path(source)
-        content = vocabulary_files.read_json(vocab_file)
+        content = pretrained.read_json(vocab_file)
         if content.get("tokenizer_class") != "BPETokenizer":
             merges = vocabulary_files.read_merges(vocab_file.with_name(MERGES_FILE))
             content = pretrained.read_config(vocab_file.parent) | {"vocab": content, "merges": merges}

@@ -16,8 +16,8 @@ from ion_engine.families.reference import Model, model_of, split_at_added
 from ion_engine.families.spelling import Marks, class_of, readable
 from ion_engine.families.vocabulary_files import check_ids
 from ion_engine.interface import pretrained
-from ion_engine.interface.base import BaseTokenizer, Step, Token, TokenClass
-from ion_engine.interface.chat import Rendered
+from ion_engine.interface.base import BaseTokenizer, Step, TokenClass
+from ion_engine.interface.chat import Rendered, Span
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import StrPath, atomic_write
 
@@ -31,8 +31,6 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 # A model's own class, such as GPT2Tokenizer, takes only the vocabulary from the file, and builds the rest.
 _ABOUT_THE_FILE = ("tokenizer_class", "vocab_size", "fast_tokenizer_files", "ion", WRITE_ONLY_ROUNDS)
 _SAVED_BY_1_0 = re.compile(rb'"version":\s*"2\.')
-
-Located = tuple[list[int], list[tuple[int, int]]]  # ids, and the span of each
 
 
 def encodable(text: str) -> str:
@@ -58,6 +56,21 @@ class FastTokenizer(BaseTokenizer):
         check_ids(self._backend.get_vocab(with_added_tokens=False).values(), name)
         if list(self.special_tokens) == ["<|endoftext|>"]:  # as in GPT-2, whose files do not say so
             self.bos_token = self.unk_token = self.eos_token
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        preferences = {name: value for name, value in vars(self).items() if name in pretrained.PREFERENCES}
+        state = preferences, dict(self.published_config), self._is_reference
+        return type(self), (self.source, self.name, self.family), state
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict):  # the attributes, as releases stored them when one class served all kinds
+            from ion_engine.families.loading.sources import load
+
+            made = load(state["_source"])
+            self.__class__ = type(made)  # type: ignore[assignment]
+            state = vars(made) | state, state.get("_config", {}), False
+        attributes, self.published_config, self._is_reference = state
+        vars(self).update(attributes)
 
     def with_document(self, source: bytes, config: Mapping[str, Any] | None = None) -> PublishedTokenizer:
         """Another tokenizer.json, with this one's preferences, and its config updated by `config`."""
@@ -155,12 +168,6 @@ class FastTokenizer(BaseTokenizer):
             return "fallback"
         return "word" if self.document["model"]["type"] == "WordLevel" else class_of(self.spelled(id))
 
-    def tokens(self, text: str) -> list[Token]:
-        ids, offsets = self._located(text)
-        known = {id: (self.id_to_token(id), self.token_class(id)) for id in set(ids)}
-        spans = zip(ids, offsets, strict=True)
-        return [Token(id, known[id][0], start, end, known[id][1]) for id, (start, end) in spans]
-
     def save(self, path: StrPath) -> None:
         with atomic_write(path) as file:
             file.write(self.source)
@@ -176,7 +183,7 @@ class FastTokenizer(BaseTokenizer):
     def _library_rows(self, texts: Iterable[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._run(self._backend.encode_batch_fast, texts)]
 
-    def _located(self, text: str) -> Located:
+    def _located(self, text: str) -> tuple[list[int], list[Span]]:
         (encoding,) = self._run(self._backend.encode_batch, [text])
         return encoding.ids, encoding.offsets
 
@@ -238,7 +245,7 @@ class PublishedTokenizer(FastTokenizer):
     def _finding_specials(self) -> tokenizers.Tokenizer:
         return self._untrimmed()
 
-    def _ids_and_spans(self, text: str, allow_special: bool) -> Located:
+    def _ids_and_spans(self, text: str, allow_special: bool) -> tuple[list[int], list[Span]]:
         backend = self._finding_specials if allow_special else self._backend
         (encoding,) = self._run(backend.encode_batch, [text])
         return encoding.ids, encoding.offsets
@@ -255,3 +262,6 @@ class PublishedTokenizer(FastTokenizer):
         encoding = self.stock.encode("a")
         own = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
         return (encoding.ids[: own[0]], encoding.ids[own[-1] + 1 :]) if own else (encoding.ids, [])
+
+
+ReferenceTokenizer = FastTokenizer  # the name in stored pickles of a `reference`

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from ion_engine.interface.base import Step
@@ -37,11 +37,11 @@ class Model(ABC):
 
     def raw_steps(self, words: Sequence[str]) -> Iterator[Step]:
         """The steps of each word in turn, among the finished words and those still to come."""
-        done: tuple[str, ...] = ()
+        done: list[str] = []
         for index, word in enumerate(words):
-            waiting = tuple(words[index + 1 :])
             for pieces, focus, explanation in self.spell(word):
-                yield Step(done + pieces + waiting, None if focus is None else len(done) + focus, explanation)
+                whole = chain(islice(done, len(done)), pieces, islice(words, index + 1, None))
+                yield Step(whole, None if focus is None else len(done) + focus, explanation)
             done += pieces
 
     def steps(self, words: Sequence[str]) -> Iterator[Step]:
@@ -49,11 +49,10 @@ class Model(ABC):
         if not words:
             return
         show = cache(self.show)
-        yield Step(tuple(map(show, words)), None, f"Cut the text into {_counted(words, 'part')}.")
+        yield Step(map(show, words), None, f"Cut the text into {_counted(words, 'part')}.")
         for step in self.raw_steps(words):
-            pieces = tuple(map(show, step.pieces))
-            yield step._replace(pieces=pieces)
-        yield Step(pieces, None, f"Done: {_counted(pieces, 'token')}.")
+            yield (last := Step(map(show, step.source), step.focus, step.explanation))
+        yield Step(last.pieces, None, f"Done: {_counted(last.pieces, 'token')}.")
 
     def _quoted(self, token: str) -> str:
         return f"“{self.show(token)}”"

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
-from ion_engine.families.fast import FastTokenizer, Located
+from ion_engine.families.fast import FastTokenizer
 from ion_engine.families.recipes import LINE_RULE, RECIPES, Recipe
 from ion_engine.families.reference import BPE, Model, Pair, model_of
 from ion_engine.interface.base import Step
 from ion_engine.interface.byte_level import read, spell
+from ion_engine.interface.chat import Span
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 from ion_engine.tokenizer.formats.v2.rule import crosses_line
@@ -125,7 +126,7 @@ class SuperBPETokenizer(FastTokenizer):
         encodings = self._second.encode_batch_fast(rows)
         return [[self._run_ids[id] for id in encoding.ids] for encoding in encodings]
 
-    def _located(self, text: str) -> Located:
+    def _located(self, text: str) -> tuple[list[int], list[Span]]:
         ids, spans = super()._located(text)
         (second,) = self._second.encode_batch([as_characters(ids)])
         joined = [(spans[first][0], spans[last - 1][1]) for first, last in second.offsets]
@@ -156,3 +157,6 @@ class SuperBPETokenizer(FastTokenizer):
     @cached_property
     def _crosses_lines(self) -> bool:
         return any(crosses_line(self.spelled(id)) for id in self._run_ids[len(self._names) :])
+
+
+ReferenceSuperBPE = SuperBPETokenizer  # the name in stored pickles of a `reference`

@@ -1,13 +1,9 @@
 """vocab.json and merges.txt, the two files in which a BPE is published."""
 
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
-
-import orjson
 
 from ion_engine.families.reference import Pair
+from ion_engine.interface.pretrained import read_text
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import StrPath
 
@@ -17,30 +13,9 @@ ADDED_FILE = "added_tokens.json"
 MAX_UNUSED_IDS = 2**18
 
 
-def _read_text(path: StrPath) -> str:
-    try:
-        return Path(path).read_text("utf-8-sig")
-    except OSError as error:
-        raise IonError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise IonError(f"Cannot read {os.fspath(path)}: it is not UTF-8 text.") from error
-
-
-def read_json(path: StrPath) -> dict[str, Any]:
-    try:
-        content = orjson.loads(_read_text(path))
-    except orjson.JSONDecodeError as error:
-        raise IonError(f"Cannot read {os.fspath(path)}: it is not valid JSON ({error}).") from error
-    if not isinstance(content, dict):
-        raise IonError(f"Cannot read {os.fspath(path)}: it is not a JSON object.")
-    return content
-
-
 def read_merges(path: StrPath) -> list[str]:
     # Only this header is a comment: "# #" is a merge.
-    return [
-        line for line in _read_text(path).split("\n") if line.strip() and not line.startswith("#version:")
-    ]
+    return [line for line in read_text(path).split("\n") if line.strip() and not line.startswith("#version:")]
 
 
 def check_ids(ids: Collection[int], name: str) -> None:

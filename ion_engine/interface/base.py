@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
 from ion_engine.interface import batching, chat, pretrained
-from ion_engine.interface.batching import Batch, Batcher, Padding, Tensors, Truncation
+from ion_engine.interface.batching import (
+    Batch,
+    Batcher,
+    Padding,
+    Tensors,
+    Truncation,
+    without_garbage_collection,
+)
 from ion_engine.interface.roles import Preferences, Side
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.output import output_folder
@@ -20,6 +29,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 TokenClass = Literal["special", "phrase", "word", "fallback"]
+Located = tuple[list[int], Iterable[chat.Span]]  # ids, and the start and end of each
 AnyTokenizer = TypeVar("AnyTokenizer", bound="BaseTokenizer")
 
 
@@ -33,12 +43,26 @@ class Token(NamedTuple):
     token_class: TokenClass
 
 
-class Step(NamedTuple):
-    """One step of a reference encoder: the text's pieces after it, the one that it made, and why."""
+@dataclass
+class Step:
+    """One step of a reference encoder: the text's `pieces` after it, the one that it made, and why.
 
-    pieces: tuple[str, ...]
+    `source` is read only when `pieces` is. Listing a whole text at each step would take quadratic time.
+    """
+
+    source: Iterable[str] = field(repr=False)
     focus: int | None
     explanation: str
+
+    @cached_property
+    def pieces(self) -> tuple[str, ...]:
+        return tuple(self.source)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.pieces, self.focus, self.explanation))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Step) and tuple(self) == tuple(other)
 
 
 class BaseTokenizer(Preferences):
@@ -59,10 +83,6 @@ class BaseTokenizer(Preferences):
     def token_class(self, id: int) -> TokenClass: ...
 
     @abstractmethod
-    def tokens(self, text: str) -> list[Token]:
-        """The tokens of `encode(text)`, with their character offsets."""
-
-    @abstractmethod
     def save(self, path: str | os.PathLike[str]) -> None: ...
 
     @abstractmethod
@@ -72,6 +92,25 @@ class BaseTokenizer(Preferences):
     @abstractmethod
     def _decode(self, ids: list[int]) -> str:
         """The text of ids that are all in range."""
+
+    @abstractmethod
+    def _located(self, text: str) -> Located: ...
+
+    @without_garbage_collection()
+    def tokens(self, text: str) -> list[Token]:
+        """The tokens of `encode(text)`, with their character offsets."""
+        ids, spans = self._located(text)
+        names, classes = self._names_and_classes(ids)
+        new = tuple.__new__  # `Token(...)` takes twice as long
+        return [
+            new(Token, (id, names[id], start, end, classes[id]))
+            for id, (start, end) in zip(ids, spans, strict=True)
+        ]
+
+    def _names_and_classes(self, ids: list[int]) -> tuple[Any, Any]:
+        """Two tables by id, with at least these ids."""
+        used = set(ids)
+        return {id: self.id_to_token(id) for id in used}, {id: self.token_class(id) for id in used}
 
     def spelled(self, id: int) -> bytes:
         """The text that a token stands for, with a space before a word and without its family's marks."""
@@ -137,7 +176,7 @@ class BaseTokenizer(Preferences):
     ) -> list[str]:
         """The tokens of `text`, as `get_vocab` writes them."""
         ids = self.encode(text, add_special_tokens=add_special_tokens, allow_special=allow_special)
-        return [self.id_to_token(id) for id in ids]
+        return list(map(self._names_and_classes(ids)[0].__getitem__, ids))
 
     @overload
     def convert_tokens_to_ids(self, tokens: str) -> int: ...  # type: ignore[overload-overlap]
@@ -167,6 +206,7 @@ class BaseTokenizer(Preferences):
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
         return self.decode(self.convert_tokens_to_ids(tokens))
 
+    @without_garbage_collection()
     def __call__(
         self,
         text: str | Iterable[str],
@@ -324,37 +364,39 @@ class BaseTokenizer(Preferences):
             if not isinstance(getattr(type(self), name, None), cached_property)
         }
 
-    def _ids_and_spans(self, text: str, allow_special: bool) -> tuple[list[int], list[tuple[int, int]]]:
-        """The ids of `text`, and the span of each."""
-        found: list[tuple[int, int, int]] = []
+    def _ids_and_spans(self, text: str, allow_special: bool) -> tuple[list[int], list[chat.Span]]:
+        ids: list[int] = []
+        spans: list[chat.Span] = []
         at = 0
         for part, special in self._stretches(text) if allow_special else [(text, None)]:
-            if special is None:
-                found += [(token.id, at + token.start, at + token.end) for token in self.tokens(part)]
-            else:
-                found.append((special, at, at + len(part)))
+            row, places = self._located(part) if special is None else ([special], [(0, len(part))])
+            ids += row
+            spans += ((at + start, at + end) for start, end in places) if at else places
             at += len(part)
-        return [id for id, _, _ in found], [(start, end) for _, start, end in found]
+        return ids, spans
 
     def _encode_rendered(self, rendered: chat.Rendered) -> tuple[list[int], list[int]]:
         """The ids of a conversation, and for each a 1 if it covers any of a reply."""
         special = self.special_tokens
+        edges = [edge for reply in rendered.replies for edge in reply]
         ids: list[int] = []
         mask: list[int] = []
         for start, end, is_marker in rendered.stretches():
             text = rendered.text[start:end]
-            row = [special[text]] if is_marker else self._encode(text)
+            row = [special[text]] if is_marker else self.encode(text)
             ids += row
-            cuts = [] if is_marker else rendered.edges_within(start, end)
+            # After an odd number of edges, the text is inside a reply.
+            before, through = bisect_right(edges, start), bisect_left(edges, end)
+            if before == through:
+                mask += [before % 2] * len(row)
+                continue
             # Offsets are slow, and needless where a token ends at the only edge, as after a chat header.
-            head = self._encode(text[: cuts[0] - start]) if len(cuts) == 1 else []
-            if not cuts:
-                spans = [(start, end)] * len(row)
-            elif head and row[: len(head)] == head:
-                spans = [(start, cuts[0])] * len(head) + [(cuts[0], end)] * (len(row) - len(head))
+            head = self.encode(text[: edges[before] - start]) if through == before + 1 else []
+            if head and row[: len(head)] == head:
+                mask += [before % 2] * len(head) + [through % 2] * (len(row) - len(head))
             else:
-                spans = [(start + token.start, start + token.end) for token in self.tokens(text)]
-            mask += rendered.mask(spans)
+                spans = [(0, len(text))] if is_marker else self._located(text)[1]
+                mask += rendered.mask((start + low, start + high) for low, high in spans)
         return ids, mask
 
     def _stretches(self, text: str) -> list[tuple[str, int | None]]:

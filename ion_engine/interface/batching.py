@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -47,6 +50,18 @@ def as_list(values: Any) -> list[Any]:
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For making many rows or tuples, which Python would otherwise search for cycles again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @dataclass
 class Batcher:
     """The options of one call. `max_length` and `padding_side` default to the tokenizer's."""
@@ -82,7 +97,7 @@ class Batcher:
             if self.truncation and self.truncation != "do_not_truncate":
                 keeps_start = self.tokenizer.truncation_side == "right"
                 rows = [row[:room] if keeps_start else row[max(len(row) - room, 0) :] for row in rows]
-        return [before + row + after for row in rows]
+        return [before + row + after for row in rows] if before or after else rows
 
     def batch(self, columns: Columns, *, single: bool) -> Batch:
         """As in `transformers`, one text gives flat lists, but tensors that have one row."""
@@ -105,10 +120,10 @@ class Batcher:
             raise IonError("Padding needs a token: set one, as in tokenizer.pad_token = tokenizer.eos_token.")
         for name, filler in (_FILLERS | {"input_ids": pad_id}).items():
             if name in columns:
-                rows = [(row, [filler] * (length - len(row))) for row in map(as_list, columns[name])]
-                columns[name] = [
-                    row + fill if self.padding_side == "right" else fill + row for row, fill in rows
-                ]
+                columns[name] = rows = list(map(as_list, columns[name]))
+                for row in rows:
+                    at = len(row) if self.padding_side == "right" else 0
+                    row[at:at] = [filler] * (length - len(row))
 
 
 def _as_tensors(columns: Columns, tensors: Tensors) -> Batch:
@@ -118,10 +133,13 @@ def _as_tensors(columns: Columns, tensors: Tensors) -> Batch:
     import numpy as np
 
     shape = (len(columns["input_ids"]), max(lengths, default=0))
-    arrays: dict[str, np.ndarray] = {name: np.array(rows) for name, rows in columns.items()}
-    for name in arrays.keys() & {"input_ids", *_FILLERS}:
-        # Empty rows would otherwise give floats, and offsets without their last axis.
-        arrays[name] = arrays[name].astype(np.int64).reshape(shape + np.shape(_FILLERS.get(name, 0)))
+    arrays: dict[str, np.ndarray] = {}
+    for name, rows in columns.items():
+        if name == "input_ids" or name in _FILLERS:
+            # Empty rows would otherwise give floats, and offsets without their last axis.
+            arrays[name] = np.array(rows, np.int64).reshape(shape + np.shape(_FILLERS.get(name, 0)))
+        else:
+            arrays[name] = np.array(rows)
     if tensors == "np":
         return Batch(arrays)
     try:

@@ -49,25 +49,14 @@ class Rendered(NamedTuple):
         if at < len(self.text):
             yield at, len(self.text), False
 
-    def edges_within(self, start: int, end: int) -> list[int]:
-        """Where a reply starts or ends, strictly between two places."""
-        first, last = bisect_left(self.replies, (start,)), bisect_left(self.replies, (end,))
-        return [
-            edge for span in self.replies[max(first - 1, 0) : last] for edge in span if start < edge < end
-        ]
-
-    def mask(self, spans: list[Span]) -> list[int]:
+    def mask(self, spans: Iterable[Span]) -> list[int]:
         """1 for each span that overlaps a reply and nothing that is excluded, and 0 for the others."""
+        return [int(_overlaps(self.replies, *span) and not _overlaps(self.excluded, *span)) for span in spans]
 
-        def overlaps(ranges: Sequence[Span], start: int, end: int) -> bool:
-            before = bisect_left(ranges, (end,))
-            return before > 0 and ranges[before - 1][1] > start
 
-        known = {
-            span: int(overlaps(self.replies, *span) and not overlaps(self.excluded, *span))
-            for span in set(spans)
-        }
-        return [known[span] for span in spans]
+def _overlaps(ranges: Sequence[Span], start: int, end: int) -> bool:
+    before = bisect_left(ranges, (end,))
+    return before > 0 and ranges[before - 1][1] > start
 
 
 class ChatTemplate:

@@ -108,25 +108,32 @@ def read_config(directory: StrPath) -> dict[str, Any]:
     if Path(directory, TEMPLATE_FILE).exists():
         files["default"] = Path(directory, TEMPLATE_FILE)
     if files:
-        config["chat_template"] = _listed({name: _read_text(file) for name, file in files.items()})
+        config["chat_template"] = _listed({name: read_text(file) for name, file in files.items()})
     return config
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: StrPath) -> str:
     try:
-        return path.read_text("utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise IonError(f"Cannot read {path}: {error}.") from error
+        return Path(path).read_text("utf-8-sig")
+    except OSError as error:
+        raise IonError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise IonError(f"Cannot read {path}: it is not UTF-8 text.") from error
 
 
-def read_object(path: Path) -> dict[str, Any]:
+def read_json(path: StrPath) -> dict[str, Any]:
     try:
-        content = orjson.loads(_read_text(path)) if path.exists() else {}
+        content = orjson.loads(read_text(path))
     except orjson.JSONDecodeError as error:
-        raise IonError(f"Cannot read {path}: {error}.") from error
+        raise IonError(f"Cannot read {path}: it is not valid JSON ({error}).") from error
     if not isinstance(content, dict):
         raise IonError(f"Cannot read {path}: it is not a JSON object.")
     return content
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """The content of a JSON file that may be absent."""
+    return read_json(path) if path.exists() else {}
 
 
 def _templates(config: Mapping[str, Any]) -> dict[str, str]:

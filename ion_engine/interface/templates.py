@@ -66,7 +66,9 @@ def compiled(template: str) -> jinja2.Template:
     try:
         tree = _environment.parse(template)
         _check_loop_controls(tree, in_loop=False)
-        return _environment.from_string(tree)
+        ready = _environment.from_string(tree)
+        ready.globals = dict(ready.globals)  # each run copies them, which is slow for Jinja's `ChainMap`
+        return ready
     except jinja2.TemplateSyntaxError as error:
         raise IonError(
             f"The chat template is wrong at line {error.lineno}: {_one_line(error.message)}."

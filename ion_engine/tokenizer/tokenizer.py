@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import warnings
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ion_engine import _unpickle
 from ion_engine.interface import pretrained
-from ion_engine.interface.base import BaseTokenizer, Step, Token, TokenClass
+from ion_engine.interface.base import BaseTokenizer, Located, Step, TokenClass
 from ion_engine.runtime.errors import CompileError, IonError
 from ion_engine.runtime.files import StrPath, atomic_write
 from ion_engine.tokenizer.changes import remove_stale_changes
@@ -135,13 +134,8 @@ class VocabularyTokenizer(BaseTokenizer):
     def spelled(self, id: int) -> bytes:
         return self.vocabulary.pieces[id]
 
-    def tokens(self, text: str) -> list[Token]:
-        names, classes = self.vocabulary.names, self.vocabulary.classes
-        return [Token(id, names[id], start, end, classes[id]) for id, start, end in self._located(text)]
-
-    @abstractmethod
-    def _located(self, text: str) -> Iterator[tuple[int, int, int]]:
-        """Each token's id, start and end."""
+    def _names_and_classes(self, ids: list[int]) -> tuple[Any, Any]:
+        return self.vocabulary.names, self.vocabulary.classes
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The file's bytes and the preferences, so that equal tokenizers have equal pickles and hashes."""
@@ -205,7 +199,8 @@ class Tokenizer(VocabularyTokenizer):
         row: Any = ids.tolist() if hasattr(ids, "tolist") and not is_array else ids
         if (is_array or isinstance(row, list)) and len(row) > _SHORT_ROW:
             decoder = self._compiled_decoder if self._is_warm(len(row)) else None
-            if decoder and (text := decoder.decode(row)) is not None:
+            skipped = self.all_special_ids if skip_special_tokens else []
+            if decoder and (text := decoder.decode(row, skipped)) is not None:
                 return text
         return super().decode(row, skip_special_tokens)
 
@@ -220,10 +215,9 @@ class Tokenizer(VocabularyTokenizer):
         self._served += more
         return self._served > self._warm_up
 
-    def _located(self, text: str) -> Iterator[tuple[int, int, int]]:
-        # Offsets cost more than plain encoding does, so the kernels would gain little here.
-        ids = self.codec.encode(text)
-        return ((id, *span) for id, span in zip(ids, self.codec.spans(text, ids), strict=True))
+    def _located(self, text: str) -> Located:
+        ids = self._encode(text)
+        return ids, self.codec.spans(text, ids)
 
     def _decode(self, ids: list[int]) -> str:
         """Each stretch between special tokens is a text of its own, as it was when it was encoded."""
@@ -262,10 +256,9 @@ class BasicTokenizer(VocabularyTokenizer):
     def _encode(self, text: str) -> list[int]:
         return [id for id, _, _ in self._basic.match(basic.RULES.prepare(text))]
 
-    def _located(self, text: str) -> Iterator[tuple[int, int, int]]:
-        origins = basic.RULES.origins(text)
-        for id, start, end in self._basic.match(basic.RULES.prepare(text)):
-            yield id, origins[start], origins[end - 1] + 1
+    def _located(self, text: str) -> Located:
+        origins, found = basic.RULES.origins(text), list(self._basic.match(basic.RULES.prepare(text)))
+        return [id for id, _, _ in found], [(origins[start], origins[end - 1] + 1) for _, start, end in found]
 
     def _decode(self, ids: list[int]) -> str:
         return self._basic.decode(ids)

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ion_engine import Corpus, build, load
+from ion_engine import BPETokenizer, Corpus, build, load
 from ion_engine.families import train
 from tests.support import HARD_TEXTS
 
@@ -45,6 +45,18 @@ def extend_base():
         )
 
 
+def pickle_other_kinds(sample):
+    textbook, published = BPETokenizer(), load("write-only")
+    textbook.train_from_iterator(TEXTS[-3:], 150)
+    published.padding_side = "left"
+    kinds = {"textbook": textbook, "published": published}
+    kinds |= {family: train(family, sample, 300) for family in ("wordpiece", "superbpe")}
+    kinds |= {f"{family}-reference": kinds[family].reference for family in ("wordpiece", "superbpe")}
+    Path("kinds.pickle").write_bytes(pickle.dumps(kinds))
+    ids = {name: each(TEXTS[-3:], padding=True)["input_ids"] for name, each in kinds.items()}
+    Path("kinds.ids.json").write_text(json.dumps([TEXTS[-3:], ids]) + "\n")
+
+
 def main():
     sample = list(Corpus("sample"))
     build(sample, 700, chat="chatml").save("chat.json")
@@ -66,6 +78,7 @@ def main():
         rows = [[text, ids := tokenizer.encode(text), tokenizer.decode(ids)] for text in TEXTS]
         Path(f"{Path(name).stem}.ids.json").write_text(json.dumps(rows) + "\n")
     Path("pairs.pickle").write_bytes(pickle.dumps(load("pairs.json")))
+    pickle_other_kinds(sample)
     chat = load("chat.json").apply_chat_template(MESSAGES, return_dict=True)
     Path("conversation.json").write_text(json.dumps([MESSAGES, chat["input_ids"]]) + "\n")
 

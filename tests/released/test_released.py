@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import pickletools
 import re
 import shutil
 import subprocess
@@ -86,6 +87,18 @@ def test_limits_on_tokens_hold_when_iterating(name):
 
 def test_a_pickle_loads():
     assert_as_released(pickle.loads((HERE / "0978007/pairs.pickle").read_bytes()), "0978007/pairs")
+
+
+def test_pickles_of_the_other_kinds_load_and_pickle_again():
+    old = pickle.loads((HERE / "0978007/kinds.pickle").read_bytes())
+    texts, ids = stored("0978007/kinds.ids.json")
+    again = pickle.dumps(old)
+    assert not [text for _, text, _ in pickletools.genops(again) if re.fullmatch(r"_\w+", str(text))]
+    for kinds in (old, pickle.loads(again)):
+        assert {name: each(texts, padding=True)["input_ids"] for name, each in kinds.items()} == ids
+        assert [name for name, each in kinds.items() if each.is_published] == ["published"]
+        assert kinds["published"].published_config == load(HERE / "0978007/write-only").published_config
+        assert [kinds[name].family for name in ("wordpiece", "superbpe")] == ["wordpiece", "superbpe"]
 
 
 @pytest.mark.parametrize("name", ["42973a1/chat.json", "42973a1/export", "0978007/chat.json"])

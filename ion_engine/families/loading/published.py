@@ -29,7 +29,7 @@ def from_vocabulary_files(vocab_file: Path) -> BaseTokenizer:
     config = pretrained.read_config(vocab_file.parent)
     if config.get("tokenizer_class") == "BPETokenizer":
         return BPETokenizer.from_pretrained(vocab_file)
-    vocab = vocabulary_files.read_json(vocab_file)
+    vocab = pretrained.read_json(vocab_file)
     if whole := _tokenizer_beside(vocab_file, vocab):
         return whole
     byte_level = spell(b" ") in vocab
@@ -50,8 +50,7 @@ def from_vocabulary_files(vocab_file: Path) -> BaseTokenizer:
     if rule in _LIKE_ROBERTA and {"<s>", "</s>"} <= vocab.keys():
         backend.post_processor = processors.RobertaProcessing(("</s>", vocab["</s>"]), ("<s>", vocab["<s>"]))
 
-    listed = vocab_file.with_name(ADDED_FILE)
-    plain = vocabulary_files.read_json(listed) if listed.exists() else {}
+    plain = pretrained.read_object(vocab_file.with_name(ADDED_FILE))
     _add_tokens(backend, config, plain, str(vocab_file.parent), 0)
     return PublishedTokenizer(backend.to_str().encode(), str(vocab_file))
 
@@ -60,7 +59,7 @@ def _tokenizer_beside(vocab_file: Path, vocab: dict[str, Any]) -> FastTokenizer 
     """The tokenizer.json in the same folder, if it has this vocabulary."""
     file = vocab_file.with_name(pretrained.TOKENIZER_FILE)
     with suppress(OSError, IonError):
-        whole = fast_tokenizer(file.read_bytes(), vocabulary_files.read_json(file), str(file))
+        whole = fast_tokenizer(file.read_bytes(), pretrained.read_json(file), str(file))
         if vocab.items() <= whole.get_vocab().items():
             return whole
     return None

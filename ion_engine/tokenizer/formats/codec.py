@@ -5,6 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from operator import sub
 from typing import Any
 
 from ion_engine.interface.base import Step, Token
@@ -91,7 +94,8 @@ class Codec(ABC):
     def compiled_decoder(self) -> Any:
         from ion_engine.tokenizer.formats.decoding import FastDecoder
 
-        return FastDecoder(self.vocabulary.pieces)
+        pairs = zip(self.vocabulary.pieces, self.vocabulary.names, strict=True)
+        return FastDecoder([piece or name.encode() for piece, name in pairs])
 
     def stream(self, held: str, more: str, *, last: bool) -> tuple[str, str]:
         """The text that the characters of more tokens settle, and what to pass as `held` next."""
@@ -99,12 +103,16 @@ class Codec(ABC):
 
     def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]:
         """The start and end of each token of `text`. Parts of one character share its span."""
-        end = 0
-        for id in ids:
-            piece = self.vocabulary.pieces[id]
-            start = end - 1 if 0x80 <= piece[0] < 0xC0 else end
-            end += len(piece.translate(None, _LATER_BYTES))
-            yield start, end
+        started, touched = self._characters
+        ends = list(accumulate(map(started.__getitem__, ids)))
+        return zip(map(sub, ends, map(touched.__getitem__, ids)), ends, strict=True)
+
+    @cached_property
+    def _characters(self) -> tuple[list[int], list[int]]:
+        """By id: how many characters start in a token, and how many it has any byte of."""
+        pieces = self.vocabulary.pieces
+        started = [len(piece.translate(None, _LATER_BYTES)) for piece in pieces]
+        return started, [n + (b"\x80" <= piece < b"\xc0") for n, piece in zip(started, pieces, strict=True)]
 
     @abstractmethod
     def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]: ...

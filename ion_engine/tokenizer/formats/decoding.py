@@ -1,4 +1,4 @@
-"""The fast decoder, for long runs of ordinary tokens."""
+"""The fast decoder, for long runs of ids."""
 
 from array import array
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from ion_engine.runtime.compiled.packing import PADDING, padded
 
 @kernel
 def _size(lengths: np.ndarray, ids: np.ndarray) -> int:
-    """The bytes of these tokens, or -1 if one is out of range or special, and so has none."""
+    """The bytes of these tokens, or -1 if one is out of range or has none."""
     size = 0
     for id in ids:
         if id >= len(lengths) or not lengths[id]:
@@ -45,8 +45,8 @@ class FastDecoder:
         self._lengths = np.array(list(map(len, pieces)), np.int64)
         self._starts = np.cumsum(self._lengths) - self._lengths
 
-    def decode(self, row: list[int] | np.ndarray) -> str | None:
-        """None if the row needs the plain decoder: for a special token, a bad id or bytes of no text."""
+    def decode(self, row: list[int] | np.ndarray, skipped: Sequence[int] = ()) -> str | None:
+        """None if the row needs the plain decoder: for a bad id, an empty piece or bytes of no text."""
         if isinstance(row, list):
             try:  # `array` reads a list sooner than NumPy does
                 ids = np.frombuffer(array("I", row), np.uintc).astype(np.uint64)
@@ -56,6 +56,8 @@ class FastDecoder:
             ids = row.astype(np.uint64, "C")  # which puts a negative id out of range
         else:
             return None
+        if skipped:
+            ids = ids[np.isin(ids, np.array(skipped, np.uint64), invert=True)]
         if (size := _size(self._lengths, ids)) < 0:
             return None
         joined = np.empty(size + PADDING, np.uint8)

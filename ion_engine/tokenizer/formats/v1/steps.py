@@ -1,6 +1,7 @@
 """Longest match, explained a token at a time."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from ion_engine.interface.base import Step, Token
 from ion_engine.tokenizer.formats.v1.rule import split_units
@@ -38,4 +39,8 @@ def explain(text: str, tokens: list[Token], original: str) -> Iterator[Step]:
             reason = "whole"
         shown = repr(done[-1].strip() or done[-1])
         explanation = _REASONS[reason].format(shown=shown, id=token.id, units=len(split_units(covered)))
-        yield Step((*done, *split_units(text[token.end :])), len(done) - 1, explanation)
+        yield Step(chain(islice(done, len(done)), _units_from(text, token.end)), len(done) - 1, explanation)
+
+
+def _units_from(text: str, start: int) -> Iterator[str]:
+    yield from split_units(text[start:])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 from ion_engine.interface.base import Step, Token
@@ -12,6 +13,11 @@ from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES, Rules
 
 _KEY = 4  # tokens are indexed by this many of their first bytes
 _SHORT_LENGTHS = range(_KEY - 1, 0, -1)
+
+
+def _rest(text: str, start: int) -> Iterator[str]:
+    if start < len(text):
+        yield text[start:]
 
 
 class Codec(codec.Codec):
@@ -70,8 +76,7 @@ class Codec(codec.Codec):
             if longest != piece:
                 why += f" {longest.decode()!r} is longer, but a phrase may not end inside a word."
             at += len(piece)
-            rest = text[token.end :]
-            yield Step((*done, rest) if rest else tuple(done), len(done) - 1, why)
+            yield Step(chain(islice(done, len(done)), _rest(text, token.end)), len(done) - 1, why)
 
     def split_prompt(self, text: str) -> codec.Prompt:
         """What follows a text changes only its last token. So all ways to cover it branch off one run of ids:

@@ -178,6 +178,20 @@ def test_steps_show_the_text_that_the_encoder_sees():
     assert "".join(last.pieces) == " we walk ( é<0xA9>"
 
 
+def test_a_step_keeps_its_pieces_however_late_they_are_read(either_format):
+    text = "we walk as soon as we can, 龘"
+    at_once = [step.pieces for step in either_format.steps(text)]
+    assert [step.pieces for step in reversed(list(either_format.steps(text)))] == at_once[::-1]
+
+
+@pytest.mark.parametrize("skip", [False, True])
+def test_a_long_row_with_special_tokens_decodes_as_its_parts_do(either_format, prose, each_encoder, skip):
+    text = prose[0] + " 龘" * 50
+    ids = [2, *either_format.encode(text), 3, 0, 0]
+    expected = text if skip else f"<bos>{text}<eos><pad><pad>"
+    assert either_format.decode(ids, skip) == either_format.decode(np.array(ids), skip) == expected
+
+
 def test_spelled_specials_are_text_unless_allowed(tokenizer):
     assert 3 not in tokenizer.encode("we <eos>can")
     ids = tokenizer.encode("we <eos>can", allow_special=True)
