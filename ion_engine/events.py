@@ -10,6 +10,7 @@ from ion_engine.runtime.events import Phrase as Phrase
 from ion_engine.runtime.events import Progress as Progress
 from ion_engine.runtime.events import Reading as Reading
 from ion_engine.runtime.events import Replying as Replying
+from ion_engine.runtime.events import Reviewed as Reviewed
 from ion_engine.runtime.events import Scoring as Scoring
 from ion_engine.runtime.events import SelectionProgress as SelectionProgress
 from ion_engine.runtime.events import Tuning as Tuning

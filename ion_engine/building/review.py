@@ -24,8 +24,9 @@ def review(
     ids.sort(key=lambda id: -len(spellings[id]))
     return {
         "rare": sorted((id for id in ids if uses[id] * scale < ENOUGH_USES), key=uses.__getitem__),
+        # Many uses in few documents suggest a name. A token that is used once leads the rare ones already.
         "few documents": sorted(
-            (id for id in ids if 0 < documents[id] * scale <= few), key=lambda id: (documents[id], -uses[id])
+            (id for id in ids if 0 < documents[id] * scale <= few), key=lambda id: -uses[id] / documents[id]
         ),
         "long": [id for id in ids if len(spellings[id]) >= LONG_BYTES],
     }

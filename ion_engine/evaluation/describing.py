@@ -100,14 +100,15 @@ class Catalogue(Inventory):
 
     def id_of(self, text: str) -> int:
         """The token that is `#12`, or is named `text`, or spells it with or without a space before it."""
-        spellings = (self._ids.get(to_bytes(each)) for each in (text, " " + text))
+        spellings = (self._ids.get(to_bytes(each)) for each in (text, text and " " + text))
         for id in (_id_in(text), self.tokenizer.token_to_id(text), *spellings):
             if id is not None:
                 self.tokenizer.id_to_token(id)  # raises if it is out of range
                 return id
+        split = [text[token.start : token.end] for token in self.tokenizer.tokens(text[:80])]
         holders = [f"#{id} {self.text(id)!r}" for id in self.find(text)[:3]]
         raise IonError(
-            f"{text!r:.80} is not a token, and is split as {self.tokenizer.tokenize(text[:80])}. "
+            f"{text!r:.80} is not a token, and is split as {split}. "
             + (f"Tokens that hold it include {', '.join(holders)}." if holders else "No token holds it.")
         )
 

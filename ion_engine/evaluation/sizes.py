@@ -136,9 +136,11 @@ class Explorer:
 
     def summary(self) -> str:
         """One line on what was built."""
+        from ion_engine.evaluation.inventory import Inventory
+
         assert self._ion is not None
-        size, phrases = self._ion.vocab_size, self._ion.vocabulary.classes.count("phrase")
-        line = f"{size:,} tokens, {phrases:,} of them phrases"
+        size, phrases = self._ion.vocab_size, Inventory(self._ion).phrases_of_several_words()
+        line = f"{size:,} tokens, {phrases:,} of them phrases of several words"
         if size < self.size:
             line += f"; the corpus is too small to fill {self.size:,}"
         return line + ("." if self._ion.lossless else "; lossy.")

@@ -12,6 +12,7 @@ from ion_engine.interface.probing import shared_length
 
 PASSAGES = 3  # for each token
 _CONTEXT = 10  # tokens on each side of it
+_WIDTH = 2 * _CONTEXT + 1
 _MARGIN = np.full(_CONTEXT, -1)
 
 
@@ -31,7 +32,7 @@ class Usage:
         self._tokenizer = tokenizer
         self._document = 1
         self.documents, self._last_document, self._kept = np.zeros((3, size), np.int64)
-        self._contexts = np.zeros((size, PASSAGES, 2 * _CONTEXT + 1), np.int32)
+        self._contexts = np.zeros((size, PASSAGES, _WIDTH), np.int32)
 
     def encode(self, texts: list[str]) -> list[np.ndarray]:
         """The ids that a model is trained on. Conversations in `texts` are replaced by what was encoded."""
@@ -54,9 +55,11 @@ class Usage:
         self.documents[ids] += self._last_document[ids] != self._document
         self._last_document[ids] = self._document
         padded = np.concatenate([_MARGIN, ids, _MARGIN])
+        shown_until: dict[int, int] = {}  # a token's passages do not overlap
         for at in np.flatnonzero(self._kept[ids] < PASSAGES).tolist():
-            if (kept := self._kept[id := ids[at]]) < PASSAGES:
-                self._contexts[id, kept] = padded[at : at + 2 * _CONTEXT + 1]
+            if (kept := self._kept[id := ids[at]]) < PASSAGES and at >= shown_until.get(id, 0):
+                shown_until[id] = at + _WIDTH
+                self._contexts[id, kept] = padded[at : at + _WIDTH]
                 self._kept[id] += 1
 
     def passages(self, id: int) -> list[Occurrence]:

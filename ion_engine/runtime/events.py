@@ -46,6 +46,13 @@ class Counted(Event):
     distinct_units: int
 
 
+@dataclass(frozen=True)
+class Reviewed(Event):
+    """For each reason to look at a token, how many of those just selected it applies to."""
+
+    counts: dict[str, int]
+
+
 class Phrase(NamedTuple):
     """A discovered phrase, as a reader would see it. `score` is its normalised PMI."""
 

@@ -74,7 +74,7 @@ def build_and_report(
 def _build(corpus: Corpus, log: BuildLog) -> BaseTokenizer:
     with reporting(log.record) as progress:
         explorer = Explorer.build(corpus, log.settings, Job(progress))
-    log.end("done", explorer.summary())
+    log.end("done", f"{explorer.summary()} {log.needs_a_look}".strip())
     return explorer.tokenizer
 
 

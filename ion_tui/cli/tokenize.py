@@ -41,6 +41,7 @@ def command(source: Source, threads: int | None, cluster: str | None, **options:
         check_unnamed(output, "tokenizer")
     from ion_engine.building.cluster import build_on_cluster
     from ion_engine.building.pipeline import count
+    from ion_engine.evaluation.inventory import Inventory
     from ion_engine.runtime.events import Job
 
     log = BuildLog(source.name, settings)
@@ -52,9 +53,9 @@ def command(source: Source, threads: int | None, cluster: str | None, **options:
             tokenizer = found.select(Job(progress), last=True)
         tokenizer.save(output)
 
-    classes = Counter(tokenizer.vocabulary.classes)
+    classes, several = Counter(tokenizer.vocabulary.classes), Inventory(tokenizer).phrases_of_several_words()
     lines = [
-        f"{counted(classes['phrase'], 'phrase')}, {counted(classes['word'], 'word')}, "
+        f"{counted(classes['phrase'], 'phrase')} ({several:,} of several words), {counted(classes['word'], 'word')}, "
         f"{classes['fallback']:,} fallback (bytes and word pieces), {classes['special']:,} special"
     ]
     if not settings.take_needed and tokenizer.vocab_size < settings.max_vocab:
@@ -68,6 +69,8 @@ def command(source: Source, threads: int | None, cluster: str | None, **options:
         chosen = "Phrases were found in" if settings.take_needed else "Tokens were chosen on"
         share = f"{filesize.decimal(read.sampled_bytes)} of {filesize.decimal(read.bytes)}"
         lines.append(f"{chosen} an even sample, {share}.")
+    if log.needs_a_look:
+        lines.append(f"{log.needs_a_look} `ion stats -c CORPUS` lists them.")
     if not read.words:
         lines.append("The corpus holds only white space, so this tokenizer knows no words.")
     if not tokenizer.lossless:

@@ -18,6 +18,7 @@ class BuildLog:
     state: Literal["running", "done", "cancelled", "failed"] = "running"
     outcome: str = ""
     warning: str = ""
+    needs_a_look: str = ""
     compiling: bool = False
     steps: dict[str, Step] = field(default_factory=dict)
     counted: events.Counted | None = None
@@ -35,6 +36,9 @@ class BuildLog:
                 self.layers[event.layer] = event
             case events.SelectionProgress():
                 self.rounds.append(event)
+            case events.Reviewed() if any(event.counts.values()):
+                counts = ", ".join(f"{reason} {count:,}" for reason, count in event.counts.items())
+                self.needs_a_look = f"Tokens that need a look: {counts}."
 
     def end(self, state: Literal["done", "cancelled", "failed"], outcome: str) -> None:
         self.state, self.outcome, self.compiling = state, outcome, False

@@ -56,13 +56,27 @@ def greedy_path(match: np.ndarray, length: np.ndarray, node_at: BitArray, path: 
 
 
 @kernel
-def count_uses(match: np.ndarray, length: np.ndarray, node_at: BitArray, uses: np.ndarray) -> None:
-    """How often `greedy_path` takes each node. The whole corpus's path would need too much memory."""
+def count_uses(
+    match: np.ndarray,
+    length: np.ndarray,
+    node_at: BitArray,
+    candidate: np.ndarray,
+    document_ends: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """How often `greedy_path` takes each candidate. The whole corpus's path would need too much memory.
+
+    A row of `counts` is a candidate's uses, its documents, and the end of the last of those.
+    """
     at = 0
-    while at < node_at.size:
-        node = uint64(match[number_at(node_at, at)])
-        uses[node] += 1
-        at += length[node]
+    for end in document_ends:
+        while at < end:
+            node = uint64(match[number_at(node_at, at)])
+            number = uint64(candidate[node])
+            counts[number, 0] += 1
+            counts[number, 1] += counts[number, 2] != end
+            counts[number, 2] = end
+            at += length[node]
 
 
 @kernel

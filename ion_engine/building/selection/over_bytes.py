@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from ion_engine.building.review import review
 from ion_engine.building.selection import proposals, savings
 from ion_engine.building.selection.candidate_trie import CandidateTrie, nearest_kept, occurrences
 from ion_engine.building.selection.candidates import PHRASE, Candidates, highest
@@ -15,7 +16,7 @@ from ion_engine.building.selection.proposals import Proposals
 from ion_engine.building.settings import Settings
 from ion_engine.building.strings import Strings
 from ion_engine.runtime.compiled.bit_arrays import ALIGNMENT, gather
-from ion_engine.runtime.events import Job
+from ion_engine.runtime.events import Job, Reviewed
 from ion_engine.runtime.executors import Pool
 from ion_engine.runtime.memory import release_freed_memory
 from ion_engine.tokenizer.formats.v2.rule import Rules
@@ -72,11 +73,20 @@ def select_over_bytes(
         del candidates.text
     release_freed_memory()
     chosen, values = savings.search(shortlist, budget, job, rounds, total - rounds, total)
-    return shortlist.proposed.take(savings.rank(shortlist, chosen, values, job)).entries()
+    ranked = savings.rank(shortlist, chosen, values, job)
+    entries = shortlist.proposed.take(ranked).entries()
+    # Ranking has counted the uses of the final vocabulary, so the review needs no pass over the text.
+    spellings = {number: piece for number, (piece, _) in zip(ranked.tolist(), entries, strict=True)}
+    found = review(spellings, shortlist.uses.tolist(), shortlist.documents.tolist())
+    job.emit(Reviewed({reason: len(ids) for reason, ids in found.items()}))
+    return entries
 
 
 class ByteShortlist:
-    """Candidate `i` is number `i` of `proposed`. It has one node in the trie, or two if it can cut a word."""
+    """Candidate `i` is number `i` of `proposed`. It has one node in the trie, or two if it can cut a word.
+
+    `uses` and `documents` have each candidate's counts from the latest call of `used`.
+    """
 
     def __init__(
         self,
@@ -89,7 +99,8 @@ class ByteShortlist:
         *,
         erases: bool = False,
     ) -> None:
-        self.pool, self.words = pool, candidates.words
+        self.pool, self.words, layout = pool, candidates.words, candidates.layout
+        ends = layout.edges[1:][np.append(layout.starts_document[1:], True)]
         proposed = fixed + proposed
         firsts = proposed.firsts()
         firsts = firsts[np.argsort(proposed.strings.lengths[firsts], kind="stable")]  # parents come first
@@ -105,9 +116,9 @@ class ByteShortlist:
             return occurrences(self._trie.parent, self._trie.node_at, edges, weights)[~cuts]
 
         size = self._trie.node_at.size
-        self.units = size / _BYTES_PER_UNIT
+        self.units, self._document_ends = size / _BYTES_PER_UNIT, np.minimum(ends, size)
         frequency, dispersion = frequency_and_dispersion(count, size, pool)
-        evidence = evidence_of(count, frequency, candidates.layout, size)
+        evidence = evidence_of(count, frequency, layout, size)
         self._unrepeated = evidence / frequency
         self._weight = dispersion * np.where(self.proposed.classes == PHRASE, settings.weight_of_phrases, 1)
         first_weight = self._weight * held_out_weight(evidence)
@@ -126,9 +137,11 @@ class ByteShortlist:
         return gains + self._tie_break, tokens
 
     def used(self, chosen: np.ndarray) -> np.ndarray:
-        trie, uses = self._trie, np.zeros(len(self._trie), np.int64)
-        count_uses(nearest_kept(trie.parent, chosen[self._candidate]), trie.length, trie.node_at, uses)
-        return np.bincount(self._candidate, uses) > 0
+        trie, counts = self._trie, np.zeros((len(chosen), 3), np.int64)
+        match = nearest_kept(trie.parent, chosen[self._candidate])
+        count_uses(match, trie.length, trie.node_at, self._candidate, self._document_ends, counts)
+        self.uses, self.documents, _ = counts.T
+        return self.uses > 0
 
     def encode(self, chosen: np.ndarray) -> tuple[Strings, np.ndarray]:
         """The strings of the nodes, and the text as the `chosen` candidates encode it."""

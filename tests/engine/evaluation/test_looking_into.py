@@ -7,7 +7,7 @@ from ion_engine.corpus import Continuation, Conversation
 from ion_engine.evaluation import stats
 from ion_engine.evaluation.describing import NEEDS_A_LOOK, Catalogue
 from ion_engine.families import train
-from ion_engine.runtime.events import Job
+from ion_engine.runtime.events import Job, Reviewed
 from ion_engine.runtime.text import beginning
 from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
@@ -96,3 +96,10 @@ def test_conversations_are_counted_as_they_are_trained(prose):
     assert catalogue.measurement.round_trip_rate == 1
     text, start, end = catalogue.detail(catalogue.id_of("<|im_start|>")).passages[0]
     assert text[start:end] == "<|im_start|>"
+
+
+def test_a_build_counts_what_stats_list(prose):
+    texts, heard = [*prose, "".join(f"qa{number}zu xq{number}, " for number in range(300))], []
+    tokenizer = build(texts, 800, progress=heard.append)
+    [counts] = [event.counts for event in heard if isinstance(event, Reviewed)]
+    assert counts == stats(tokenizer, texts).needs_a_look and counts["rare"] and counts["few documents"]

@@ -38,6 +38,19 @@ def test_stats(tokenizer, tokenizer_file, corpus):
     assert "Tokens per word" not in run("stats", "-t", tokenizer_file).stdout
 
 
+def test_look_at_a_token_and_remove_it(tokenizer_file, corpus):
+    mix, fixed = corpus.with_name("mix.toml"), corpus.with_name("fixed.json")
+    mix.write_text(f'[[source]]\npath = "{corpus.name}"\nweight = 1\n')
+    assert "Needs a look" in run("stats", "-t", tokenizer_file, "--mix", mix).stdout
+    looking = "stats", "-t", tokenizer_file, "-c", corpus, "--token", "garden"
+    token = json.loads(run(*looking, "--json").stdout)
+    assert f"{token['uses']:,}, in 1 document" in run(*looking).stdout and len(token["passages"]) == 3
+    run("iterate", corpus, "-t", tokenizer_file, "--remove", "garden", "--remove", "river", "-o", fixed)
+    changes = json.loads(fixed.with_suffix(".changes.json").read_text())["replaced"]
+    assert token["id"] in [change["id"] for change in changes]
+    assert "garden" not in fixed.read_text() and "river" not in fixed.read_text()
+
+
 def test_stats_take_other_tokenizers(wordpiece, corpus):
     assert "lossy" in run("stats", "-t", wordpiece, "-c", corpus).stdout
 
