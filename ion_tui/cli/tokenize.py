@@ -55,8 +55,9 @@ def command(source: Source, threads: int | None, cluster: str | None, **options:
 
     classes, several = Counter(tokenizer.vocabulary.classes), Inventory(tokenizer).phrases_of_several_words()
     lines = [
-        f"{counted(classes['phrase'], 'phrase')} ({several:,} of several words), {counted(classes['word'], 'word')}, "
-        f"{classes['fallback']:,} fallback (bytes and word pieces), {classes['special']:,} special"
+        f"{counted(classes['phrase'], 'phrase')} ({several:,} of several words), "
+        f"{counted(classes['word'], 'word')}, {classes['fallback']:,} fallback (bytes and word pieces), "
+        f"{classes['special']:,} special"
     ]
     if not settings.take_needed and tokenizer.vocab_size < settings.max_vocab:
         cause = "the corpus is too small to fill it"
