@@ -212,7 +212,7 @@ class Explorer:
         # Setting up an encoder takes far longer than a short text, so it gets only the tokens that occur.
         whole = tokenizer.vocabulary
         matched = whole.rules.matched(text)
-        ids = [id for id, piece in enumerate(whole.pieces) if matched.find(piece) >= 0]
+        ids = [id for id, piece in enumerate(whole.pieces) if id < whole.fixed or piece in matched]
         columns = {name: [getattr(whole, name)[id] for id in ids] for name in ("names", "pieces", "classes")}
         tokens = Tokenizer(replace(whole, **columns)).tokens(text)  # type: ignore[arg-type]
         return [token._replace(id=ids[token.id]) for token in tokens], len(whole)
