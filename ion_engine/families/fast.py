@@ -64,9 +64,11 @@ class FastTokenizer(BaseTokenizer):
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, dict):  # the attributes, as releases stored them when one class served all kinds
-            from ion_engine.families.loading.sources import load
-
-            made = load(state["_source"])
+            source, name = state["_source"], state["name"]
+            if type(self) is FastTokenizer:
+                made = fast_tokenizer(source, orjson.loads(source), name)
+            else:
+                made = type(self)(source, name, "superbpe")
             self.__class__ = type(made)  # type: ignore[assignment]
             state = vars(made) | state, state.get("_config", {}), False
         attributes, self.published_config, self._is_reference = state
