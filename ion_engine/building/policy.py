@@ -19,8 +19,9 @@ class TokenPolicy:
     ) -> None:
         self.rules, self._specials = rules, set(map(to_bytes, specials))
         self.exclusion = Exclusion(excluded) if excluded else None
-        has_header = chat_template and isinstance(rules, v2.Rules)
-        self.header = Header.of(chat_template, specials, rules) if has_header else Header(b"", is_token=False)
+        self.header = Header(b"", is_token=False)
+        if chat_template and isinstance(rules, v2.Rules):
+            self.header = Header.of(chat_template, specials, rules)
 
     @property
     def alphabet(self) -> list[Entry]:
