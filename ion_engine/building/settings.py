@@ -100,7 +100,7 @@ class Settings:
                 raise IonError(Setting(name), f" is a whole number, not {value!r:.40}.")
         if self.chat is not None and self.chat_template is None:
             object.__setattr__(self, "chat", os.fspath(self.chat))
-            object.__setattr__(self, "chat_template", probing.template_named(self.chat))
+            object.__setattr__(self, "chat_template", probing.usable_template(self.chat))
         if self.exclude is not None and not self.excluded:
             object.__setattr__(self, "excluded", read_excluded(self.exclude))
             path = os.fspath(self.exclude) if isinstance(self.exclude, str | os.PathLike) else None

@@ -196,7 +196,7 @@ def test_without_a_template_the_call_says_how_to_get_one():
 
 def test_a_file_is_read_as_people_save_it(tmp_path):
     (tmp_path / "t.jinja").write_bytes(CHATML.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert probing.template_named(tmp_path / "t.jinja") == probing.template_named("ChatML") == CHATML
+    assert probing.usable_template(tmp_path / "t.jinja") == probing.usable_template("ChatML") == CHATML
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_a_bad_file_is_named(content, message, tmp_path):
     if content is not None:
         (tmp_path / "t.jinja").write_bytes(content)
     with pytest.raises(IonError, match=rf"t\.jinja.*{message}"):
-        probing.template_named(tmp_path / "t.jinja")
+        probing.usable_template(tmp_path / "t.jinja")
 
 
 def test_jinja_loads_only_when_needed():
