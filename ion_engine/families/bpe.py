@@ -159,15 +159,16 @@ class BPETokenizer(BaseTokenizer):
     def _located(self, text: str) -> Located:
         forms = self._forms(text)
         origins = [index for index, character in enumerate(text) for _ in forms[character]]
-        ids, spans = [], []
+        ids, starts, ends = [], [], []
         for word in _WORDS.finditer(text.translate(str.maketrans(forms))):
             start = word.start()
             for piece in self._model.pieces(word[0]):
                 end = min(start + (1 if piece == self._model.unknown else len(piece)), word.end())
                 ids.append(self._ids[piece])
-                spans.append((origins[start], origins[end - 1] + 1))
+                starts.append(origins[start])
+                ends.append(origins[end - 1] + 1)
                 start = end
-        return ids, spans
+        return ids, starts, ends
 
     def steps(self, text: str) -> Iterator[Step]:
         return self._model.steps(self._words(text))

@@ -16,7 +16,7 @@ from ion_engine.families.reference import Model, model_of, split_at_added
 from ion_engine.families.spelling import Marks, class_of, readable
 from ion_engine.families.vocabulary_files import check_ids
 from ion_engine.interface import pretrained
-from ion_engine.interface.base import BaseTokenizer, Step, TokenClass
+from ion_engine.interface.base import BaseTokenizer, Located, Step, TokenClass
 from ion_engine.interface.chat import Rendered, Span
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import StrPath, atomic_write
@@ -185,9 +185,10 @@ class FastTokenizer(BaseTokenizer):
     def _library_rows(self, texts: Iterable[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._run(self._backend.encode_batch_fast, texts)]
 
-    def _located(self, text: str) -> tuple[list[int], list[Span]]:
+    def _located(self, text: str) -> Located:
         (encoding,) = self._run(self._backend.encode_batch, [text])
-        return encoding.ids, encoding.offsets
+        spans = encoding.offsets
+        return encoding.ids, [start for start, _ in spans], [end for _, end in spans]
 
     def _encode(self, text: str) -> list[int]:
         if not self._is_reference:

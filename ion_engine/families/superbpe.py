@@ -17,9 +17,8 @@ import orjson
 from ion_engine.families.fast import FastTokenizer
 from ion_engine.families.recipes import LINE_RULE, RECIPES, Recipe
 from ion_engine.families.reference import BPE, Model, Pair, model_of
-from ion_engine.interface.base import Step
+from ion_engine.interface.base import Located, Step
 from ion_engine.interface.byte_level import read, spell
-from ion_engine.interface.chat import Span
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 from ion_engine.tokenizer.formats.v2.rule import crosses_line
@@ -126,11 +125,11 @@ class SuperBPETokenizer(FastTokenizer):
         encodings = self._second.encode_batch_fast(rows)
         return [[self._run_ids[id] for id in encoding.ids] for encoding in encodings]
 
-    def _located(self, text: str) -> tuple[list[int], list[Span]]:
-        ids, spans = super()._located(text)
+    def _located(self, text: str) -> Located:
+        ids, starts, ends = super()._located(text)
         (second,) = self._second.encode_batch([as_characters(ids)])
-        joined = [(spans[first][0], spans[last - 1][1]) for first, last in second.offsets]
-        return [self._run_ids[id] for id in second.ids], joined
+        ids, runs = [self._run_ids[id] for id in second.ids], second.offsets
+        return ids, [starts[first] for first, _ in runs], [ends[last - 1] for _, last in runs]
 
     @cached_property
     def _model(self) -> Model:

@@ -7,7 +7,8 @@ from abc import abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 TokenClass = Literal["special", "phrase", "word", "fallback"]
-Located = tuple[list[int], Iterable[chat.Span]]  # ids, and the start and end of each
+Located = tuple[list[int], list[int], list[int]]  # the ids, their starts and their ends
 AnyTokenizer = TypeVar("AnyTokenizer", bound="BaseTokenizer")
 
 
@@ -63,6 +64,11 @@ class Step:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Step) and tuple(self) == tuple(other)
+
+
+def _spans(starts: list[int], ends: list[int], shift: int) -> Iterable[chat.Span]:
+    spans = zip(starts, ends, strict=True)
+    return ((start + shift, end + shift) for start, end in spans) if shift else spans
 
 
 class BaseTokenizer(Preferences):
@@ -99,13 +105,10 @@ class BaseTokenizer(Preferences):
     @without_garbage_collection()
     def tokens(self, text: str) -> list[Token]:
         """The tokens of `encode(text)`, with their character offsets."""
-        ids, spans = self._located(text)
+        ids, starts, ends = self._located(text)
         names, classes = self._names_and_classes(ids)
-        new = tuple.__new__  # `Token(...)` takes twice as long
-        return [
-            new(Token, (id, names[id], start, end, classes[id]))
-            for id, (start, end) in zip(ids, spans, strict=True)
-        ]
+        fields = zip(ids, [names[id] for id in ids], starts, ends, [classes[id] for id in ids], strict=True)
+        return list(map(tuple.__new__, repeat(Token), fields))  # `Token(...)` takes twice as long
 
     def _names_and_classes(self, ids: list[int]) -> tuple[Any, Any]:
         """Two tables by id, with at least these ids."""
@@ -369,21 +372,22 @@ class BaseTokenizer(Preferences):
         spans: list[chat.Span] = []
         at = 0
         for part, special in self._stretches(text) if allow_special else [(text, None)]:
-            row, places = self._located(part) if special is None else ([special], [(0, len(part))])
+            row, starts, ends = self._located(part) if special is None else ([special], [0], [len(part)])
             ids += row
-            spans += ((at + start, at + end) for start, end in places) if at else places
+            spans += _spans(starts, ends, at)
             at += len(part)
         return ids, spans
 
     def _encode_rendered(self, rendered: chat.Rendered) -> tuple[list[int], list[int]]:
         """The ids of a conversation, and for each a 1 if it covers any of a reply."""
         special = self.special_tokens
+        encode = cache(self.encode)  # headers and line breaks repeat
         edges = [edge for reply in rendered.replies for edge in reply]
         ids: list[int] = []
         mask: list[int] = []
         for start, end, is_marker in rendered.stretches():
             text = rendered.text[start:end]
-            row = [special[text]] if is_marker else self.encode(text)
+            row = [special[text]] if is_marker else encode(text)
             ids += row
             # After an odd number of edges, the text is inside a reply.
             before, through = bisect_right(edges, start), bisect_left(edges, end)
@@ -391,12 +395,12 @@ class BaseTokenizer(Preferences):
                 mask += [before % 2] * len(row)
                 continue
             # Offsets are slow, and needless where a token ends at the only edge, as after a chat header.
-            head = self.encode(text[: edges[before] - start]) if through == before + 1 else []
+            head = encode(text[: edges[before] - start]) if through == before + 1 else []
             if head and row[: len(head)] == head:
                 mask += [before % 2] * len(head) + [through % 2] * (len(row) - len(head))
             else:
-                spans = [(0, len(text))] if is_marker else self._located(text)[1]
-                mask += rendered.mask((start + low, start + high) for low, high in spans)
+                _, starts, ends = (row, [0], [len(text)]) if is_marker else self._located(text)
+                mask += rendered.mask(_spans(starts, ends, start))
         return ids, mask
 
     def _stretches(self, text: str) -> list[tuple[str, int | None]]:

@@ -94,7 +94,9 @@ def _map_strings(value: Any, change: Callable[[str], str], depth: int = 0) -> An
         return value
     if isinstance(value, (dict, Mapping)):  # `dict` first, as testing for `Mapping` is slow
         return {
-            key if _is_name(key) else _map_strings(key, change): _map_strings(item, change, depth + 1)
+            key if _is_name(key) else _map_strings(key, change): (
+                change(item) if type(item) is str else _map_strings(item, change, depth + 1)
+            )
             for key, item in value.items()
         }
     if isinstance(value, (list, tuple)):
@@ -104,5 +106,6 @@ def _map_strings(value: Any, change: Callable[[str], str], depth: int = 0) -> An
     raise IonError(f"Messages and tools hold only what JSON can, and not a {type(value).__name__}.")
 
 
+@lru_cache(maxsize=256)
 def _is_name(key: Any) -> bool:
     return isinstance(key, str) and key.isascii() and key.isidentifier()

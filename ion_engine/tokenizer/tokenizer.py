@@ -217,7 +217,7 @@ class Tokenizer(VocabularyTokenizer):
 
     def _located(self, text: str) -> Located:
         ids = self._encode(text)
-        return ids, self.codec.spans(text, ids)
+        return ids, *self.codec.offsets(text, ids)
 
     def _decode(self, ids: list[int]) -> str:
         """Each stretch between special tokens is a text of its own, as it was when it was encoded."""
@@ -258,7 +258,8 @@ class BasicTokenizer(VocabularyTokenizer):
 
     def _located(self, text: str) -> Located:
         origins, found = basic.RULES.origins(text), list(self._basic.match(basic.RULES.prepare(text)))
-        return [id for id, _, _ in found], [(origins[start], origins[end - 1] + 1) for _, start, end in found]
+        starts, ends = [origins[at] for _, at, _ in found], [origins[at - 1] + 1 for _, _, at in found]
+        return [id for id, _, _ in found], starts, ends
 
     def _decode(self, ids: list[int]) -> str:
         return self._basic.decode(ids)

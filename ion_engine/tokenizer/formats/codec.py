@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from operator import sub
 from typing import Any
 
 from ion_engine.interface.base import Step, Token
@@ -101,18 +100,19 @@ class Codec(ABC):
         """The text that the characters of more tokens settle, and what to pass as `held` next."""
         return more, ""
 
-    def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]:
-        """The start and end of each token of `text`. Parts of one character share its span."""
-        started, touched = self._characters
-        ends = list(accumulate(map(started.__getitem__, ids)))
-        return zip(map(sub, ends, map(touched.__getitem__, ids)), ends, strict=True)
+    def offsets(self, text: str, ids: list[int]) -> tuple[list[int], list[int]]:
+        """The starts and the ends of the tokens of `text`. Parts of one character share its span."""
+        characters, is_later_part = self._characters
+        edges = list(accumulate([characters[id] for id in ids], initial=0))
+        starts = [at - 1 if is_later_part[id] else at for id, at in zip(ids, edges, strict=False)]
+        return starts, edges[1:]
 
     @cached_property
-    def _characters(self) -> tuple[list[int], list[int]]:
-        """By id: how many characters start in a token, and how many it has any byte of."""
+    def _characters(self) -> tuple[list[int], list[bool]]:
+        """By id: how many characters start in a token, and whether it starts inside one."""
         pieces = self.vocabulary.pieces
-        started = [len(piece.translate(None, _LATER_BYTES)) for piece in pieces]
-        return started, [n + (b"\x80" <= piece < b"\xc0") for n, piece in zip(started, pieces, strict=True)]
+        characters = [len(piece.translate(None, _LATER_BYTES)) for piece in pieces]
+        return characters, [b"\x80" <= piece < b"\xc0" for piece in pieces]
 
     @abstractmethod
     def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]: ...

@@ -46,7 +46,7 @@ class Codec(codec.Codec):
         body = marked.rstrip(" ")
         return text, body[-2:] + " " * (body != marked)  # as far as the boundary rule looks back
 
-    def spans(self, text: str, ids: list[int]) -> Iterator[tuple[int, int]]:
+    def offsets(self, text: str, ids: list[int]) -> tuple[list[int], list[int]]:
         """An implicit space covers nothing."""
         origins = range(len(text)) if self.rules.lossless else self.rules.origins(text)
         implicit = {0} | {
@@ -57,12 +57,13 @@ class Codec(codec.Codec):
             if index in implicit:
                 places.append((origin, origin))
             places.append((origin, origin + 1))
-        return ((places[start][0], places[end - 1][1]) for start, end in super().spans(text, ids))
+        starts, ends = super().offsets(text, ids)
+        return [places[start][0] for start in starts], [places[end - 1][1] for end in ends]
 
     def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]:
         ids = [token.id for token in tokens]
-        spans = zip(tokens, super().spans(text, ids), strict=True)
-        in_marked = [token._replace(start=start, end=end) for token, (start, end) in spans]
+        spans = zip(tokens, *super().offsets(text, ids), strict=True)
+        in_marked = [token._replace(start=start, end=end) for token, start, end in spans]
         return explain(super().decode(ids), in_marked, original=text)
 
     def split_prompt(self, text: str) -> codec.Prompt:
