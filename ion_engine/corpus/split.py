@@ -157,7 +157,7 @@ class TextHash(NamedTuple):
 
     Unlike a digest, it can be put together from pieces that different workers have read.
 
-    >>> text_hash(["as soon", " as"]) == text_hash(["as soon as"])
+    >>> TextHash(2, remainder_of(b"as")).then(5, remainder_of(b" soon")) == (7, remainder_of(b"as soon"))
     True
     """
 
@@ -168,12 +168,8 @@ class TextHash(NamedTuple):
         return TextHash(self.size + size, (self.remainder * pow(256, size, _PRIME) + remainder) % _PRIME)
 
 
-def text_hash(pieces: Iterable[str]) -> TextHash:
-    whole = TextHash()
-    for data in map(to_bytes, pieces):
-        remainder = int.from_bytes(data, "big") % _PRIME
-        whole = whole.then(len(data), remainder) if whole.size else TextHash(len(data), remainder)
-    return whole
+def remainder_of(data: bytes) -> int:
+    return int.from_bytes(data, "big") % _PRIME
 
 
 def lot(text: tuple[int, int], seed: int = 0) -> int:

@@ -259,7 +259,7 @@ def _write(path: Path, files: Files) -> None:
 
 def _entry(path: Path, kind: str) -> dict[str, Any]:
     status = path.stat()
-    return {"kind": kind, "xxh128": _hash(path), "stamp": [status.st_size, status.st_mtime_ns]}
+    return {"kind": kind, "xxh128": file_hash(path), "stamp": [status.st_size, status.st_mtime_ns]}
 
 
 def _is_as(path: Path, entry: dict[str, Any]) -> bool:
@@ -268,10 +268,10 @@ def _is_as(path: Path, entry: dict[str, Any]) -> bool:
     status = path.stat()
     if status.st_size > _LARGE and entry.get("stamp") == [status.st_size, status.st_mtime_ns]:
         return True
-    return _hash(path) == entry.get("xxh128")
+    return file_hash(path) == entry.get("xxh128")
 
 
-def _hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     digest = xxh3_128()
     with open(path, "rb") as file:
         while block := file.read(2**18):

@@ -5,13 +5,15 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice, pairwise
+from typing import NamedTuple
 
-from ion_engine.corpus import Continuation, Conversation, pieces
+from ion_engine.corpus import pieces
+from ion_engine.corpus.batches import Batch
 from ion_engine.corpus.parts import Group, Part
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.chat import Rendered, Span
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.text import to_bytes
+from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.shards.spelling import Spellings
 from ion_engine.tokenizer.formats.v2 import rule as v2
 from ion_engine.tokenizer.tokenizer import Tokenizer
@@ -19,19 +21,23 @@ from ion_engine.tokenizer.tokenizer import Tokenizer
 MAX_UNCUT_CHARACTERS = 2**25
 _LEAST_WINDOW = 256
 _SEARCHED_CHARACTERS = 4096
+_PIECE_BYTES = 2**22
 _MESSAGE_PIECE = 2**18
 _PLACES_TRIED = 100
 # Not inside a word or a number, where a tokenizer's rules may depend on text that is far away.
 _PLACE = re.compile(rf"(?<=\n)(?=\S)|(?<=\S)(?![0-9{v2.LETTERS}])")
 
 
-class InContext(Continuation):
-    """A later piece of a document that is encoded behind `context`, whose own ids are then dropped.
+class Piece(NamedTuple):
+    """A batch that can be encoded by itself. If it `goes_on`, the next one continues its document.
 
-    Format 1.0 and SentencePiece need that, since they put a space at the start of a text.
+    It is encoded behind `context`, whose own ids are then dropped. Format 1.0 and SentencePiece need that,
+    since they put a space at the start of a text.
     """
 
-    context: str
+    batch: Batch
+    goes_on: bool = False
+    context: str = ""
 
 
 class Cutter:
@@ -60,33 +66,27 @@ class Cutter:
         alone = self._ids("\n" + right)[len(self._ids("\n")) :]
         return self._is_format_2 or alone == self._ids(left + right)[len(self._ids(left)) :]
 
-    def cut(self, texts: Iterable[str]) -> Iterator[str]:
-        """The same documents. A long one goes on in instances of `Continuation`."""
-        held: str | None = None
+    def cut(self, batches: Iterable[Batch], goes_on: bool, size: int = 0) -> Iterator[Piece]:
+        """The same documents, a long one in pieces of about `size` bytes. The last one may go on."""
+        whole_characters = re.compile(rb"(?s).{1,%d}[\x80-\xbf]*" % (size or _PIECE_BYTES))
+        held: bytes | None = None
         before = ""  # the end of what has been given of the document that is held
-        length = pieces.PIECE_LENGTH
-        for text in texts:
-            if type(text) is str and len(text) <= length and held and not before:  # the usual case, sooner
-                yield held
-                held = text
+        for batch in batches:
+            if held is not None and not batch.continues:
+                yield self._piece(before, held, False)
+                held = None
+            if len(batch.ends) > 1 or batch.conversations:
+                yield Piece(batch)
                 continue
-            start = 0
-            if held is None or not isinstance(text, Continuation):
-                if held is not None:
-                    yield self._piece(before, held) if before else held
-                before = "\n" if isinstance(text, Continuation) else ""  # ranges of a file meet at lines
-                if len(text) <= length or isinstance(text, Conversation):
-                    held = text
-                    continue
-                held, start = text[:length], length
-            for at in range(start, len(text), length):
-                more = text[at : at + length] if len(text) > length else text  # a slice would copy it
-                done, held = self._advanced(before, held, more)
+            if held is None:
+                held, before = b"", "\n" if batch.continues else ""  # ranges of a file meet at lines
+            for more in whole_characters.finditer(batch.data):
+                done, held = self._advanced(before, held, more[0]) if held else (b"", more[0])
                 if done:
-                    yield self._piece(before, done)
+                    yield self._piece(before, done, True)
                     before = self._tail(before, done)
         if held is not None:
-            yield self._piece(before, held)
+            yield self._piece(before, held, goes_on)
 
     def cut_rendered(self, rendered: Rendered) -> Iterator[Rendered]:
         """A long conversation in pieces, which can be encoded one by one."""
@@ -98,46 +98,46 @@ class Cutter:
             # ion encodes the text between markers by itself. A published marker may take the space before it.
             if is_marker and isinstance(self._tokenizer, Tokenizer) and start - cuts[-1] > _MESSAGE_PIECE:
                 cuts.append(start)
-            read = (
-                rendered.text[at : min(at + _MESSAGE_PIECE, end)] for at in range(start, end, _MESSAGE_PIECE)
-            )
-            texts = (Continuation(text) if index else text for index, text in enumerate(read))
-            for piece in self.cut(() if is_marker else texts):
-                if type(piece) is Continuation:
+            message = [] if is_marker else [Batch.of([rendered.text[start:end]])]
+            for piece in self.cut(message, False, _MESSAGE_PIECE):
+                if piece.batch.continues and not piece.context:
                     cuts.append(start)
-                start += len(piece)
+                start += len(to_text(piece.batch.data))
         for start, end in pairwise([*cuts, len(rendered.text)]):
             spans = (_within(each, start, end) for each in rendered[1:])
             yield Rendered(rendered.text[start:end], *spans)
 
-    def _piece(self, before: str, text: str) -> str:
-        if not before:
-            return text
-        head = text[: self._window]
-        if self._is_format_2 or self._ids(before + head) == self._ids(before) + self._ids(head):
-            return text if isinstance(text, Continuation) else Continuation(text)
-        piece = InContext(text)
-        piece.context = before
-        return piece
+    def _piece(self, before: str, data: bytes, goes_on: bool) -> Piece:
+        batch, head = Batch.piece(data, bool(before)), self._head(data)
+        if not before or self._is_format_2 or self._ids(before + head) == self._ids(before) + self._ids(head):
+            return Piece(batch, goes_on)
+        return Piece(batch, goes_on, before)
 
-    def _advanced(self, before: str, held: str, more: str) -> tuple[str, str]:
+    def _advanced(self, before: str, held: bytes, more: bytes) -> tuple[bytes, bytes]:
         """`held + more` as the text up to a safe cut, which is empty if there is none, and the rest."""
         window = self._window
-        if len(more) >= window and self._is_safe(self._tail(before, held), more[:window]):
+        if len(head := self._head(more)) == window and self._is_safe(self._tail(before, held), head):
             return held, more
-        text = held + more
+        data = held + more
+        cut = len(data) - len(to_bytes(self._after_last_cut(before, data)))
+        return data[:cut], data[cut:]
+
+    def _after_last_cut(self, before: str, data: bytes) -> str:
+        window = self._window
+        text = _last_characters(data, 2 * window + _SEARCHED_CHARACTERS)
         first = max(len(text) - window - _SEARCHED_CHARACTERS, 1)
         places = (at for at in range(len(text) - window, first - 1, -1) if _PLACE.match(text, at))
         for at in islice(places, _PLACES_TRIED):
-            if self._is_safe(self._tail(before, text[max(at - window, 0) : at]), text[at : at + window]):
-                return text[:at], text[at:]
+            if self._is_safe((before + text[:at])[-window:], text[at : at + window]):
+                return text[at:]
+        text = to_text(data)
         at = self._end_of_a_match(text) if self._is_format_2 and len(text) > 2 * window else 0
         if not at and len(text) > MAX_UNCUT_CHARACTERS:
             raise IonError(
                 f"The text that begins {text[:40]!r} has {MAX_UNCUT_CHARACTERS:,} characters with no place "
                 f"at which {self._tokenizer.name} is sure to start a token. Break it into lines."
             )
-        return text[:at], text[at:]
+        return text[at:]
 
     def _is_safe(self, left: str, right: str) -> bool:
         if not _PLACE.match(left[-1:] + right, 1) or self._spellings.lie_across(left, right):
@@ -176,8 +176,11 @@ class Cutter:
                     return at
         return 0
 
-    def _tail(self, before: str, text: str) -> str:
-        return (before + text[-self._window :])[-self._window :]
+    def _head(self, data: bytes) -> str:
+        return to_text(data[: 4 * self._window])[: self._window]
+
+    def _tail(self, before: str, data: bytes) -> str:
+        return (before + _last_characters(data, self._window))[-self._window :]
 
     def _ids(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, allow_special=self._allow_special)
@@ -201,6 +204,10 @@ class Cutter:
     def _window(self) -> int:
         """How many characters on each side of a cut are looked at."""
         return max(_LEAST_WINDOW, 2 * self._longest)
+
+
+def _last_characters(data: bytes, count: int) -> str:
+    return to_text(data[-4 * count :])[-count:]  # a character has at most four bytes
 
 
 def _within(spans: Iterable[Span], start: int, end: int) -> list[Span]:

@@ -1,18 +1,18 @@
-"""Which ids of each chunk go to training, and which to validation."""
+"""Which ids go to training, and which to validation."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ion_engine.corpus import Continuation, Corpus, Mix
+from ion_engine.corpus.batches import Batch, Contents, texts_in
 from ion_engine.corpus.parts import Part
-from ion_engine.corpus.split import MIN_BLOCK, TextHash, lot, passages
+from ion_engine.corpus.split import MIN_BLOCK, lot, passages
 from ion_engine.corpus.weighting import cut_length
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.shards.chunks import Chunk
 
 METHODS = ("passage", "document", "tail")
 _MAX_DOCUMENT = 2**22  # characters, all of which are held in memory
@@ -64,6 +64,27 @@ class Validation:
             longest = length = min(length, *cuts)
         return [_Passages(part.size, part.stamp, part, longest, length) for part in parts]
 
+    def divide(self, documents: np.ndarray) -> int:
+        """Move the rows of the validation documents to the end. Returns how many ids are for training."""
+        if not self.by_hash:
+            return _tail_start(documents["position"], self.share)
+        sizes = documents["text_bytes"]
+        hashes = zip(map(int, sizes), map(int, documents["remainder"]), strict=True)
+        lots = np.fromiter((lot(hashed, self.seed) for hashed in hashes), np.uint64, len(sizes))
+        by_passage = self.method == "passage"
+        taken = _lowest(lots, sizes, self.share) if by_passage else lots < int(self.share * 2**64)
+        if taken.all() or not taken.any():
+            raise IonError(
+                f"The corpus has too few different documents to set {self.share:g} of it aside. Use ",
+                Setting("validation_by", "tail" if by_passage else "passage"),
+                ", or cut a text file into documents with ",
+                Setting("document_separator"),
+                ".",
+            )
+        cut = int(documents["length"][~taken].sum())
+        documents[:] = documents[np.argsort(taken, kind="stable")]
+        return cut
+
 
 @dataclass(frozen=True)
 class _Passages(Part):
@@ -74,80 +95,25 @@ class _Passages(Part):
     length: int
 
     def __iter__(self) -> Iterator[str]:
+        return texts_in(self.contents())
+
+    def contents(self, *, same_pieces: bool = False) -> Contents:
         held, is_long = "", False  # the last passage waits, since the next piece may carry it on
-        for text in self.part:
-            if isinstance(text, Continuation):
-                text = held + text
-            elif held:
-                yield held
-                is_long = False
-            is_long = is_long or len(text) > self.longest
-            *done, held = passages(text, self.length) if is_long else [text]
-            yield from done
+        for item in self.part.contents(same_pieces=True):
+            is_short = isinstance(item, Batch) and item.sizes().max() <= self.longest
+            for text in [""] if is_short else texts_in([item]):  # the empty text only ends what is held
+                if isinstance(text, Continuation):
+                    text = held + text
+                elif held:
+                    yield held
+                    is_long = False
+                is_long = is_long or len(text) > self.longest
+                *done, held = passages(text, self.length) if is_long else [text]
+                yield from done
+            if is_short:
+                yield item
         if held:
             yield held
-
-
-class ChunkSpan(NamedTuple):
-    """The first `length` ids of a chunk: all but the last end mark, if the last document `goes_on`."""
-
-    chunk: Chunk
-    length: int
-    goes_on: bool
-
-    def ends(self) -> np.ndarray:
-        """The place after each document that ends here."""
-        return self.chunk.table()["end"][: -1 if self.goes_on else None]
-
-
-class Division(NamedTuple):
-    """Training has the ids between the first two `edges`, validation the next stretch, and so on in turn.
-
-    A `split` is 0 for training and 1 for validation.
-    """
-
-    edges: np.ndarray
-
-    def count(self, split: int) -> int:
-        return int(np.diff(self.edges)[split::2].sum())
-
-    def take(self, split: int, array: np.ndarray) -> np.ndarray:
-        lengths = np.diff(self.edges)
-        if (count := self.count(split)) in (0, len(array)):
-            return array[:count]
-        return array[np.repeat(np.arange(len(lengths)) % 2 == split, lengths)]
-
-    def splits_of(self, ends: np.ndarray) -> np.ndarray:
-        """The split of the id before each of these places."""
-        return np.maximum(np.searchsorted(self.edges, ends) - 1, 0) % 2
-
-    def ends(self, split: int, ends: np.ndarray) -> np.ndarray:
-        """Those of the span's `ends` that fall to this split, as places among its ids."""
-        stretch = np.searchsorted(self.edges, ends) - 1
-        lengths = np.diff(self.edges)
-        others = np.cumsum(lengths * (np.arange(len(lengths)) % 2 != split), dtype=np.int64)
-        return (ends - others[stretch])[stretch % 2 == split]
-
-
-def divide(spans: list[ChunkSpan], validation: Validation) -> list[Division]:
-    if validation.by_hash:
-        return _by_document(spans, validation)
-    starts = np.cumsum([0, *(span.length for span in spans)], dtype=np.int64).tolist()
-    cut = _tail_start(spans, starts, validation.share) if validation.share else starts[-1]
-    return [
-        Division(np.array([0, min(max(cut - start, 0), span.length), span.length], np.int64))
-        for span, start in zip(spans, starts, strict=False)
-    ]
-
-
-def _lots(spans: list[ChunkSpan], seed: int) -> Iterator[tuple[int, int]]:
-    """Each document's lot and bytes."""
-    begun = TextHash()
-    for span in spans:
-        hashes = span.chunk.table()[["text_bytes", "remainder"]].tolist()
-        hashes[0] = begun.then(*hashes[0])
-        begun = TextHash(*hashes.pop()) if span.goes_on else TextHash()
-        yield from ((lot(hashed, seed), hashed[0]) for hashed in hashes)
 
 
 def _lowest(lots: np.ndarray, sizes: np.ndarray, share: float) -> np.ndarray:
@@ -164,36 +130,13 @@ def _lowest(lots: np.ndarray, sizes: np.ndarray, share: float) -> np.ndarray:
     return taken[ranks]  # type: ignore[no-any-return]
 
 
-def _by_document(spans: list[ChunkSpan], validation: Validation) -> list[Division]:
-    lots, sizes = np.fromiter(_lots(spans, validation.seed), (np.uint64, 2)).T
-    by_passage = validation.method == "passage"
-    taken = _lowest(lots, sizes, validation.share) if by_passage else lots < int(validation.share * 2**64)
-    if taken.all() or not taken.any():
-        raise IonError(
-            f"The corpus has too few different documents to set {validation.share:g} of it aside. Use ",
-            Setting("validation_by", "tail" if by_passage else "passage"),
-            ", or cut a text file into documents with ",
-            Setting("document_separator"),
-            ".",
-        )
-    divisions, document = [], 0
-    for span in spans:
-        ends = span.ends()
-        changes = np.diff(taken[document : document + span.chunk.rows], prepend=False)
-        cuts = np.append(0, ends)[np.flatnonzero(changes)]
-        divisions.append(Division(np.concatenate([[0], cuts, [span.length]])))
-        document += len(ends)
-    return divisions
-
-
-def _tail_start(spans: list[ChunkSpan], starts: list[int], share: float) -> int:
+def _tail_start(ends: np.ndarray, share: float) -> int:
     """Where the last `share` of the ids begins: at the nearest document's start, if one is near."""
-    total = starts[-1]
+    total = int(ends[-1])
     wanted = round(total * share)
-    if not 0 < wanted < total:
+    if share and not 0 < wanted < total:
         raise IonError(f"The corpus has {total:,} tokens, too few to set {share:g} of them aside.")
-    target, best = total - wanted, 0
-    for span, start in zip(spans, starts, strict=False):
-        places = np.append(best, span.ends() + start)
-        best = int(places[np.abs(places - target).argmin()])
+    target = total - wanted
+    after = bisect_left(ends, target)
+    best = min(ends[max(after - 1, 0) : after + 1].tolist(), key=lambda end: abs(end - target))
     return best if abs(best - target) <= min(wanted, target) // 2 else target

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from operator import itemgetter
@@ -10,14 +11,17 @@ from string import digits
 import numpy as np
 import orjson
 
-from ion_engine.corpus import Continuation
+from ion_engine.corpus import Corpus
+from ion_engine.corpus.batches import batches_of
 from ion_engine.corpus.opening import name_of, open_text
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import UNWATCHED, Job, Reading
+from ion_engine.runtime.executors import thread_count
 from ion_engine.runtime.files import StrPath
 from ion_engine.shards.decoding import decode_runs
-from ion_engine.shards.encoding import Encoder, TextCounts
+from ion_engine.shards.encoding import Encoder, in_order
+from ion_engine.shards.spelling import spelled_notice
 from ion_engine.shards.watching import InputWatch
 
 _READ_CHARACTERS = 2**20
@@ -37,21 +41,20 @@ def encode_documents(
     encoder = Encoder(tokenizer, allow_special=allow_special, as_text=as_text)
 
     def numbered() -> Iterator[tuple[int, np.ndarray]]:
-        tally, text_bytes = TextCounts(), 0
+        documents, text_bytes, spelled = 0, 0, Counter[str]()
         with InputWatch(texts) as watch:
-            for batch in encoder.batches(texts):
-                document, encoded = tally.documents, encoder.encode(batch)
-                for text, (start, end) in zip(
-                    batch.texts, pairwise([0, *encoded.ends.tolist()]), strict=True
-                ):
-                    document += not isinstance(text, Continuation)
-                    yield document, encoded.ids[start:end]
-                tally.add(batch.tally())
-                text_bytes += int(encoded.sizes.sum())
-                job.emit(Reading(tally.documents, text_bytes))
+            pieces = encoder.pieces(texts.batches() if isinstance(texts, Corpus) else batches_of(texts))
+            done = in_order(lambda piece: (piece.batch, encoder.encode(piece)), pieces, thread_count(None))
+            for batch, encoded in done:
+                for start, end in pairwise([0, *encoded.ends.tolist()]):
+                    documents += not batch.continues
+                    yield documents, encoded.ids[start:end]
+                spelled.update(encoded.spelled)
+                text_bytes += len(batch.data)
+                job.emit(Reading(documents, text_bytes))
                 watch.poll()
-        for notice in encoder.notices(tally):
-            job.emit(notice)
+        if spelled and not allow_special:
+            job.emit(spelled_notice(spelled))
 
     return (map(itemgetter(1), runs) for _, runs in groupby(numbered(), itemgetter(0)))
 

@@ -1,23 +1,31 @@
-"""The second step, on one worker: find each chunk's place in the shards, from little more than its table."""
+"""The second step, on one worker: put the documents in order, from their rows alone, and make the files.
+
+The rows are in a file that is mapped into memory, so the system need not hold them all.
+"""
 
 import uuid
+from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from pathlib import Path
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
+from ion_engine.corpus.split import TextHash
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import UNWATCHED, Job
 from ion_engine.runtime.files import explained
 from ion_engine.runtime.text import to_bytes
-from ion_engine.shards.chunks import Chunk, Chunks
-from ion_engine.shards.dividing import ChunkSpan, Division, Validation, divide
-from ion_engine.shards.layouts import Layout
-from ion_engine.shards.manifest import SPLITS, SplitTotals
-from ion_engine.shards.marks import Marks
-from ion_engine.shards.placing import PLAN_PREFIX, Placement, ShardPlan
-from ion_engine.shards.splits import FileFormat
+from ion_engine.shards.dividing import Validation
+from ion_engine.shards.layouts import ENDS_DTYPE, Layout, megatron_index
+from ion_engine.shards.manifest import SPLITS, Shard, SplitTotals
+from ion_engine.shards.placing import DOCUMENTS, Placer
+from ion_engine.shards.spool import ROW, ROWS_AT_ONCE, Spool, Summary
 
+PLAN_PREFIX = "plan-"
 MAX_SHARDS = 100_000
 
 
@@ -25,81 +33,132 @@ class NothingToLearn(IonError):
     """The loss mask would be all zero."""
 
 
+@dataclass(frozen=True)
+class ShardPlan:
+    """The `shards` hold the output end to end. They are in `placer.folder`, with holes for ids and masks."""
+
+    placer: Placer
+    shards: list[Shard]
+    documents: int
+    totals: dict[str, SplitTotals]
+
+
 def make_plan(
     tokenizer: BaseTokenizer,
-    chunks: Chunks,
-    counts: list[int],
+    spool: Spool,
+    summaries: list[Summary],
     layout: Layout,
     shard_size: int | None,
     validation: Validation,
+    shuffle_seed: int | None,
     job: Job = UNWATCHED,
 ) -> ShardPlan:
-    """A new plan for the chunks, of which each part has its number in `counts`."""
-    marks = chunks.marks
-    paths = (chunks.path(part, number) for part, count in enumerate(counts) for number in range(count))
-    found = [Chunk(path, chunks.dtype) for path in paths]
-    if not any(chunk.trains for chunk in found):
+    edges = list(accumulate((each.tokens for each in summaries), initial=0))
+    if sum(each.ignored for each in summaries) == (total := edges[-1]):
         raise NothingToLearn(
             "The loss mask would be all zero: no conversation has an assistant's reply that is to be learnt. "
             "Check their roles, and any `weight` or `label`. To learn all that they say, use ",
             Setting("as_text", True),
             ".",
         )
-    if shard_size and sum(chunk.length for chunk in found) // shard_size > MAX_SHARDS:
+    if shard_size and total // shard_size > MAX_SHARDS:
         raise IonError(Setting("shard_size", shard_size), f" would make over {MAX_SHARDS:,} files: raise it.")
-    going_on = [chunk.continues for chunk in found[1:]] + [False]
-    spans = [
-        ChunkSpan(chunk, chunk.length - (goes_on and marks.end is not None), goes_on)
-        for chunk, goes_on in zip(found, going_on, strict=True)
-    ]
-    divisions = divide(spans, validation)
-    starts = np.cumsum([(0, 0), *((each.count(0), each.count(1)) for each in divisions)], 0, np.int64)
-    totals = _totals(tokenizer, marks, spans, divisions, job)
-
-    masks = any(chunk.masked for chunk in found)
-    is_ambiguous = masks or marks.start == marks.end or any(chunk.has_inner_marks for chunk in found)
-    files = FileFormat(layout, chunks.dtype.name, shard_size, masks, ends=is_ambiguous)
     # A task of an abandoned run may still be writing, so no two plans share a folder.
-    plan = ShardPlan(chunks.folder / f"{PLAN_PREFIX}{uuid.uuid4().hex}", files, totals)
-    with explained(plan.folder):
-        plan.folder.mkdir()
+    folder = spool.folder / f"{PLAN_PREFIX}{uuid.uuid4().hex}"
+    folder.mkdir()
+    with open(folder / DOCUMENTS, "wb") as file:
+        file.writelines(rows.data for rows in _joined(job.checked(spool.rows(len(summaries)))))
+    documents = np.asarray(np.memmap(folder / DOCUMENTS, ROW))
+    cut = validation.divide(documents)
+    _set_positions(documents)
 
-    def ends(split: int) -> Iterator[np.ndarray]:
-        for span, division, start in job.checked(zip(spans, divisions, starts[:, split], strict=False)):
-            yield division.ends(split, span.ends()) + start
+    # A document that the cut goes through counts in both splits, and stays between them in a shuffle.
+    whole = bisect_right(documents["position"], cut)
+    is_cut = documents["length"][:whole].sum() < cut
+    size, sizes = documents["text_bytes"][:whole].sum(), documents["text_bytes"].sum()
+    size = _bytes_before(cut, tokenizer, spool, edges) if is_cut else size
+    counts = [(cut, whole + is_cut, size), (total - cut, len(documents) - whole, sizes - size)]
+    totals = {
+        name: SplitTotals(*map(int, each)) for name, each in zip(SPLITS, counts, strict=True) if each[0]
+    }
+    if shuffle_seed is not None:
+        # RandomState gives the same numbers in every release of NumPy, which Generator does not promise.
+        random = np.random.RandomState(xxh3_64_intdigest(b"%d" % shuffle_seed) % 2**32)
+        random.shuffle(documents[:whole])
+        random.shuffle(documents[whole + is_cut :])
+        _set_positions(documents)
 
-    for number, split in enumerate(plan.splits):
-        split.create(ends(number), job)
-    names = [chunk.path.name for chunk in found]
-    edges = [division.edges.tolist() for division in divisions]
-    plan.save(list(map(Placement, names, edges, starts.tolist())), (layout, shard_size, validation))
-    return plan
+    masks = any(each.has_conversations for each in summaries)
+    is_ambiguous = masks or spool.marks.start == spool.marks.end or any(s.has_inner_marks for s in summaries)
+    wanted = {"idx": layout.has_index, "mask": masks, "ends": is_ambiguous}
+    shards = [
+        shard for name in totals for shard in _shards(name, totals[name].tokens, layout, shard_size, wanted)
+    ]
+    starts = accumulate((shard.tokens for shard in shards), initial=0)
+    for shard, start in job.checked(zip(shards, starts, strict=False)):
+        first, last = (bisect_right(documents["position"], at) for at in (start, start + shard.tokens))
+        _create(folder, shard, layout, spool.dtype, documents["position"][first:last], start)
+    return ShardPlan(
+        Placer(spool, edges, folder, len(layout.header(spool.dtype.name, 0))), shards, len(documents), totals
+    )
 
 
-def _totals(
-    tokenizer: BaseTokenizer,
-    marks: Marks,
-    spans: list[ChunkSpan],
-    divisions: list[Division],
-    job: Job,
-) -> list[SplitTotals]:
-    """A document that is cut in two counts in both splits, with the bytes that each has of it."""
-    documents, sizes, last_split = [0, 0], [0, 0], 0
-    for span, division in job.checked(zip(spans, divisions, strict=True)):
-        table = span.chunk.table()
-        ends = np.minimum(table["end"], span.length)
-        splits = division.splits_of(ends)
-        for split in range(len(SPLITS)):
-            documents[split] += int((splits[span.chunk.continues :] == split).sum())
-            sizes[split] += int(table["text_bytes"][splits == split].sum())
-        documents[1] += bool(span.chunk.continues and splits[0] > last_split)
-        last_split, cut = splits[-1], int(division.edges[1])
-        row = int(np.searchsorted(ends, cut))
-        if 0 < cut < ends[row]:
-            is_first_piece = bool(row or not span.chunk.continues)
-            start = int(ends[row - 1] if row else 0) + (is_first_piece and marks.start is not None)
-            text = tokenizer.decode(span.chunk.ids(start, cut)).rstrip("\ufffd")  # half a character
-            size = min(len(to_bytes(text)), int(table["text_bytes"][row]))
-            sizes, documents[0] = [sizes[0] + size, sizes[1] - size], documents[0] + is_first_piece
-    tokens = [sum(division.count(split) for division in divisions) for split in range(len(SPLITS))]
-    return list(map(SplitTotals, tokens, documents, sizes))
+def _joined(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """The rows, with the pieces of each document made one."""
+    begun = np.zeros(0, ROW)
+    for block in blocks:
+        rows = np.concatenate([begun, block], dtype=ROW)
+        for index in np.flatnonzero(rows["goes_on"][:-1]):
+            start, length, _, *hashed, _ = rows[index].item()
+            _, more, position, *rest, goes_on = rows[index + 1].item()
+            rows[index + 1] = start, length + more, position, *TextHash(*hashed).then(*rest), goes_on
+        begun = rows[len(rows) - rows[-1]["goes_on"] :]
+        yield rows[~rows["goes_on"]]
+
+
+def _set_positions(documents: np.ndarray) -> None:
+    done = 0
+    for rows in np.split(documents, range(ROWS_AT_ONCE, len(documents), ROWS_AT_ONCE)):
+        rows["position"] = done + np.cumsum(rows["length"])
+        done = rows["position"][-1]
+
+
+def _bytes_before(cut: int, tokenizer: BaseTokenizer, spool: Spool, edges: list[int]) -> int:
+    """The bytes of text that the spool has up to a place inside a document."""
+    size = 0
+    for rows in spool.rows(len(edges) - 1):
+        size += rows["text_bytes"][rows["position"] <= cut].sum()
+        for row in rows[(rows["start"] < cut) & (cut < rows["position"])]:
+            spool.read(edges, [[row["start"], cut, 0]], ids := np.empty(cut - row["start"], spool.dtype))
+            text = tokenizer.decode(ids[int(ids[0] == spool.marks.start) :])
+            size += min(len(to_bytes(text.rstrip("\ufffd"))), row["text_bytes"])  # less half a character
+    return size
+
+
+def _shards(
+    split: str, tokens: int, layout: Layout, shard_size: int | None, wanted: dict[str, bool]
+) -> Iterator[Shard]:
+    """A single shard is not numbered, unless a size was asked for."""
+    edges = [*range(0, tokens, min(shard_size or tokens, layout.max_size)), tokens]
+    if layout.even_files:
+        count = min(max(len(edges) - 1, 2 if split == "train" else 1), tokens)
+        edges = [number * tokens // count for number in range(count + 1)]
+    for number, (start, end) in enumerate(pairwise(edges)):
+        stem = f"{split}_{number:06}" if shard_size or len(edges) > 2 else split
+        others = (f"{stem}.{kind}" if is_wanted else None for kind, is_wanted in wanted.items())
+        yield Shard(f"{stem}.bin", split, end - start, *others)
+
+
+def _create(
+    folder: Path, shard: Shard, layout: Layout, dtype: np.dtype, ends: np.ndarray, start: int
+) -> None:
+    """The shard begins at the position `start`, and documents end in it at the positions `ends`."""
+    with explained(folder):
+        (folder / shard.file).write_bytes(layout.header(dtype.name, shard.tokens))
+        if shard.mask:
+            (folder / shard.mask).touch()
+        if shard.ends:
+            (folder / shard.ends).write_bytes((ends - start).astype(ENDS_DTYPE).data)
+        if shard.index:
+            with open(folder / shard.index, "wb") as file:
+                file.writelines(megatron_index(dtype.name, ends - start, shard.tokens))

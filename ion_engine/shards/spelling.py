@@ -1,13 +1,14 @@
 """Special tokens that a corpus spells, such as a literal `<|endoftext|>`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import compress, count, repeat
-from operator import contains
+from itertools import pairwise
 
+from ion_engine.corpus.batches import Batch
 from ion_engine.runtime.errors import Message, Setting
 from ion_engine.runtime.events import Notice
-from ion_engine.runtime.text import any_of
+from ion_engine.runtime.text import any_of, to_bytes, to_text
 
 _TOKENS_NAMED = 3
 
@@ -17,15 +18,19 @@ class Spellings:
 
     def __init__(self, special_tokens: Iterable[str]) -> None:
         self._names = list(filter(None, special_tokens))
-        self._pattern = any_of(self._names)
-        self._first_characters = {name[0] for name in self._names}
+        self._pattern = re.compile(to_bytes(any_of(self._names).pattern))
+        self._first_characters = {to_bytes(name[0]) for name in self._names}
 
-    def found_in(self, texts: list[str]) -> dict[int, list[str]]:
-        """The special tokens of each text that has any, by its index."""
+    def found_in(self, batch: Batch) -> dict[int, list[str]]:
+        """The special tokens of each text that has any and is no conversation, by its index."""
         # Looking for one character rules out most texts far sooner than the pattern does.
-        having = (map(contains, texts, repeat(first)) for first in self._first_characters)
-        likely = {index for flags in having for index in compress(count(), flags)}
-        return {index: found for index in sorted(likely) if (found := self._pattern.findall(texts[index]))}
+        return {
+            index: list(map(to_text, found))
+            for first in filter(batch.data.__contains__, self._first_characters)
+            for index, span in enumerate(pairwise([0, *batch.ends.tolist()]))
+            if batch.data.find(first, *span) >= 0 and index not in batch.conversations
+            if (found := self._pattern.findall(batch.data, *span))
+        }
 
     def lie_across(self, left: str, right: str) -> bool:
         """Whether a special token starts in `left` and ends in `right`."""

@@ -2,13 +2,18 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import accumulate
 from pathlib import Path
 from threading import Event as Flag
+
+import numpy as np
 
 from ion_engine.corpus import Corpus, pieces
 from ion_engine.corpus.parts import Part, check_sendable
@@ -19,16 +24,16 @@ from ion_engine.runtime.executors import executor, results, thread_count
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.folders import DISTRIBUTION
 from ion_engine.runtime.output import Result, output_folder
-from ion_engine.shards import encoding
-from ion_engine.shards.chunks import LAYOUT_VERSION, Chunks
+from ion_engine.shards import placing
 from ion_engine.shards.dividing import Validation
-from ion_engine.shards.encoding import Encoder, TextCounts
+from ion_engine.shards.encoding import Encoder
 from ion_engine.shards.layouts import DTYPES, LAYOUTS
 from ion_engine.shards.manifest import MANIFEST, SPLITS, Manifest, fingerprint
 from ion_engine.shards.marks import Marks
-from ion_engine.shards.placing import ShardPlan
-from ion_engine.shards.planning import NothingToLearn, make_plan
+from ion_engine.shards.planning import PLAN_PREFIX, NothingToLearn, ShardPlan, make_plan
 from ion_engine.shards.reading import is_whole
+from ion_engine.shards.spelling import spelled_notice
+from ion_engine.shards.spool import LAYOUT_VERSION, Spool, Summary
 from ion_engine.shards.watching import InputChanged, InputWatch
 
 
@@ -65,6 +70,8 @@ def write_shards(
     validation_by: str = "passage",
     validation_seed: int = 0,
     shard_size: int | None = None,
+    shuffle: bool = False,
+    seed: int = 0,
     force: bool = False,
     cluster: str | None = None,
     threads: int | None = None,
@@ -77,13 +84,14 @@ def write_shards(
     The `validation` share goes to val.bin. By "document", a hash of each one's text picks them, so copies
     stay together. By "passage", long documents are cut up first. By "tail", it is the last ids.
     With `shard_size`, no file holds more ids than that. `as_text` leaves the chat template out.
+    `shuffle` puts the documents of each split in a random order, which `seed` decides.
     """
     held_out = Validation(validation, validation_by, validation_seed)
     if layout not in LAYOUTS:
         raise IonError(f"There is no layout {layout!r} of shards. Choose from: {', '.join(LAYOUTS)}.")
     if shard_size is not None and shard_size < 1:
         raise IonError(Setting("shard_size"), f" must be at least 1, not {shard_size}.")
-    options = (LAYOUTS[layout], shard_size and min(shard_size, LAYOUTS[layout].max_size), held_out)
+    options = (LAYOUTS[layout], shard_size, held_out, seed if shuffle else None)
     marks = Marks.of(tokenizer, document_marks)
     encoder = Encoder(tokenizer, allow_special=allow_special, as_text=as_text)
     dtype, digest = LAYOUTS[layout].dtype_for(tokenizer.vocab_size), fingerprint(tokenizer)
@@ -94,58 +102,54 @@ def write_shards(
     stopped = Flag()
     # Threads must be told to stop. A cluster's tasks cannot share the flag, and end with the connection.
     task = Job(cancel=stopped.is_set) if cluster is None else UNWATCHED
-    chunking = (DTYPES[dtype], marks, held_out.by_hash)
-    key = _resume_key(encoder, digest, chunking, parts)
+    spooling = (DTYPES[dtype], marks, held_out.by_hash)
+    key = _resume_key(encoder, digest, spooling, parts)
 
     with (  # in this order, so that the folder stays locked until the last thread has stopped
         output_folder(directory, SHARDS, inputs=[corpus], force=force, resume=key) as (draft, work),
         _discarded_if_useless(work),
         executor(cluster, threads) as pool,
     ):
-        chunks = Chunks(work.absolute(), *chunking)
+        spool = Spool(work.absolute(), *spooling)
         if any(work.iterdir()):
             job.emit(Notice(f"Resuming the unfinished run in {directory}."))
-        is_damaged = chunks.drop_damaged(job)  # then no plan fits, as its steps may need those chunks
-        if not (plan := ShardPlan.resumed(chunks.folder, draft, None if is_damaged else options)):
-            for index in range(len(parts)):
-                chunks.reopen(index)
+        for abandoned in work.glob(f"{PLAN_PREFIX}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        for abandoned in draft.iterdir():
+            abandoned.unlink()
         try:
-            counts, whole = [], TextCounts()
+            spool.progress.write_bytes(bytes(8 * len(parts)))
             with watch:
-                report = _Meter(chunks, parts, job, watch).report
-                for count, tally in _encode(encoder, parts, chunks, pool, threads, job, report, task):
-                    counts.append(count)
-                    whole.add(tally)
-            if not any(counts):
+                summaries = _encode(encoder, parts, spool, pool, thread_count(threads), job, watch, task)
+            if not any(each.tokens for each in summaries):
                 shutil.rmtree(work)
                 raise corpus.empty_error()
-            if not plan:
-                planning = pool.submit(make_plan, tokenizer, chunks, counts, *options, task)
-                [plan] = results([planning], job.check)
-            shares = plan.shares(thread_count(threads))
-            results([pool.submit(plan.place, share, task) for share in shares], job.check)
+            [plan] = results([pool.submit(make_plan, tokenizer, spool, summaries, *options, task)], job.check)
+            _place(plan, pool, job, in_spool_order=not shuffle)
         finally:
             stopped.set()
+            spool.progress.unlink(missing_ok=True)
         manifest = Manifest(
             dtype,
             tokenizer.vocab_size,
             marks.eos_id,
             digest,
-            whole.documents,
-            sum(totals.text_bytes for totals in plan.totals),
-            sum(totals.tokens for totals in plan.totals),
+            plan.documents,
+            sum(each.text_bytes for each in summaries),
+            sum(each.tokens for each in summaries),
             layout,
             marks.kind,
             marks.bos_id,
-            {name: totals for name, totals in zip(SPLITS, plan.totals, strict=True) if totals.tokens},
-            plan.shards(),
+            plan.totals,
+            plan.shards,
         )
         for name in manifest.files:
-            os.replace(plan.folder / name, draft / name)
+            os.replace(plan.placer.folder / name, draft / name)
         manifest.save(draft)
-    for notice in encoder.notices(whole):
-        job.emit(notice)
-    share = plan.totals[1].tokens / manifest.tokens
+    spelled = sum((Counter(each.spelled) for each in summaries), Counter[str]())
+    if spelled and not allow_special:
+        job.emit(spelled_notice(spelled))
+    share = 1 - plan.totals["train"].tokens / manifest.tokens
     if held_out.by_hash and not validation / 2 <= share <= validation * 2:
         sizes = f"The validation documents hold {share:.2%} of the tokens, not {validation:.2%}"
         cause = ", as they are few or uneven in length. Another "
@@ -165,61 +169,72 @@ def _discarded_if_useless(work: Path) -> Iterator[None]:
 def _encode(
     encoder: Encoder,
     parts: list[Part],
-    chunks: Chunks,
+    spool: Spool,
     pool: Executor,
-    threads: int | None,
+    threads: int,
     job: Job,
-    report: Callable[[], None],
+    watch: InputWatch,
     task: Job,
-) -> list[tuple[int, TextCounts]]:
+) -> list[Summary]:
     from ion_engine.runtime.compiled.kernels import announcing
 
+    total = sum(part.size for part in parts) if all(part.stamp for part in parts) else 0
+
+    def report() -> None:
+        watch.poll()
+        job.emit(Sharding(int(np.fromfile(spool.progress, np.int64).sum()), total))
+
+    going_on = [part.around_start(1) is not None for part in parts[1:]] + [False]
+    numbered = list(zip(parts, range(len(parts)), going_on, strict=False))
     with announcing(job):
-        if not all(part.stamp for part in parts):  # a thread that waits on a pipe could not be interrupted
-            return [chunks.encode_part(encoder, part, i, threads, report) for i, part in enumerate(parts)]
+        if not total:  # a thread that waits on a pipe could not be interrupted
+            return [spool.encode_part(encoder, *each, threads, report) for each in numbered]
         # A part that is much of the corpus, as one compressed file may be, gets as much of the cores.
-        cores_per_byte = thread_count(threads) / max(sum(part.size for part in parts), 1)
+        shares = [max(round(threads * part.size / total), 1) for part in parts]
         tasks = [
-            pool.submit(
-                chunks.encode_part, encoder, part, i, max(round(part.size * cores_per_byte), 1), task.check
-            )
-            for i, part in enumerate(parts)
+            pool.submit(spool.encode_part, encoder, *each, share, task.check)
+            for each, share in zip(numbered, shares, strict=True)
         ]
         return results(tasks, report)
 
 
-def _resume_key(encoder: Encoder, digest: str, chunking: tuple[object, ...], parts: list[Part]) -> str | None:
-    """The same for two runs only if their chunks are sure to be the same. A pipe has none.
+def _place(plan: ShardPlan, pool: Executor, job: Job, *, in_spool_order: bool) -> None:
+    """Validation goes first. So if training keeps the spool's order, each part can go once it is passed."""
+    placer, deleted = plan.placer, 0
+    positions = accumulate((shard.tokens for shard in plan.shards), initial=0)
+    tasks = [
+        (shard.split, pool.submit(placer.fill, shard, position, offset))
+        for shard, position in sorted(
+            zip(plan.shards, positions, strict=False), key=lambda each: each[0].split != "val"
+        )
+        for offset in range(0, shard.tokens, placing.TASK_IDS)
+    ]
+    for split, task in tasks:
+        [reached] = results([task], job.check)
+        while in_spool_order and split == "train" and deleted < bisect_right(placer.edges, reached) - 1:
+            placer.spool.path(deleted, "ids").unlink()
+            deleted += 1
+
+
+def _resume_key(encoder: Encoder, digest: str, spooling: tuple[object, ...], parts: list[Part]) -> str | None:
+    """The same for two runs only if their spools are sure to be the same. A pipe has none.
 
     What only a plan uses, such as the size of a shard, may change between them.
     """
     if not all(part.stamp for part in parts):
         return None
     program = (version(DISTRIBUTION), version("tokenizers"), LAYOUT_VERSION)
-    cuts = (encoding.BATCH_CHARACTERS, pieces.PIECE_LENGTH)
     # A tokenizer's file does not hold the roles, which a chat template writes, and may not hold the template.
     preferences = (encoder.tokenizer.special_tokens_map, encoder.tokenizer.chat_template)
     return ascii(
-        (program, cuts, digest, preferences, encoder.allow_special, encoder.as_text, chunking, parts)
+        (
+            program,
+            pieces.PIECE_LENGTH,
+            digest,
+            preferences,
+            encoder.allow_special,
+            encoder.as_text,
+            spooling,
+            parts,
+        )
     )
-
-
-class _Meter:
-    """Progress as the files in the workspace show it, whichever machines write them."""
-
-    def __init__(self, chunks: Chunks, parts: list[Part], job: Job, watch: InputWatch) -> None:
-        self._chunks, self._parts, self._job, self._watch = chunks, parts, job, watch
-        self._total = sum(part.size for part in parts) if all(part.stamp for part in parts) else 0
-        self._written = dict.fromkeys(range(len(parts)), 0)
-        self._finished_bytes = 0
-
-    def report(self) -> None:
-        self._watch.poll()
-        for index in list(self._written):
-            while self._chunks.path(index, self._written[index]).exists():
-                self._written[index] += 1
-            if self._chunks.tally_path(index).exists():
-                del self._written[index]
-                self._finished_bytes += self._parts[index].size
-        running = sum(self._written.values()) * encoding.BATCH_CHARACTERS
-        self._job.emit(Sharding(self._finished_bytes + running, self._total))

@@ -10,6 +10,7 @@ from itertools import accumulate, chain, islice
 import numpy as np
 
 from ion_engine.runtime.executors import thread_count
+from ion_engine.runtime.text import to_bytes
 from ion_engine.tokenizer.formats.flat import FlatIds
 
 TASK_CHARACTERS = 2**18
@@ -19,7 +20,11 @@ class BatchEncoder(ABC):
     _uncut = TASK_CHARACTERS  # the longest text that is encoded in one piece
 
     @abstractmethod
-    def _encode_task(self, texts: list[str]) -> FlatIds: ...
+    def encode_flat(self, data: bytes, ends: np.ndarray) -> FlatIds:
+        """The ids of the texts that end at `ends` in some megabytes of UTF-8, on this thread.
+
+        A tokenizer that changes its text, such as by lowering its case, must have done so.
+        """
 
     @abstractmethod
     def _cut(self, text: str) -> Iterable[str]:
@@ -38,11 +43,9 @@ class BatchEncoder(ABC):
             for cut in cuts
         ]
 
-    def encode_flat(self, texts: list[str], threads: int | None) -> FlatIds:
-        """For a lossless tokenizer, and texts of up to a few megabytes."""
-        ids, ends, sizes = zip(*self._run_tasks(texts, threads), strict=True)
-        starts = accumulate(map(len, ids), initial=0)
-        return FlatIds(*map(np.concatenate, (ids, list(map(np.add, ends, starts)), sizes)))
+    def _encode_task(self, texts: list[str]) -> FlatIds:
+        rows = list(map(to_bytes, texts))
+        return self.encode_flat(b"".join(rows), np.fromiter(accumulate(map(len, rows)), np.int64, len(rows)))
 
     def _encode_parts(self, parts: Iterable[str], threads: int | None) -> Iterator[np.ndarray]:
         return chain.from_iterable(map(FlatIds.rows, self._run_tasks(parts, threads)))

@@ -9,6 +9,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 
 from ion_engine import Corpus, IonError, build, families, load
 from ion_engine.corpus import parts, pieces
+from ion_engine.corpus.batches import batches_of
 from ion_engine.families.fast import PublishedTokenizer
 from ion_engine.shards import cutting, listing
 from ion_engine.shards.encoding import Encoder
@@ -101,8 +102,8 @@ def test_both_formats_give_the_ids_of_the_whole(either_format, text, length):
 @pytest.mark.parametrize("run", [" ", "a", "<", "<eos>", "é龘"])
 def test_format_2_never_holds_a_long_run_or_record_whole(tokenizer, run):
     text = "(" + run * 9000 + "eos>"
-    batches = list(Encoder(tokenizer, allow_special=True).batches([text]))
-    assert max(len(piece) for batch in batches for piece in batch.texts) < 3100
+    cut = Encoder(tokenizer, allow_special=True).pieces(batches_of([text]))
+    assert max(len(piece.batch.data) for piece in cut) < 3100
     assert encoded(tokenizer, text, 1000, allow_special=True)[0] == tokenizer.encode(text, allow_special=True)
 
 

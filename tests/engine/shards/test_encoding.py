@@ -1,4 +1,4 @@
-"""Listings and shards give the ids of whole documents, wherever pieces, chunks and parts are cut."""
+"""Listings and shards give the ids of whole documents, wherever pieces, batches and parts are cut."""
 
 import tempfile
 from pathlib import Path
@@ -9,9 +9,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError, families
-from ion_engine.corpus import parts, pieces
+from ion_engine.corpus import batches, parts, pieces
 from ion_engine.runtime.events import Job, Notice
-from ion_engine.shards import cutting, encoding, listing
+from ion_engine.shards import cutting, listing
 from ion_engine.shards.writing import write_shards
 from tests.engine.shards.folders import BOS, EOS, corpus_of, decoded, ids_in
 from tests.engine.support.byte_tokens import of_strings
@@ -48,7 +48,8 @@ def test_tokens_cross_every_kind_of_cut(crossing, texts, piece, batch, part, all
     spelled = sum(id in specials for text in texts for id in crossing.encode(text, allow_special=True))
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
         patch.setattr(pieces, "PIECE_LENGTH", piece)
-        patch.setattr(encoding, "BATCH_CHARACTERS", batch * 256)
+        patch.setattr(batches, "BATCH_BYTES", batch * 16)
+        patch.setattr(cutting, "_PIECE_BYTES", piece)
         patch.setattr(parts, "PART_BYTES", part)
         patch.setattr("os.fsync", lambda descriptor: None)
         paths, out, events = [Path(folder, f"{n}.txt") for n in range(len(texts))], Path(folder, "out"), []

@@ -1,8 +1,7 @@
-"""Workers put each chunk's ids straight into the shards."""
+"""From the spool to the shards: in order or shuffled, and in little room."""
 
 import os
 import shutil
-import signal
 from contextlib import suppress
 
 import numpy as np
@@ -10,19 +9,20 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ion_engine import Cancelled, Corpus, IonError
-from ion_engine.corpus import pieces
-from ion_engine.shards import chunks, encoding, placing
+from ion_engine import Cancelled, Corpus
+from ion_engine.corpus import batches, pieces
+from ion_engine.shards import cutting, placing
 from ion_engine.shards.dividing import Validation
 from ion_engine.shards.layouts import DTYPES, LAYOUTS
 from ion_engine.shards.manifest import Manifest
 from ion_engine.shards.marks import Marks
-from ion_engine.shards.placing import ShardPlan
+from ion_engine.shards.placing import Placer
 from ion_engine.shards.planning import make_plan
-from ion_engine.shards.splits import Split
+from ion_engine.shards.spool import ROW, Spool, Summary
 from ion_engine.shards.writing import write_shards
 from tests.engine.shards.folders import EOS, contents, corpus_of, decoded, ids_in
 from tests.engine.support.byte_tokens import cut_from, dense_texts
+from tests.engine.support.conversations import chatting, turns
 from tests.support import make_prose
 
 TAIL = {"validation": 0.1, "validation_by": "tail"}  # which keeps the documents in order
@@ -55,100 +55,94 @@ def test_a_document_cut_anywhere_has_the_ids_of_the_whole(tmp_path_factory, text
     corpus = Corpus([folder / f"{number}.txt" for number in range(len(texts))])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pieces, "PIECE_LENGTH", length)
-        patch.setattr(encoding, "BATCH_CHARACTERS", 500)
+        patch.setattr(batches, "BATCH_BYTES", length)
+        patch.setattr(cutting, "_PIECE_BYTES", length)
         patch.setattr(os, "fsync", int)
         write_shards(tokenizer, corpus, folder / "out")
     assert ids_in(folder / "out/train.bin") == [id for text in texts for id in [*tokenizer.encode(text), EOS]]
 
 
 def test_the_folder_never_holds_the_ids_twice(tokenizer, holes, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "BATCH_CHARACTERS", 200_000)
-    monkeypatch.setattr(placing, "STEP_CHUNKS", 1)
-    monkeypatch.setattr("ion_engine.corpus.parts.PART_BYTES", 2**25)
-    corpus, fill, sizes = corpus_of(tmp_path / "a.jsonl", make_prose() * 120), Split.fill, []
+    monkeypatch.setattr(batches, "BATCH_BYTES", 200_000)
+    monkeypatch.setattr(placing, "TASK_IDS", 100_000)
+    monkeypatch.setattr("ion_engine.corpus.parts.PART_BYTES", 400_000)
+    corpus, fill, sizes = corpus_of(tmp_path / "a.jsonl", make_prose() * 120), Placer.fill, []
 
-    def fill_and_measure(*arguments, **options):
-        fill(*arguments, **options)
+    def measure_and_fill(*arguments):
         sizes.append(disk_usage(tmp_path / "out"))
+        return fill(*arguments)
 
-    monkeypatch.setattr(Split, "fill", fill_and_measure)
-    write_shards(tokenizer, corpus, tmp_path / "out", threads=1)
-    assert max(sizes) < 1.4 * disk_usage(tmp_path / "out")
+    monkeypatch.setattr(Placer, "fill", measure_and_fill)
+    write_shards(tokenizer, corpus, tmp_path / "out", threads=1, shard_size=10**6)
+    assert max(sizes) < 1.5 * disk_usage(tmp_path / "out")
 
 
-@pytest.fixture
-def half_placed(tokenizer, corpus, tmp_path, monkeypatch):
-    """A run stopped between the two splits of its second step. Gives the chunks that are encoded later."""
-    fill, write, calls, encoded = Split.fill, chunks.Chunks._write, [], []
+@pytest.mark.parametrize("change", [{}, {"validation": 0.2}, {"layout": "llm.c"}, {"shard_size": 10**30}])
+def test_a_run_that_stops_while_placing_can_be_run_again(tokenizer, corpus, tmp_path, change):
+    fill = Placer.fill
 
-    def fill_or_stop(*arguments, **options):
-        calls.append(None)
-        if len(calls) >= 7:
+    def fill_or_stop(placer, shard, position, offset):
+        if offset > placing.TASK_IDS:
             raise Cancelled
-        fill(*arguments, **options)
+        return fill(placer, shard, position, offset)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Cancelled):
-        patch.setattr(Split, "fill", fill_or_stop)
-        patch.setattr(placing, "STEPS_AT_ONCE", 1)
-        patch.setattr(ShardPlan, "shares", lambda plan, _: [sorted(plan.folder.glob("*.step"))])
+        patch.setattr(Placer, "fill", fill_or_stop)
         write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
-    monkeypatch.setattr(chunks.Chunks, "_write", lambda *given: encoded.append(given[1]) or write(*given))
-    return encoded
-
-
-@pytest.mark.parametrize(
-    ("change", "encoded_again"),
-    [({}, 0), ({"validation": 0.2}, 4), ({"layout": "llm.c"}, 4), ({"shard_size": 10**30}, 4)],
-)
-def test_a_run_that_stops_while_placing_resumes(
-    tokenizer, corpus, half_placed, tmp_path, change, encoded_again
-):
-    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL | change)
-    assert len(half_placed) == encoded_again
-    write_shards(tokenizer, corpus, tmp_path / "fresh", **TAIL | change)
+    for name in ("out", "fresh"):
+        write_shards(tokenizer, corpus, tmp_path / name, **TAIL | change)
     assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
 
 
-@pytest.mark.parametrize("lost", ["*.ids", "train.bin"])
-def test_a_lost_file_leaves_no_hole(tokenizer, corpus, prose, half_placed, tmp_path, lost):
-    next((tmp_path / "out").rglob(lost)).unlink()
-    if lost == "*.ids":
-        with pytest.raises(IonError, match="run the command again"):
-            write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
-    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
-    assert decoded(tokenizer, tmp_path / "out") == prose
+def documents_in(folder, manifest, split):
+    """Each one's ids and mask."""
+    ids, mask, ends = [], [], []
+    for shard in manifest.shards:
+        if shard.split == split:
+            ends += [len(ids) + end for end in ids_in(folder / shard.ends, np.int64)]
+            ids += ids_in(folder / shard.file)
+            mask += ids_in(folder / shard.mask, np.uint8)
+    return [(ids[start:end], mask[start:end]) for start, end in zip([0, *ends], [*ends, None], strict=True)]
 
 
-@pytest.mark.parametrize("kept", [0, 0.5, 1])
-def test_a_chunk_that_a_power_cut_damaged_is_encoded_again(
-    tokenizer, corpus, prose, half_placed, tmp_path, kept
-):
-    chunk = next((tmp_path / "out").rglob("*.ids"))
-    data = chunk.read_bytes()
-    chunk.write_bytes((data[:-40] + bytes(20) + data[-20:])[: int(len(data) * kept)])
-    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
-    assert decoded(tokenizer, tmp_path / "out") == prose and chunk in half_placed
+@pytest.mark.parametrize("by", ["passage", "document", "tail"])
+def test_a_shuffle_moves_whole_documents_with_their_masks_inside_each_split(prose, tmp_path, by):
+    tokenizer, options = chatting(), {"validation": 0.2, "validation_by": by, "shard_size": 7000}
+    records = [each for n, text in enumerate(prose) for each in (text, {"messages": turns(f"Hi {n}", "Yes")})]
+    corpus_of(tmp_path / "a.jsonl", records)
+    (tmp_path / "b.txt").write_text("".join(prose))  # one document, in several parts
+    corpus = Corpus([tmp_path / "a.jsonl", tmp_path / "b.txt"])
+    runs = {"plain": {}, "one": {"threads": 1}, "three": {"threads": 3}, "other": {"seed": -1}}
+    [plain, *others] = (
+        write_shards(tokenizer, corpus, tmp_path / name, shuffle=bool(more), **options, **more)
+        for name, more in runs.items()
+    )
+    assert others == [plain] * 3
+    assert contents(tmp_path / "one") == contents(tmp_path / "three") != contents(tmp_path / "other")
+    for split in ("val", "train"):
+        before, after = (documents_in(tmp_path / name, plain, split) for name in ("plain", "one"))
+        assert sorted(before) == sorted(after)
+    assert before != after
 
 
-def test_a_run_that_stops_while_moving_encodes_nothing_again(tokenizer, corpus, prose, half_placed, tmp_path):
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Manifest, "save", lambda *_: signal.default_int_handler(0, None))
-        write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
-    write_shards(tokenizer, corpus, tmp_path / "out", **TAIL)
-    assert decoded(tokenizer, tmp_path / "out") == prose and not half_placed
+def test_a_shuffle_spreads_documents_over_all_shards(tokenizer, tmp_path):
+    write_shards(
+        tokenizer, corpus_of(tmp_path / "a.jsonl", map(str, range(4000))), tmp_path / "out", shuffle=True
+    )
+    order = np.array(decoded(tokenizer, tmp_path / "out"), int)
+    counts, *_ = np.histogram2d(order, np.arange(4000), 4)
+    assert 200 < counts.min() <= counts.max() < 300 and abs(np.mean(np.diff(order) > 0) - 0.5) < 0.05
 
 
-def blank_chunk(path, ends, last_ids):
-    """Documents that end at `ends`, and whose ids, but for the last few, are a hole."""
-    table = np.zeros(len(ends), chunks._ROW)
-    table["end"] = ends
-    with open(path, "wb") as file:
-        file.write(
-            np.array([(len(ends), ends[-1], False, False, True, True)], chunks._HEADER).tobytes()
-            + table.tobytes()
-        )
-        file.seek(2 * (ends[-1] - len(last_ids)), os.SEEK_CUR)
+def blank_part(spool, number, lengths, last_ids):
+    """Documents of these lengths, whose ids, but for the last few, are a hole."""
+    rows = np.zeros(len(lengths), ROW)
+    rows["length"] = lengths
+    rows.tofile(spool.path(number, "rows"))
+    with open(spool.path(number, "ids"), "wb") as file:
+        file.seek(2 * (sum(lengths) - len(last_ids)))
         file.write(np.array(last_ids, "<u2").tobytes())
+    return Summary(sum(lengths), has_inner_marks=True)
 
 
 @pytest.mark.parametrize(
@@ -159,29 +153,29 @@ def blank_chunk(path, ends, last_ids):
         ("llm.c", "train_000004.bin", 858_993_459),
     ],
 )
-def test_positions_and_totals_pass_two_to_the_thirty_second(
-    tokenizer, holes, tmp_path, monkeypatch, layout, name, place
-):
-    monkeypatch.setattr(placing, "STEP_CHUNKS", 1)
-    store, total = chunks.Chunks(tmp_path, DTYPES["uint16"], Marks("end", 2, EOS), False), 2**32 + 16
-    blank_chunk(store.path(0, 0), [2**32 + 1, 2**32 + 10], [EOS])
-    blank_chunk(store.path(0, 1), [3, 6], [7, 8, EOS, 9, 10, EOS])
-    options = LAYOUTS[layout], None, Validation(4 / total, "tail", 0)
-    make_plan(tokenizer, store, [2], *options)
-    (tmp_path / "draft").mkdir()
-    plan = ShardPlan.resumed(tmp_path, tmp_path / "draft", options)
-    plan.place([max(plan.folder.glob("*.step"))] * 2)  # as a cluster may repeat a task
+def test_positions_and_totals_pass_two_to_the_thirty_second(tokenizer, holes, tmp_path, layout, name, place):
+    spool, total = Spool(tmp_path, DTYPES["uint16"], Marks("end", 2, EOS), False), 2**32 + 16
+    summaries = [
+        blank_part(spool, 0, [2**32 + 1, 9], [EOS]),
+        blank_part(spool, 1, [3, 3], [7, 8, EOS, 9, 10, EOS]),
+    ]
+    plan = make_plan(
+        tokenizer, spool, summaries, LAYOUTS[layout], None, Validation(4 / total, "tail", 0), None
+    )
+    *_, train, val = plan.shards
+    for _ in range(2):  # as a cluster may repeat a task
+        plan.placer.fill(train, total - 3 - train.tokens, place - 2)
+        plan.placer.fill(val, total - 3, 0)
 
     manifest = Manifest(
-        "uint16", 800, EOS, "0" * 64, 2**32 + 1, 5 * total, total, layout, "end", 2, {}, plan.shards()
+        "uint16", 800, EOS, "0" * 64, 2**32 + 1, 5 * total, total, layout, "end", 2, {}, plan.shards
     )
-    manifest.save(plan.folder)
-    assert Manifest.load(plan.folder) == manifest and sum(shard.tokens for shard in manifest.shards) == total
-    assert all((plan.folder / file).stat().st_size == size for file, size in manifest.sizes().items())
-    path, header = plan.folder / name, 1024 * (layout == "llm.c")
-    assert np.fromfile(path, "<u2", offset=header + 2 * place - 2).tolist() == [0, 7, 8, EOS]
+    manifest.save(folder := plan.placer.folder)
+    assert Manifest.load(folder) == manifest and sum(shard.tokens for shard in manifest.shards) == total
+    path, header = folder / name, 1024 * (layout == "llm.c")
+    assert np.fromfile(path, "<u2", offset=header + 2 * place - 4).tolist() == [0, EOS, 7, 8, EOS]
     assert ids_in(path.with_suffix(".ends"), "<i8") == [place - 9, place, place + 3]
-    assert ids_in(plan.folder / "val.bin")[header // 2 :] == [9, 10, EOS]
+    assert ids_in(folder / "val.bin")[header // 2 :] == [9, 10, EOS]
     if layout == "megatron":  # the first document takes three sequences
         index = path.with_suffix(".idx").read_bytes()
         assert np.frombuffer(index, "<i4", 5, 34).tolist() == [2**31 - 1, 2**31 - 1, 3, 9, 3]

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from ion_engine import Cancelled, Corpus, IonError
-from ion_engine.corpus import Mix, pieces
+from ion_engine.corpus import Mix, batches, pieces
+from ion_engine.corpus.parts import Group
 from ion_engine.runtime.events import Job, Notice
 from ion_engine.shards import encoding, listing
-from ion_engine.shards.chunks import Chunks
+from ion_engine.shards.spool import Spool
 from ion_engine.shards.writing import write_shards
 from tests.engine.shards.folders import contents, corpus_of, decoded
 from tests.engine.support.conversations import chatting, turns
@@ -18,21 +19,21 @@ from tests.engine.support.conversations import chatting, turns
 
 @pytest.fixture
 def interrupt(tmp_path, monkeypatch):
-    """Starts a run in tmp_path/out and stops it after four chunks. Returns the list of all chunks written."""
-    written = []
-    write = Chunks._write
+    """Starts a run in tmp_path/out and stops it in its third part. Returns a list of the parts read later."""
+    read, encode_part, batches = [], Spool.encode_part, Group.batches
 
-    def write_or_stop(chunks, path, *arguments):
-        written.append(path.name if len(written) != 4 else None)
-        if written[-1] is None:
-            raise Cancelled
-        write(chunks, path, *arguments)
+    def encode_or_stop(spool, encoder, part, number, goes_on, threads, check):
+        return encode_part(spool, encoder, part, number, goes_on, threads, check if number < 2 else stop)
+
+    def stop():
+        raise Cancelled
 
     def interrupt(tokenizer, corpus):
-        monkeypatch.setattr(Chunks, "_write", write_or_stop)
-        with pytest.raises(Cancelled):
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(Cancelled):
+            patch.setattr(Spool, "encode_part", encode_or_stop)
             write_shards(tokenizer, corpus, tmp_path / "out", threads=1)
-        return written
+        monkeypatch.setattr(Group, "batches", lambda part: read.append(part) or batches(part))
+        return read
 
     return interrupt
 
@@ -48,9 +49,23 @@ def test_an_interrupted_run_looks_unfinished_and_resumes(tokenizer, corpus, inte
     with pytest.raises(IonError, match="has not finished"):
         decoded(tokenizer, tmp_path / "out")
     write_shards(tokenizer, corpus, tmp_path / "out", layout=layout)
-    assert len(set(interrupted)) == len(interrupted)
+    assert len(interrupted) == len(corpus.parts()) - 2
     write_shards(tokenizer, corpus, tmp_path / "fresh", layout=layout)
     assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
+
+
+@pytest.mark.parametrize("kind", ["ids", "rows", "json"])
+@pytest.mark.parametrize("kept", [None, 0.5, 1])
+def test_a_part_that_a_power_cut_damaged_is_encoded_again(
+    tokenizer, corpus, prose, interrupted, tmp_path, kind, kept
+):
+    path = next((tmp_path / "out").rglob(f"1.{kind}"))
+    data = path.read_bytes()
+    path.unlink()
+    if kept:
+        path.write_bytes((bytes(20) + data[20:])[: int(len(data) * kept)])
+    write_shards(tokenizer, corpus, tmp_path / "out")
+    assert decoded(tokenizer, tmp_path / "out") == prose and len(interrupted) == len(corpus.parts()) - 1
 
 
 def test_a_changed_corpus_is_not_resumed(tokenizer, corpus, prose, interrupted, tmp_path):
@@ -121,7 +136,7 @@ def test_nothing_that_decides_the_bytes_may_change_in_a_resumed_run(
     tokenizer, options = chatting(), {}
     tokenizer.chat_template = "{{ bos_token }}" + tokenizer.chat_template
     corpus_of(tmp_path / "a.jsonl", [{"messages": turns("Hi", "Hello")}, *(f"<pad> {n}" for n in range(20))])
-    (tmp_path / "b.txt").write_text("".join(prose[:20]))
+    (tmp_path / "b.txt").write_text("".join(prose * 2))
     corpus = Corpus([tmp_path / "a.jsonl", tmp_path / "b.txt"])
     interrupt(tokenizer, corpus)
     match change:
@@ -138,7 +153,7 @@ def test_nothing_that_decides_the_bytes_may_change_in_a_resumed_run(
         case "by document":
             options = {"validation": 0.5, "validation_by": "document"}
         case "batches":
-            monkeypatch.setattr(encoding, "BATCH_CHARACTERS", 3000)
+            monkeypatch.setattr(batches, "BATCH_BYTES", 3000)
         case "pieces":
             monkeypatch.setattr(pieces, "PIECE_LENGTH", 700)
     for name in ("out", "fresh"):

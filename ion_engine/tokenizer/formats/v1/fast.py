@@ -11,10 +11,11 @@ import numpy as np
 from numba import uint64
 
 from ion_engine.runtime.compiled.kernels import kernel
+from ion_engine.runtime.compiled.packing import PADDING
 from ion_engine.runtime.text import cut_at_lines, to_bytes
 from ion_engine.tokenizer.formats.batch_encoder import TASK_CHARACTERS, BatchEncoder
 from ion_engine.tokenizer.formats.flat import FlatIds
-from ion_engine.tokenizer.formats.transcoding import SEPARATOR, transcode
+from ion_engine.tokenizer.formats.transcoding import SEPARATOR
 from ion_engine.tokenizer.formats.v1.reference import ReferenceEncoder
 from ion_engine.tokenizer.formats.v1.unit_kernels import mark, marked_size, unit_end
 from ion_engine.tokenizer.formats.v2 import fast
@@ -89,12 +90,10 @@ class FastEncoder(BatchEncoder):
     def _cut(self, text: str) -> Iterable[str]:
         return cut_at_lines(text, TASK_CHARACTERS)  # no token crosses the start of such a line
 
-    def _encode_task(self, texts: list[str]) -> FlatIds:
+    def encode_flat(self, data: bytes, ends: np.ndarray) -> FlatIds:
+        text = np.frombuffer(bytearray(data) + bytes(PADDING), np.uint8)
+        marked = np.empty(marked_size(len(data) + len(ends)), np.uint8)
+        framed = np.empty(3 * len(marked), np.uint8)  # a unit of one byte becomes three
         with fast.workspace() as space:
-            text, edges = transcode(texts, space.text, 0)
-            marked = np.empty(marked_size(edges[-1] + len(texts)), np.uint8)
-            framed = np.empty(3 * len(marked), np.uint8)  # a unit of one byte becomes three
-            size = _frame(text, edges, marked, framed)
-            found = self._longest_match.encode_bytes(framed, size, space)
-            ids, ends = self._longest_match.split(found[: _unframe(found, *self._frame_ids)], len(texts))
-        return FlatIds(ids, ends, np.diff(edges, prepend=0))
+            found = self._longest_match.encode_bytes(framed, _frame(text, ends, marked, framed), space)
+            return self._longest_match.split(found[: _unframe(found, *self._frame_ids)], len(ends))

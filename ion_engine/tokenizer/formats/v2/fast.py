@@ -9,7 +9,7 @@ import numpy as np
 from ion_engine.runtime.compiled.kernels import specialized
 from ion_engine.tokenizer.formats.batch_encoder import TASK_CHARACTERS, BatchEncoder
 from ion_engine.tokenizer.formats.flat import FlatIds
-from ion_engine.tokenizer.formats.transcoding import MAX_CHARACTER_BYTES, SEPARATOR, transcode
+from ion_engine.tokenizer.formats.transcoding import MAX_CHARACTER_BYTES, SEPARATOR, separate
 from ion_engine.tokenizer.formats.v2.automaton import compile_automaton
 from ion_engine.tokenizer.formats.v2.kernels import FEWEST_BYTES, Work, encode, encode_short, split
 from ion_engine.tokenizer.formats.v2.rule import Rules
@@ -19,7 +19,7 @@ class _Workspace:
     """Room for a usual task."""
 
     def __init__(self) -> None:
-        self.text, self.ids = np.empty(6 * 10**6, np.uint8), np.empty(2 * 10**6, np.int32)
+        self.text, self.ids = np.empty(6 * 10**6, np.uint8), np.empty(6 * 10**6, np.int32)
         self.work = Work.empty()
 
 
@@ -67,18 +67,18 @@ class FastEncoder(BatchEncoder):
     def _cut(self, text: str) -> Iterable[str]:
         return (text[at : at + self._uncut] for at in range(0, len(text), self._uncut))
 
-    def _encode_task(self, texts: list[str]) -> FlatIds:
+    def encode_flat(self, data: bytes, ends: np.ndarray) -> FlatIds:
         with workspace() as space:
-            text, edges = transcode(texts, space.text, 1)
-            ids, ends = self.split(self.encode_bytes(text, int(edges[-1]) + 1, space), len(texts))
-        edges[1:] -= edges[:-1] + 1
-        return FlatIds(ids, ends, edges)
+            size = len(data) + len(ends)
+            text = space.text if size <= len(space.text) else np.empty(size, np.uint8)
+            separate(np.frombuffer(data, np.uint8), ends, text)
+            return self.split(self.encode_bytes(text, size, space), len(ends))
 
-    def split(self, found: np.ndarray, texts: int) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, found: np.ndarray, texts: int) -> FlatIds:
         """From the ids of several texts, each with `SEPARATOR` after it: their own, and where each ends."""
         ids, ends = np.empty(len(found) - texts, np.int32), np.empty(texts, np.int64)
         split(found, self._separator, ids, ends)
-        return ids, ends
+        return FlatIds(ids, ends)
 
     def encode_bytes(self, text: np.ndarray, size: int, space: _Workspace) -> np.ndarray:
         """The result lasts until `space` is put back."""
