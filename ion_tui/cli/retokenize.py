@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 EXAMPLES = """
   echo "as soon as we can" | ion encode - --format tokens
   ion encode story.txt -t tokenizer.json -o story.ids
-  ion encode books/ --format bin -o shards --val-split 0.01
+  ion encode books/ --format bin -o shards --val-split 0.01 --shuffle
   ion encode web/ --format llm.c -o shards --shard-size 100M --document-marks start
   ion encode web.jsonl --format megatron -o shards --val-split 0.01 --val-by document
 
@@ -53,6 +53,8 @@ def command(source: Source, tokenizer: str, output: str | None, layout: str, **o
             raise click.UsageError(f"{ENCODE[min(idle)].flag} needs --val-split SHARE.")
         if "validation_seed" in options and options.get("validation_by") == "tail":
             raise click.UsageError("--val-seed has no effect with --val-by tail.")
+        if "seed" in options and not options.get("shuffle"):
+            raise click.UsageError("--seed needs --shuffle. For validation, use --val-seed.")
         _write_shards(load(tokenizer), source.open(show_notice), output, layout=layout, **options)
     elif idle := options.keys() - {"allow_special", "as_text"}:
         raise click.UsageError(

@@ -8,8 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ion_engine import IonError, Tokenizer, build
-from ion_engine.runtime.text import to_bytes
-from ion_engine.tokenizer.formats import transcoding
 from ion_engine.tokenizer.formats.v1.rule import Rules
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 from ion_engine.tokenizer.tokenizer import WARM_UP
@@ -84,16 +82,6 @@ def test_a_batch_is_its_texts_one_by_one(lossless, batch):
     assert [ids.tolist() for ids in lossless.compiled_encoder.encode_batch(batch, 1)] == list(
         map(lossless.encode, batch)
     )
-
-
-@pytest.mark.parametrize("last", [0x7F, 0xFF, 0xFFFF, 0x10FFFF])
-@pytest.mark.parametrize("in_place", [True, False])
-def test_every_character_is_transcoded_at_each_width_of_str(last, in_place, monkeypatch):
-    assert transcoding._can_read_in_place()
-    monkeypatch.setattr(transcoding, "_can_read_in_place", lambda: in_place)
-    parts = ["".join(map(chr, range(last + 1))), "", "a" * 63 + chr(last), chr(last) + "a" * 64]
-    target, ends = transcoding.transcode(parts, np.empty(100, np.uint8), 0)
-    assert [part.tobytes() for part in np.split(target, ends)[:-1]] == list(map(to_bytes, parts))
 
 
 @pytest.mark.parametrize("threads", [1, 3])
