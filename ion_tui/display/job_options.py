@@ -507,6 +507,8 @@ ENCODE = table(
             "validation_seed", "Seed", "Another seed picks other documents.", INTEGER, 0, flags="--val-seed"
         ),
         Option("shard_size", "Shard size", "The most tokens in one file, such as 100M.", COUNT, "no limit"),
+        Option("shuffle", "Shuffle", "Put whole documents in a random order, over all shards."),
+        Option("seed", "Shuffle seed", "Another seed gives another order.", INTEGER, 0),
         FORCE,
         CLUSTER,
     ),
