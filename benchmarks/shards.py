@@ -3,9 +3,10 @@
     pip install ".[peers]"
     python benchmarks/shards.py BOOKS.jsonl tokenizer.json
 
-BOOKS has a record with a `text` for each book, and at least 200 MB that the tokenizer was not built from.
-The peers use the GPT-2 vocabulary and their own calls for files. They write bare ids, and wait for the disk
-as ion does. The "records" part measures ion alone on very many documents and on very long ones.
+BOOKS has a record with a `text` for each book, and at least 200 MB. The books are cut into documents of web
+size and repeated to over 1 GB, in four formats. The peer uses the GPT-2 vocabulary and its calls for files.
+It writes bare ids, and waits for the disk as ion does. Much of its time can be page faults, so each figure is
+from the fastest run. The "records" part measures ion alone on very many documents and on very long ones.
 """
 
 import os
@@ -18,32 +19,43 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import click
 import orjson
 
-PEERS = {
-    "gigatoken": """
-import gigatoken
-kind = gigatoken.JsonlFileSource if corpus.endswith(".jsonl") else gigatoken.TextFileSource
-ids = gigatoken.Tokenizer(gpt2).encode_files(kind([corpus]), parallel=int(cores) > 1).layout.content.data
-""",
-    "tokie": """
-import tokie
-ids, _ = tokie.Tokenizer.from_json(gpt2).encode_files([corpus])
-""",
-}
-PEER_SCRIPT = """
-import os, sys
+SEPARATOR = "<|endoftext|>"
+FORMATS = ("txt", "jsonl", "jsonl.zst", "parquet")
+PEER = f"""
+import os, sys, gigatoken
 corpus, gpt2, cores, output = sys.argv[1:]
-{}
+if corpus.endswith(".txt"):
+    source = gigatoken.TextFileSource([corpus], "{SEPARATOR}")
+elif corpus.endswith(".parquet"):
+    source = gigatoken.ParquetFileSource([corpus])
+else:
+    source = gigatoken.JsonlFileSource([corpus])
+ids = gigatoken.Tokenizer(gpt2).encode_files(source, parallel=int(cores) > 1).layout.content.data
 with open(output, "wb") as file:
     for start in range(0, len(ids), 2**20):
         file.write(ids[start : start + 2**20].astype("<u2").data)
     file.flush()
     os.fsync(file.fileno())
+"""
+WRITE_CORPORA = f"""
+import sys, orjson, pyarrow, pyarrow.parquet
+books, stem = sys.argv[1:]
+texts = [orjson.loads(line)["text"].replace("\\r\\n", "\\n") for line in open(books, "rb")]
+texts = [text[at : at + 4500] for text in texts for at in range(0, len(text), 4500)]
+text = "".join(each + "{SEPARATOR}" for each in texts).encode()
+lines = b"".join(orjson.dumps(dict(text=each)) + b"\\n" for each in texts)
+repeats = 10**9 // len(text) + 1
+for suffix, data in (("txt", text), ("jsonl", lines), ("jsonl.zst", lines)):
+    with pyarrow.output_stream(stem + suffix) as file:
+        for _ in range(repeats):
+            file.write(data)
+table = pyarrow.concat_tables([pyarrow.table(dict(text=texts))] * repeats)
+pyarrow.parquet.write_table(table, stem + "parquet", 1000)
 """
 SAVE_GPT2 = (
     "import sys, tokenizers as t; t.Tokenizer.from_pretrained('openai-community/gpt2').save(sys.argv[1])"
@@ -75,22 +87,22 @@ def run(command: Command, cores: int) -> Cost:
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
-def contest(title: str, commands: dict[str, Command], cores: int, trials: int, output: Path) -> None:
+def contest(title: str, commands: dict[str, tuple[Command, int]], trials: int, output: Path) -> None:
+    """Each command comes with the number of cores that it gets."""
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(trials):
-        for name, command in commands.items():
+        for name, (command, cores) in commands.items():
             output.mkdir()
             costs[name].append(run([*command, output / "ids"], cores))
             shutil.rmtree(output)
     print(f"\n{title:<44}{'seconds':>12}{'CPU seconds':>12}{'peak MB':>12}")
     for name, found in costs.items():
-        print(
-            f"{name:<44}" + "".join(f"{median(each):>12.2f}" for each in zip(*found, strict=True)), flush=True
-        )
+        print(f"{name:<44}" + "".join(f"{each:>12.2f}" for each in min(found)), flush=True)
 
 
-def shards(corpus: Path, tokenizer: Path) -> Command:
-    return [*ION, "encode", corpus, "-t", tokenizer, "--format", "bin", "-o"]
+def shards(corpus: Path, tokenizer: Path, *options: str) -> Command:
+    separator = ["--document-separator", SEPARATOR] if corpus.suffix == ".txt" else []
+    return [*ION, "encode", corpus, "-t", tokenizer, "--format", "bin", *separator, *options, "-o"]
 
 
 def texts_of(books: Path) -> Iterator[str]:
@@ -110,25 +122,19 @@ def write_record(path: Path, books: Path, size: int, before: bytes, after: bytes
     return path
 
 
-def against_peers(books: Path, tokenizer: Path, folder: Path, trials: int) -> None:
-    gpt2, text = folder / "gpt2.json", folder / "books.txt"
-    subprocess.run([sys.executable, "-c", SAVE_GPT2, gpt2], check=True)
-    with text.open("wb") as file:
-        file.writelines(map(str.encode, texts_of(books)))
-    for corpus, peers in ((books, ["gigatoken"]), (text, list(PEERS))):  # tokie reads only text
-        for cores in sorted({1, min(len(os.sched_getaffinity(0)), 2)}):
-            commands = {"ion": shards(corpus, tokenizer)}
-            for name in peers:
-                commands[name] = [
-                    sys.executable,
-                    "-c",
-                    PEER_SCRIPT.format(PEERS[name]),
-                    corpus,
-                    gpt2,
-                    str(cores),
-                ]
-            title = f"{corpus.stat().st_size / 1e6:.0f} MB {corpus.suffix}, cores: {cores}"
-            contest(title, commands, cores, trials, folder / "output")
+def against_peer(books: Path, tokenizer: Path, folder: Path, trials: int, suffix: str) -> None:
+    gpt2, corpus = folder / "gpt2.json", folder / f"web.{suffix}"
+    if not gpt2.exists():
+        subprocess.run([sys.executable, "-c", WRITE_CORPORA, books, folder / "web."], check=True)
+        subprocess.run([sys.executable, "-c", SAVE_GPT2, gpt2], check=True)
+    commands: dict[str, tuple[Command, int]] = {
+        "ion, one core": (shards(corpus, tokenizer), 1),
+        "ion, two cores": (shards(corpus, tokenizer), 2),
+        "gigatoken, two cores": ([sys.executable, "-c", PEER, corpus, gpt2, "2"], 2),
+    }
+    if suffix == "jsonl":
+        commands["ion --shuffle, two cores"] = shards(corpus, tokenizer, "--shuffle"), 2
+    contest(f"{corpus.stat().st_size / 1e6:.0f} MB of .{suffix}", commands, trials, folder / "output")
 
 
 def unusual_records(books: Path, tokenizer: Path, idle: Path, folder: Path, trials: int) -> None:
@@ -147,23 +153,27 @@ def unusual_records(books: Path, tokenizer: Path, idle: Path, folder: Path, tria
         "one record of 200 MB": shards(long, tokenizer),
         "one conversation of 10 MB": shards(chat, folder / "chat.json"),
     }
-    contest("ion on one core", commands, 1, trials, folder / "output")
+    contest(
+        "ion on one core", {name: (each, 1) for name, each in commands.items()}, trials, folder / "output"
+    )
 
 
 @click.command(help=__doc__)
 @click.argument("books", type=Path)
 @click.argument("tokenizer", type=Path)
 @click.option("--trials", default=3, show_default=True)
-@click.option("--only", type=click.Choice(["peers", "records"]), help="Run one part.")
-def main(books: Path, tokenizer: Path, trials: int, only: str | None) -> None:
+@click.option("--only", type=click.Choice([*FORMATS, "records"]), multiple=True, help="Run some parts.")
+@click.option("--keep", type=Path, help="A folder in which to keep the corpora between runs.")
+def main(books: Path, tokenizer: Path, trials: int, only: tuple[str, ...], keep: Path | None) -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder = keep or Path(name)
         idle = write_record(folder / "idle.jsonl", books, 300_000, b'{"text": ', b"}")
         run([*shards(idle, tokenizer), folder / "first"], 1)  # so that no trial compiles kernels
-        if only != "records":
-            against_peers(books, tokenizer, folder, trials)
-        if only != "peers":
-            unusual_records(books, tokenizer, idle, folder, trials)
+        for part in only or (*FORMATS, "records"):
+            if part == "records":
+                unusual_records(books, tokenizer, idle, folder, trials)
+            else:
+                against_peer(books, tokenizer, folder, trials, part)
 
 
 if __name__ == "__main__":
