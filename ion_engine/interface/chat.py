@@ -136,13 +136,13 @@ class ChatTemplate:
 
 def _unbracketed(text: str, brackets: str) -> tuple[str, list[Span]]:
     """The text without the two brackets, and what stood between them."""
-    spans, start = [], 0
-    for removed, bracket in enumerate(re.finditer(f"[{brackets}]", text)):
-        at = bracket.start() - removed
-        if bracket[0] == brackets[1] and start < at:
-            spans.append((start, at))
-        start = at
-    return text.replace(brackets[0], "").replace(brackets[1], ""), spans
+    opening, closing = brackets[0], brackets[1]
+    spans, end = [], 0
+    for part in text.split(closing)[:-1]:
+        end += len(part) - part.count(opening)
+        if inside := part.rpartition(opening)[2]:
+            spans.append((end - len(inside), end))
+    return text.replace(opening, "").replace(closing, ""), spans
 
 
 def as_blocks(message: Message) -> Message:
