@@ -1,4 +1,7 @@
-"""The settings of a build, validated in one place for the API, the commands and the app."""
+"""The settings of a build, validated in one place for the API, the commands and the app.
+
+Every command's help imports this, so what reads templates and exclusions is imported where it is used.
+"""
 
 import math
 import os
@@ -7,17 +10,17 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from importlib.util import find_spec
 from numbers import Integral
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
-from ion_engine.building.exclusions import read_excluded
-from ion_engine.building.policy import TokenPolicy
-from ion_engine.interface import probing
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.tokenizer.formats.names import RESERVED, check_special
 from ion_engine.tokenizer.formats.rules import Rules
 from ion_engine.tokenizer.formats.v1 import rule as v1
 from ion_engine.tokenizer.formats.v2 import rule as v2
+
+if TYPE_CHECKING:
+    from ion_engine.building.policy import TokenPolicy
 
 MAX_LAYERS = 6
 MAX_RESERVED = 10_000
@@ -99,9 +102,13 @@ class Settings:
             if hint in (int, int | None) and not isinstance(value, Integral | None):
                 raise IonError(Setting(name), f" is a whole number, not {value!r:.40}.")
         if self.chat is not None and self.chat_template is None:
+            from ion_engine.interface import probing
+
             object.__setattr__(self, "chat", os.fspath(self.chat))
             object.__setattr__(self, "chat_template", probing.usable_template(self.chat))
         if self.exclude is not None and not self.excluded:
+            from ion_engine.building.exclusions import read_excluded
+
             object.__setattr__(self, "excluded", read_excluded(self.exclude))
             path = os.fspath(self.exclude) if isinstance(self.exclude, str | os.PathLike) else None
             object.__setattr__(self, "exclude", path)
@@ -185,12 +192,16 @@ class Settings:
 
     @property
     def specials(self) -> tuple[str, ...]:
+        from ion_engine.interface import probing
+
         reserved = map(RESERVED.format, range(self.reserve))
         markers = probing.special_tokens_of(self.chat_template) if self.chat and self.chat_template else ()
         return tuple(dict.fromkeys([*DEFAULT_SPECIALS, *self.special_tokens, *markers, *reserved]))
 
     @cached_property
-    def policy(self) -> TokenPolicy:
+    def policy(self) -> "TokenPolicy":
+        from ion_engine.building.policy import TokenPolicy
+
         return TokenPolicy(self.rules, self.specials, self.chat_template, self.excluded)
 
     @property

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from ion_engine.interface import batching, chat, pretrained
 from ion_engine.interface.batching import (
@@ -21,7 +21,7 @@ from ion_engine.interface.batching import (
     Truncation,
     without_garbage_collection,
 )
-from ion_engine.interface.roles import Preferences, Side
+from ion_engine.interface.roles import Preferences, Side, TokenClass
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.output import output_folder
 from ion_engine.runtime.text import any_of
@@ -29,7 +29,6 @@ from ion_engine.runtime.text import any_of
 if TYPE_CHECKING:
     import numpy as np
 
-TokenClass = Literal["special", "phrase", "word", "fallback"]
 Located = tuple[list[int], list[int], list[int]]  # the ids, their starts and their ends
 AnyTokenizer = TypeVar("AnyTokenizer", bound="BaseTokenizer")
 
@@ -201,10 +200,9 @@ class BaseTokenizer(Preferences):
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> str | list[str]:
         values = ids.tolist() if hasattr(ids, "tolist") else ids
         if isinstance(values, int):
-            self._check_id(values)
             return self.id_to_token(values)
         skipped = set(self.all_special_ids) if skip_special_tokens else ()
-        return [self.convert_ids_to_tokens(int(id)) for id in values if id not in skipped]
+        return [self.id_to_token(int(id)) for id in values if id not in skipped]
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
         return self.decode(self.convert_tokens_to_ids(tokens))

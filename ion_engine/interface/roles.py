@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ion_engine.runtime.errors import IonError
 
 Side = Literal["left", "right"]
+TokenClass = Literal["special", "phrase", "word", "fallback"]
 
 DEFAULT_SPECIALS = ("<pad>", "<unk>", "<bos>", "<eos>")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from inspect import signature
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,7 +10,9 @@ from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import IonError
 from ion_tui.display.job_options import READING, SETTINGS
 from ion_tui.display.options import Option, Table
-from ion_tui.display.source import SAMPLE, Source
+
+if TYPE_CHECKING:
+    from ion_tui.display.source import Source
 
 sources_argument = click.argument("sources", metavar="SOURCE...", nargs=-1)
 
@@ -67,7 +69,9 @@ class JobCommand(click.Command):
                 raise click.UsageError("Missing argument 'SOURCE...'.", ctx)
         return ctx.invoke(self.callback, **given)
 
-    def _source(self, given: dict[str, Any], ctx: click.Context) -> Source | None:
+    def _source(self, given: dict[str, Any], ctx: click.Context) -> "Source | None":
+        from ion_tui.display.source import SAMPLE, Source
+
         paths, mix = given.pop("sources", ()), given.pop("mix", None)
         reading = {name: given.pop(name) for name in READING if name in given}
         flag = READING[next(iter(reading))].flag if reading else None

@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from ion_engine.evaluation.advice import Model
 from ion_engine.runtime.errors import IonError, Setting
+
+if TYPE_CHECKING:
+    from ion_engine.evaluation.advice import Model
 
 DEFAULT_FLOPS = 1e12  # for each model
 DEFAULT_SEEDS = 3
@@ -60,7 +63,9 @@ class TrialBudget:
         return min(2 ** round(math.log2(64 * self.width)), 32_768)
 
     @property
-    def model(self) -> Model:
+    def model(self) -> "Model":
+        from ion_engine.evaluation.advice import Model  # not above, where it would slow every `--help`
+
         return Model(self.width, self.depth, self.context)
 
     @property

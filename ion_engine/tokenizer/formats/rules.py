@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ion_engine.interface.base import TokenClass
+from ion_engine.interface.roles import TokenClass
 from ion_engine.runtime.text import to_bytes
 
 

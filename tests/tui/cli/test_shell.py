@@ -30,6 +30,12 @@ def test_help_loads_no_heavy_library():
     assert not imported & {"numpy", "numba", "rich", "textual", "gensim", "datasets", "tokenizers", "plotext"}
 
 
+def test_a_commands_help_loads_no_tokenizer():
+    command = [sys.executable, "-X", "importtime", *ION[1:], "decode", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "job_options" in imported and "ion_engine.interface.base" not in imported
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_examples(name):
     assert re.search(rf"Examples?:.*ion {name}", run("help", name).stdout, re.DOTALL)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from ion_engine.interface.base import TokenClass
+from ion_engine.interface.roles import TokenClass
 from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.tokenizer.formats import rules
 
