@@ -7,8 +7,8 @@ from .corpus import Corpus as Corpus
 from .corpus import Mix as Mix
 from .families import BPETokenizer as BPETokenizer
 from .families.loading.sources import load as load
-from .families.serving.prompts import split_prompt as split_prompt
-from .families.serving.streaming import StreamDecoder as StreamDecoder
+from .families.serving import StreamDecoder as StreamDecoder
+from .families.serving import split_prompt as split_prompt
 from .interface.base import BaseTokenizer as BaseTokenizer
 from .interface.scoring import split_continuation as split_continuation
 from .models.trials.running import trial as trial

@@ -11,7 +11,7 @@ from random import Random, getrandbits
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ion_engine.families.serving.opening import opened
+from ion_engine.families.serving import opened
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import any_of, batched

@@ -13,9 +13,7 @@ from typing import Any, NamedTuple
 from ion_engine.building.extending.write_only import unread_parts
 from ion_engine.export.stopping import stop_ids
 from ion_engine.families.loading.sources import load
-from ion_engine.families.serving.opening import opened
-from ion_engine.families.serving.prompts import split_prompt
-from ion_engine.families.serving.streaming import StreamDecoder
+from ion_engine.families.serving import StreamDecoder, opened, split_prompt
 from ion_engine.models.covers import Covers, Distributions, draw, draw_cover, leads_to, total
 from ion_engine.models.loading import device_named, end_ids, load_model
 from ion_engine.models.predicting import Predictor, Run, Tree

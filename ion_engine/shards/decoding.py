@@ -12,7 +12,7 @@ _SEARCHED_IDS = 64
 
 def decode_runs(tokenizer: BaseTokenizer, runs: Iterable[list[int]]) -> Iterator[str]:
     """The text of one document's ids, which may arrive cut anywhere, even inside a character."""
-    from ion_engine.families.serving.streaming import StreamDecoder
+    from ion_engine.families.serving import StreamDecoder
 
     if isinstance(tokenizer, Tokenizer):
         runs = iter(runs)
