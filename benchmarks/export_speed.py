@@ -12,7 +12,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -84,9 +83,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         files = {"GPT-2": hf_hub_download(PEER, "tokenizer.json")}
         for number, path in enumerate(arguments.tokenizers):
-            started = time.process_time()
             export(Tokenizer.from_file(path), Path(folder, str(number)), to=arguments.to)
-            print(f"{path}: exported in {time.process_time() - started:.1f} s")
             files[path] = str(Path(folder, str(number), "tokenizer.json"))
         for command, variables in runs:
             environment = os.environ | {"TOKENIZERS_PARALLELISM": "false"} | variables

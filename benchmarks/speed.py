@@ -9,13 +9,12 @@ is the median of the trials. The peers encode with the GPT-2 vocabulary, and ion
 "copies" repeats it with new `str` objects, as a corpus gives them: Python keeps the UTF-8 of a `str` that a
 Rust library has read, so in "warm" those libraries skip converting it.
 One core is timed by CPU time. Every decoder is given lists of ids, and returns a `str`.
-shards.py measures the whole job, on new text.
+shards.py measures the whole job, on new text, and timings.py all of ion's other calls.
 """
 
 import multiprocessing
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -184,18 +183,6 @@ def contest(
         print(f"{name:<28}" + "".join(f"{median(values):>14.2f}" for values in figures.values()), flush=True)
 
 
-def cold_starts(folder: Path, trials: int) -> None:
-    def run(code: str, **environment: str) -> float:
-        command = [sys.executable, "-c", f"import sys, ion_engine as ion; {code}", str(folder / "ion.json")]
-        return seconds(lambda: subprocess.run(command, check=True, env=os.environ | environment))
-
-    load = f"ion.Tokenizer.from_file(sys.argv[1]).encode({SENTENCE!r})"
-    print(f"\nnew process: load ion and encode a sentence  {median(run(load) for _ in range(trials)):.2f} s")
-    everything = f"ion.build([{SENTENCE!r}] * 9).encode_batch([{SENTENCE!r}] * 9999)"
-    first, second = (run(everything, NUMBA_CACHE_DIR=str(folder / "kernels")) for _ in range(2))
-    print(f"new process: compile every kernel            {first - second:.1f} s")
-
-
 def prepare(folder: Path, train: str, test: str | None, vocab_size: int) -> Path:
     """Write what the trials read: the two texts, and ion's tokenizer."""
     from ion_engine.corpus.split import hold_out
@@ -220,7 +207,7 @@ def prepare(folder: Path, train: str, test: str | None, vocab_size: int) -> Path
 )
 @click.option("--vocab-size", default=20_000, show_default=True)
 @click.option("--trials", default=5, show_default=True)
-@click.option("--only", type=click.Choice(["build", "encode", "start"]), help="Run one part.")
+@click.option("--only", type=click.Choice(["build", "encode"]), help="Run one part.")
 @click.option(
     "--tokenizers-1",
     type=click.Path(exists=True, resolve_path=True),
@@ -268,8 +255,6 @@ def main(
                     1,
                     False,
                 )
-        if only in (None, "start"):
-            cold_starts(folder, trials)
 
 
 if __name__ == "__main__":

@@ -175,10 +175,12 @@ def call_seconds(call: Callable[[Input], Any], given: Input) -> float:
     return min(runs)
 
 
-def command_seconds(line: str, folder: Path) -> float:
+def command_seconds(line: str, folder: Path, **variables: str) -> float:
     command = [sys.executable, "-m", "ion_tui", *line.split()]
     before = os.times()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise click.ClickException(f"`ion {line}` failed: {done.stderr.strip()}")
     return sum(os.times()[2:4]) - sum(before[2:4])
@@ -233,6 +235,12 @@ def main(
             if f"ion {line}".startswith(only or ""):
                 megabytes = 0 if line in COMMANDS[:2] else max(given.megabytes for given in whole.values())
                 show(f"ion {line}", megabytes, *(command_seconds(line, path) for path in whole))
+        if "compiling".startswith(only or ""):
+            empty = {"NUMBA_CACHE_DIR": str(folder / "kernels")}
+            first, second = (
+                command_seconds("--no-ui text.jsonl", next(iter(whole)), **empty) for _ in range(2)
+            )
+            print(f"compiling the kernels of a first build takes {first - second:.1f} s")
 
 
 if __name__ == "__main__":
