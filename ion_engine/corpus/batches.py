@@ -16,7 +16,7 @@ from ion_engine.corpus.conversations import Conversation
 from ion_engine.corpus.pieces import Continuation
 from ion_engine.runtime.text import to_bytes, to_text
 
-BATCH_BYTES = 2**21
+BATCH_BYTES = 2**20
 _TEXT_OVERHEAD = 2**8  # what a text costs in memory, in characters, however short it is
 
 

@@ -13,6 +13,8 @@ from ion_engine.shards.spool import ROW, Spool
 
 DOCUMENTS = "documents"  # the file with a row for each, in the order of the output
 TASK_IDS = 2**23
+# Linux caches a longer write in huge pages, which the deleted parts do not give back.
+_WRITE_IDS = 2**17
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Placer:
     def _write(self, name: str, at: int, array: np.ndarray) -> None:
         with open(self.folder / name, "r+b") as file:
             file.seek(at)
-            file.write(array.data)
+            file.writelines(
+                array[start : start + _WRITE_IDS].data for start in range(0, len(array), _WRITE_IDS)
+            )
             file.flush()
             os.fsync(file.fileno())

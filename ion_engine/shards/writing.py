@@ -201,6 +201,10 @@ def _encode(
 def _place(plan: ShardPlan, pool: Executor, job: Job, *, in_spool_order: bool) -> None:
     """Validation goes first. So if training keeps the spool's order, each part can go once it is passed."""
     placer, deleted = plan.placer, 0
+    first = plan.shards[0]
+    if in_spool_order and placer.edges == [0, first.tokens] and not (placer.header or first.mask):
+        os.replace(placer.spool.path(0, "ids"), placer.folder / first.file)  # the one part is the one shard
+        return
     positions = accumulate((shard.tokens for shard in plan.shards), initial=0)
     tasks = [
         (shard.split, pool.submit(placer.fill, shard, position, offset))
