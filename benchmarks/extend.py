@@ -1,104 +1,159 @@
-"""An extended model in llama-server, through llama.cpp's own converter, as in docs/extend.md.
+"""An extended task model beside its base, as in docs/extend.md.
 
-    python benchmarks/extend.py BASE extended news.test.jsonl.gz --llama-cpp path/to/llama.cpp
+    python benchmarks/extend.py BASE extended restaurants.test.jsonl.gz --llama-cpp path/to/llama.cpp
 
-It continues the first words of some texts greedily, and prints for the base and the extended model how many
-prompts get the same ids and the same text as in `transformers`, and the bytes written in a CPU second.
+Each conversation of the source ends with a JSON reply that has a `name`. With stock `transformers`, this
+counts the tokens of greedy replies and how many are the base's, also after each name is replaced by an
+invented one. With llama.cpp's source, for its converter, it times `llama-server` on one thread.
 """
 
 import argparse
+import json
+import random
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-import orjson
 import psutil
-from huggingface_hub import snapshot_download
-from transformers import AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from ion_engine import Corpus, load
-from ion_engine.models.loading import load_model
+from ion_engine import Corpus
 
-PROMPT_WORDS = 12
+Chat = list[dict[str, str]]
+
+KNOWN, INVENTED, SERVED, WARM_UP = 200, 100, 24, 8  # prompts
+BATCH, MAX_TOKENS = 50, 100
+DRAFTING = (
+    "--spec-type ngram-mod --spec-ngram-mod-n-match 3 --spec-ngram-mod-n-min 1 --spec-ngram-mod-n-max 8"
+)
+ADJECTIVES = ("Copper", "Drunken", "Purple", "Rusty", "Wandering", "Little", "Jolly", "Painted")
+NOUNS = ("Lantern", "Otter", "Thistle", "Barrel", "Walrus", "Pantry", "Compass", "Fig")
+OWNERS = ("Zorbelli", "Kavindra", "Pellam", "Oshiro", "Brannigan", "Luméa", "Drexley", "Fandango")
+NAMES = ("The {0} {1}", "{2}", "{2}'s", "{0} {1}", "Casa {2}", "The {1}", "{2} {1}")
+
+
+def read_chats(source: str) -> dict[str, list[Chat]]:
+    chats = [text.messages for text in Corpus(source)]
+    return {"known names": chats[:KNOWN], "invented names": list(islice(renamed(chats[KNOWN:]), INVENTED))}
+
+
+def renamed(chats: list[Chat]) -> Iterator[Chat]:
+    draw = random.Random(0)
+    for chat in chats:
+        if (old := json.loads(chat[-1]["content"])["name"]) and old in chat[-2]["content"]:
+            new = draw.choice(NAMES).format(*map(draw.choice, (ADJECTIVES, NOUNS, OWNERS)))
+            yield [message | {"content": message["content"].replace(old, new)} for message in chat]
+
+
+def greedy_replies(folder: str, chats: list[Chat]) -> list[tuple[str, int]]:
+    """Each reply, and its tokens with the end token."""
+    tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
+    model, replies = AutoModelForCausalLM.from_pretrained(folder), []
+    for start in range(0, len(chats), BATCH):
+        prompts = [chat[:-1] for chat in chats[start : start + BATCH]]
+        batch = tokenizer.apply_chat_template(
+            prompts, add_generation_prompt=True, padding=True, return_tensors="pt"
+        )
+        written = model.generate(**batch, max_new_tokens=MAX_TOKENS, do_sample=False)
+        for ids in written[:, batch["input_ids"].shape[1] :].tolist():
+            end = [*ids, tokenizer.eos_token_id].index(tokenizer.eos_token_id)
+            replies.append((tokenizer.decode(ids[:end]), end + 1))
+    return replies
+
+
+def print_agreement(name: str, chats: list[Chat], *both: list[tuple[str, int]]) -> None:
+    for model, replies in zip(("base", "extended"), both, strict=True):
+        texts, tokens = zip(*replies, strict=True)
+        same = fmean(text == base for text, (base, _) in zip(texts, both[0], strict=True))
+        right = fmean(text == chat[-1]["content"] for text, chat in zip(texts, chats, strict=True))
+        print(
+            f"{name}, {model}: {fmean(tokens):.1f} tokens a reply, {same:.1%} the base's, {right:.1%} right"
+        )
+
+
+def convert(folder: str, llama_cpp: Path, gguf: Path) -> Path:
+    command = [
+        sys.executable,
+        llama_cpp / "convert_hf_to_gguf.py",
+        folder,
+        "--outtype",
+        "q8_0",
+        "--outfile",
+        gguf,
+    ]
+    subprocess.run(command, check=True, capture_output=True)
+    return gguf
+
+
+def ask(port: int, chat: Chat) -> str:
+    body = {"messages": chat[:-1], "temperature": 0, "max_tokens": MAX_TOKENS}
+    request = Request(f"http://127.0.0.1:{port}/v1/chat/completions", json.dumps(body).encode())
+    with build_opener(ProxyHandler({})).open(request) as response:
+        return json.load(response)["choices"][0]["message"]["content"]
 
 
 @contextmanager
-def serving(gguf: Path) -> Iterator[tuple[psutil.Process, Any]]:
-    """The server's process, and a function that posts to it."""
+def serving(gguf: Path, slots: int, options: str, first: Chat) -> Iterator[tuple[psutil.Process, int]]:
+    """The server's process and its port, once it has answered `first`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-
-    def post(path: str, **body: Any) -> Any:
-        request = Request(f"http://127.0.0.1:{port}/{path}", orjson.dumps(body))
-        with build_opener(ProxyHandler({})).open(request) as response:
-            return orjson.loads(response.read())
-
-    options = f"--host 127.0.0.1 --port {port} -t 1 -c 512 -np 1 -ctk f32 -ctv f32 --log-disable"
+    options += (
+        f" --host 127.0.0.1 --port {port} -t 1 -np {slots} -c {256 * slots} --cache-ram 0 --log-disable"
+    )
     with subprocess.Popen(["llama-server", "-m", gguf, *options.split()]) as server:
         try:
             while server.poll() is None:
                 with suppress(OSError):
-                    post("tokenize", content="ready")
+                    ask(port, first)
                     break
                 time.sleep(0.5)
-            yield psutil.Process(server.pid), post
+            yield psutil.Process(server.pid), port
         finally:
             server.terminate()
+
+
+def served(gguf: Path, slots: int, options: str, chats: list[Chat]) -> tuple[float, list[str]]:
+    """The replies in a second of the server's CPU time, and what they are. Drafting learns from a warm-up."""
+    with serving(gguf, slots, options, chats[-1]) as (server, port), ThreadPoolExecutor(slots) as pool:
+        list(pool.map(ask, [port] * WARM_UP, chats[SERVED:]))
+        started = sum(server.cpu_times()[:2])
+        replies = list(pool.map(ask, [port] * SERVED, chats))
+        return SERVED / (sum(server.cpu_times()[:2]) - started), replies
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in ("base", "extended", "source"):
         parser.add_argument(name)
-    parser.add_argument("--llama-cpp", type=Path, required=True, help="the folder of llama.cpp's source")
-    parser.add_argument("--prompts", type=int, default=12)
-    parser.add_argument("--tokens", type=int, default=32)
+    parser.add_argument("--llama-cpp", type=Path, help="the folder of llama.cpp's source")
     options = parser.parse_args()
-    prompts = [
-        " ".join(text.split()[:PROMPT_WORDS]) for text in islice(Corpus(options.source), options.prompts)
-    ]
-    base = options.base
-    if not Path(base).is_dir():
-        base = snapshot_download(base, allow_patterns=["*.json", "*.safetensors"], ignore_patterns="*/*")
-
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
-        for name, source in (("base", base), ("extended", options.extended)):
-            gguf, converter = folder / f"{name}.gguf", options.llama_cpp / "convert_hf_to_gguf.py"
-            command = [sys.executable, converter, source, "--outtype", "f32", "--outfile", gguf]
-            subprocess.run(command, check=True, capture_output=True)
-            tokenizer, (model, _) = (
-                AutoTokenizer.from_pretrained(source),
-                load_model(source, full_precision=True),
-            )
-            batch = tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt").to(
-                model.device
-            )
-            written = model.generate(**batch, max_new_tokens=options.tokens, do_sample=False)
-            expected = load(source).batch_decode(written[:, batch["input_ids"].shape[1] :].tolist(), True)
-            same_ids = same_text = size = tokens = 0
-            with serving(gguf) as (server, post):
-                seconds = -sum(server.cpu_times()[:2])
-                for prompt, text in zip(prompts, expected, strict=True):
-                    same_ids += post("tokenize", content=prompt, add_special=True)[
-                        "tokens"
-                    ] == tokenizer.encode(prompt)
-                    reply = post("completion", prompt=prompt, n_predict=options.tokens, temperature=0)
-                    same_text += reply["content"] == text
-                    size, tokens = size + len(reply["content"].encode()), tokens + reply["tokens_predicted"]
-                seconds += sum(server.cpu_times()[:2])
-            print(
-                f"{name}: of {len(prompts)} prompts, {same_ids} get the same ids, {same_text} the same text; "
-                f"{size / tokens:.2f} bytes a token, {size / seconds:.0f} bytes a second"
-            )
+    folders, groups = (options.base, options.extended), read_chats(options.source)
+    for name, chats in groups.items():
+        print_agreement(name, chats, *(greedy_replies(folder, chats) for folder in folders))
+    if not options.llama_cpp:
+        return
+    with TemporaryDirectory() as work:
+        base, extended = (
+            convert(folder, options.llama_cpp, Path(work, f"{at}.gguf")) for at, folder in enumerate(folders)
+        )
+        rivals = {"base": (base, ""), "base with drafting": (base, DRAFTING), "extended": (extended, "")}
+        for slots in (1, 8):
+            results = {
+                name: served(gguf, slots, flags, groups["known names"])
+                for name, (gguf, flags) in rivals.items()
+            }
+            for name, (speed, replies) in results.items():
+                same = sum(map(str.__eq__, replies, results["base"][1]))
+                print(f"{slots} slots, {name}: {speed:.2f} replies a second, {same} of {SERVED} the base's")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ Divided by the text's bytes, those compare models that have different tokenizers
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -14,9 +14,10 @@ from torch.nn.utils.rnn import pad_sequence
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.loading import Model, mixed_precision
 from ion_engine.runtime.events import Job
+from ion_engine.runtime.text import batched
 
 WINDOW = 1024  # tokens
-_BATCH_TOKENS = 1024
+_BATCH_TOKENS = 512
 _NOT_SCORED = -100
 
 
@@ -45,6 +46,13 @@ def _padded(rows: Sequence[Row], device: torch.device) -> tuple[torch.Tensor, to
     )
 
 
+def _batches(rows: Iterable[Row], job: Job) -> Iterator[list[Row]]:
+    """Rows of like lengths go together, so that they need little padding."""
+    for batch in batched(sorted(rows, key=length_of), _BATCH_TOKENS, length_of):
+        job.check()
+        yield batch
+
+
 def predict(model: Model, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
     """The logits and the last hidden state before each scored id. The head computes no other logits."""
     ids, targets = _padded(rows, model.device)
@@ -59,16 +67,23 @@ def predict(model: Model, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tens
 
 
 @torch.no_grad()
+def predictions(
+    model: Model, rows: Iterable[Row], job: Job
+) -> Iterator[tuple[Row, torch.Tensor, torch.Tensor]]:
+    """Each row, the shortest first, with what `predict` gives for it."""
+    for batch in _batches(rows, job):
+        sizes = [len(row.scored) for row in batch]
+        yield from zip(batch, *(each.split(sizes) for each in predict(model, batch)), strict=True)
+
+
+@torch.no_grad()
 def total_bits(model: Model, rows: Iterable[Row], job: Job) -> float:
     """The bits that a model needs for the scored ids of all `rows`.
 
     `model` is one of `transformers`, or has a `device` and gives logits for ids, as a trial's does.
     """
-    nats, waiting = 0.0, sorted(rows, key=length_of, reverse=True)
-    while waiting:
-        job.check()
-        batch = waiting[: max(1, _BATCH_TOKENS // length_of(waiting[0]))]
-        del waiting[: len(batch)]
+    nats = 0.0
+    for batch in _batches(rows, job):
         ids, targets = _padded(batch, model.device)
         with mixed_precision(model.device):
             logits = model(ids, use_cache=False).logits if hasattr(model, "config") else model(ids)

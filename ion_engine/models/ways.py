@@ -17,12 +17,10 @@ import torch
 from ion_engine.models.covers import Covers, Distributions, reached
 from ion_engine.models.loading import Model
 from ion_engine.models.predicting import Run
-from ion_engine.models.scoring import Row, length_of, predict, total_bits
+from ion_engine.models.scoring import Row, predictions, total_bits
 from ion_engine.runtime.events import Job
-from ion_engine.runtime.text import batched
 
 _FEW_WAYS, _MOST_WAYS = 16, 256
-_BATCH_TOKENS = 512
 
 
 class Ways:
@@ -39,7 +37,6 @@ class Ways:
             phrases = [(self._phrases[run[at:end]], end) for end in ends if run[at:end] in self._phrases]
             yield [(id, at + 1), *phrases]
 
-    @torch.no_grad()
     def bits(self, model: Model, rows: Sequence[Row], job: Job) -> float:
         """The bits for the scored ids of `rows`.
 
@@ -48,23 +45,20 @@ class Ways:
         This is importance sampling with one sample, so on average it gives too many bits, and never too few.
         """
         random, drawn, correction = Random(0), [], 0.0
-        for batch in batched(sorted(rows, key=length_of), _BATCH_TOKENS, length_of):
-            job.check()
-            tables = predict(model, batch)[0].log_softmax(-1).split([len(row.scored) for row in batch])
-            for (given, ids), table in zip(batch, tables, strict=True):
-                logs, lattice = table.cpu().numpy(), list(self._lattice(tuple(ids)))
-                rest = np.zeros(len(ids) + 1)  # the log-probability of the text from each place on
-                for at in reversed(range(len(ids))):
-                    rest[at] = np.logaddexp.reduce([logs[at, id] + rest[end] for id, end in lattice[at]])
-                way, at = [], 0
-                while at < len(ids):
-                    chances = {
-                        (id, end): math.exp(logs[at, id] + rest[end] - rest[at]) for id, end in lattice[at]
-                    }
-                    id, at = random.choices(lattice[at], list(chances.values()))[0]
-                    way.append(id)
-                    correction += math.log2(chances[id, at])
-                drawn.append(Row(given, way))
+        for (given, ids), logits, _ in predictions(model, rows, job):
+            logs, lattice = logits.log_softmax(-1).cpu().numpy(), list(self._lattice(tuple(ids)))
+            rest = np.zeros(len(ids) + 1)  # the log-probability of the text from each place on
+            for at in reversed(range(len(ids))):
+                rest[at] = np.logaddexp.reduce([logs[at, id] + rest[end] for id, end in lattice[at]])
+            way, at = [], 0
+            while at < len(ids):
+                chances = {
+                    (id, end): math.exp(logs[at, id] + rest[end] - rest[at]) for id, end in lattice[at]
+                }
+                id, at = random.choices(lattice[at], list(chances.values()))[0]
+                way.append(id)
+                correction += math.log2(chances[id, at])
+            drawn.append(Row(given, way))
         return total_bits(model, drawn, job) + correction
 
     def expanded(

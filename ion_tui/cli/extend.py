@@ -40,12 +40,14 @@ def command(
     source: Source | None = None,
     **options: Any,
 ) -> None:
-    """Add a corpus's phrases to a model that already exists.
+    """Add a corpus's phrases to a model that already exists (experimental).
 
     BASE is the model to start from: a Hugging Face Hub name, a folder or a tokenizer.json. Every old id keeps
     its meaning. Without --tune or --untuned, only the tokenizer is written.
 
     Tuning ends with a report that compares the new model with BASE. If it is far worse, the exit status is 3.
+
+    This is experimental: no extended model has yet been as good as its base.
     """
     from ion_engine.corpus import Corpus
     from ion_engine.models.tuning.job import check_extension, write_extension
@@ -53,8 +55,6 @@ def command(
 
     if check is None and not (base and source):
         raise click.UsageError(f"Missing argument '{'SOURCE...' if base else 'BASE'}'.")
-    if options.pop("model", False) and not options.keys() & {"tune", "untuned"}:
-        raise click.UsageError("An untuned model is worse than its base: add --tune 20m, or --untuned.")
     if options.pop("all_weights", False) and options.setdefault("weights", "all") != "all":
         raise click.UsageError("Give --weights or --all-weights, not both.")
     corpus = source.open(show_notice) if source else None

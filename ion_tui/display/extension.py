@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
-from ion_engine.models.tuning.report import AS_GOOD, BITS, LOST, MIN_BYTES, SKILLS, SPEED, ExtensionReport
+from ion_engine.models.tuning.report import (
+    AS_GOOD,
+    BITS,
+    FEW_BITS,
+    LOST,
+    MIN_BYTES,
+    SKILLS,
+    SPEED,
+    ExtensionReport,
+)
+from ion_engine.models.tuning.texts import is_mostly_replies
 from ion_tui.display.tables import figures
 from ion_tui.display.text import visible
 from ion_tui.display.wording import MEASURES, counted
@@ -27,6 +37,7 @@ def saving_lines(extension: "Extension", asked: int | None = None) -> list[str]:
         return f" ({tokens / before - 1:+.1%})" if extension.held_out_bytes >= MIN_BYTES else ""
 
     short = " (all that the corpus has)" if asked and extension.added < asked else ""
+    short = " (only what the base is sure of)" if extension.sure else short
     kept = "prompts keep the base's ids" if extension.write_only else "every existing id keeps its meaning"
     verb = "needed to write" if extension.write_only else "on"
     text = "held-out text" if extension.unseen else _MAYBE_SEEN
@@ -36,7 +47,15 @@ def saving_lines(extension: "Extension", asked: int | None = None) -> list[str]:
     ]
     if (free := extension.tokens_with_digits) is not None:
         lines.append(f"With digits merged too: {free:,}{change(free)}")
+    if (written := extension.tokens_write_only) is not None:
+        lines.append(f"For a tuned model, which is write-only: {written:,}{change(written)}")
+    elif not extension.sure and is_mostly_replies(extension.held_out):
+        lines.append("A write-only model gets only the phrases that its base is sure of, and so saves less.")
     return lines
+
+
+def _more_bits(base: float, extended: float) -> str:
+    return f"{extended - base:+.3f}" if base < FEW_BITS else f"{extended / base - 1:+.1%}"
 
 
 def model_lines(model: "ExtendedModel") -> list[str]:
@@ -45,7 +64,7 @@ def model_lines(model: "ExtendedModel") -> list[str]:
         if model.scored_bytes >= MIN_BYTES:
             lines.append(
                 f"Bits per byte on held-out text: {model.base:.3f} for the base, {model.untuned:.3f} untuned "
-                f"({model.untuned / model.base - 1:+.1%}; lower is better)"
+                f"({_more_bits(model.base, model.untuned)}; lower is better)"
             )
         lines.append("The model is untuned, and worse than its base until you tune it.")
     return lines
@@ -60,17 +79,17 @@ def report_table(report: ExtensionReport) -> Table:
     worse, lost = report.beyond(AS_GOOD), report.beyond(LOST)
     for name, label in _labels(report).items():
         if name not in report.measures:
-            table.add_row(label, "", "", "", "not measured", style="dim")
+            table.add_row(label, "", "", "", "skipped", style="dim")
             continue
         base, extended, amount = report.measures[name]
         if name in SKILLS:
             cells = f"{base:.0%}", f"{extended:.0%}", f"{round(100 * (extended - base)):+} points"
         elif name in BITS:
-            cells = f"{base:.3f}", f"{extended:.3f}", f"{extended / base - 1:+.1%}"
+            cells = f"{base:.3f}", f"{extended:.3f}", _more_bits(base, extended)
         else:
             cells = f"{base:.2f}", f"{extended:.2f}", f"{extended / base:.2f}×"
         style = VERDICT_STYLES["lost"] if name in lost else VERDICT_STYLES["worse"] if name in worse else ""
-        table.add_row(label, *cells, counted(amount, "probe" if name in SKILLS else "byte"), style=style)
+        table.add_row(label, *cells, counted(amount, "prompt" if name in SKILLS else "byte"), style=style)
     return table
 
 
@@ -91,6 +110,10 @@ def verdict(report: ExtensionReport) -> Text:
 
     if report.verdict == "lost":
         text = f"Do not ship this model. It is far worse than its base at: {listed(LOST)}."
+    elif report.verdict == "worse" and not report.beyond(AS_GOOD):
+        text = (
+            "Nothing here shows that this model is fit to ship. Check it on more conversations of its task."
+        )
     elif report.verdict == "worse":
         text = (
             f"Try this model on your own task before you ship it. It is somewhat worse at: {listed(AS_GOOD)}."

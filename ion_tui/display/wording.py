@@ -42,6 +42,7 @@ GLOSSARY = {
 }
 # What an extended model is compared with its base on.
 MEASURES = {
+    "agreement": "same reply as the base",
     "held_out": "bits per byte on held-out text",
     "other": "bits per byte on other text",
     "replies": "bits per byte on the base's replies",

@@ -1,8 +1,10 @@
 """`extend`: more tokens for a tokenizer that a model already uses, and what they save."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ from ion_engine.building.extending.selection import choose_phrases
 from ion_engine.building.extending.texts import is_prompt, passages, sampled
 from ion_engine.building.extending.write_only import with_entries, writer_of
 from ion_engine.building.iterating import iterate
-from ion_engine.corpus import Corpus
+from ion_engine.corpus import Conversation, Corpus
 from ion_engine.corpus.split import hold_out
 from ion_engine.families.fast import FastTokenizer, PublishedTokenizer
 from ion_engine.families.loading.sources import folder_of, load
@@ -37,6 +39,12 @@ HELD_OUT_CHARACTERS = 300_000  # or a tenth of the text, if that is less
 # llama.cpp cannot find phrases in text. Its converter knows a tokenizer by the ids of a fixed test text,
 # which has these characters. A token for them changes those ids, so the converter refuses the folder.
 CONVERTER_GUARD = " 🦙🦙"
+_TOO_RARE = "No phrase occurs often enough to be worth a token: give a larger corpus."
+_NOT_SURE = (
+    "The base is sure of no phrase that these replies often have, so none is safe to add. "
+    "Extension suits a model whose replies are mostly fixed text, such as JSON."
+)
+MIN_USES = 0.05  # of a phrase that the base is sure of, for each reply
 _CURVE = (0.02, 0.05, 0.125, 0.25, 0.5, 0.75)
 
 
@@ -63,6 +71,9 @@ class Extension:
     held_out: list[str] = field(repr=False)
     curve: list[Saving]  # from none of the new tokens to all of them
     tokens_with_digits: int | None = None  # under `keep_digits`, what `tokens_after` would be without it
+    # If it reads phrases from documents, what `tokens_after` would be for a write-only model.
+    tokens_write_only: int | None = None
+    sure: bool = False  # whether it has only phrases that the base's model is sure of
     sources: tuple[str, ...] = ()
     unseen: bool = True  # false if it was made from another corpus, which may have had `held_out` in training
 
@@ -99,9 +110,10 @@ class Extension:
             (draft / PHRASES_FOLDER).mkdir()
             self.with_phrases.write_pretrained(draft / PHRASES_FOLDER)
         earlier = Record.read(folder).parts if folder and (folder / RECORD_FILE).exists() else {}
-        name = str(path.absolute()) if (path := Path(name).expanduser()).exists() else name
+        if folder and Path(name).expanduser().exists():
+            name = f"./{folder.resolve().name}"
         held_out = _digest(self.held_out) if self.unseen else ""
-        Record(earlier | self.parts, name, self.write_only, held_out).write(draft)
+        Record(earlier | self.parts, name, self.write_only, held_out, self.sure).write(draft)
 
     @classmethod
     def saved(cls, directory: StrPath, base: BaseTokenizer, sample: Sequence[str]) -> "Extension":
@@ -116,11 +128,13 @@ class Extension:
             raise IonError(f"{directory} was not extended from {base.name}.")
         with_phrases = writer_of(tokenizer)
         write_only = with_phrases is not tokenizer
-        training, held_out = ([], []) if all(map(is_prompt, sample)) else _split(sample, write_only)
+        training, held_out = ([], []) if all(map(is_prompt, sample)) else split(sample, write_only)
         before, after = (_count(each, held_out, write_only) for each in (writer_of(base), with_phrases))
         curve = [Saving(0, before), Saving(len(parts), after)]
         unseen = not held_out or record.held_out in (None, _digest(held_out))
-        return cls(base, tokenizer, with_phrases, parts, training, held_out, curve, unseen=unseen)
+        return cls(
+            base, tokenizer, with_phrases, parts, training, held_out, curve, sure=record.sure, unseen=unseen
+        )
 
 
 def open_base(base: BaseTokenizer | StrPath, job: Job) -> BaseTokenizer:
@@ -139,7 +153,7 @@ def extend(
     *,
     add: int | None = None,
     write_only: bool = False,
-    keep_digits: bool = False,
+    keep_digits: bool | None = None,
     exclude: StrPath | Sequence[str] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -148,8 +162,8 @@ def extend(
     """Give `base`, a tokenizer or whatever `load` opens, the `add` phrases (2,000) that save most on `texts`.
 
     Every old id keeps its meaning. If `write_only`, text keeps the base's ids too, and of conversations only
-    the replies count. With `keep_digits`, no new token holds a digit. None holds a string of `exclude`,
-    which is a list or a file of them.
+    the replies count. No token that is added to a published tokenizer holds a digit, unless `keep_digits`
+    is false. None holds a string of `exclude`, which is a list or a file of them.
     """
     job = Job(progress, cancel)
     extender = Extender(open_base(base, job), texts, add, write_only, keep_digits, exclude, threads)
@@ -164,9 +178,11 @@ class Extender:
     texts: Iterable[str]
     add: int | None
     write_only: bool
-    keep_digits: bool
+    keep_digits: bool | None
     exclude: StrPath | Sequence[str] | None
     threads: int | None
+    # A test of a phrase's parts. Digits that pass it are fixed text, so by default they may be joined.
+    is_sure_of: Callable[[list[int]], bool] | None = None
 
     def __post_init__(self) -> None:
         self.count = DEFAULT_ADD if self.add is None else self.add
@@ -182,8 +198,9 @@ class Extender:
             self.inputs += (os.fspath(self.exclude),)
 
     def extend(self, sample: Sequence[str], job: Job) -> Extension:
-        base, write_only, writer, with_digits = self.base, self.write_only, writer_of(self.base), None
-        training, held_out = _split(sample, write_only)
+        base, write_only, writer = self.base, self.write_only, writer_of(self.base)
+        with_digits = if_write_only = None
+        training, held_out = split(sample, write_only)
         learnt = list(passages(training, replies_only=write_only))
         tokenizer: Any
         with_phrases: BaseTokenizer
@@ -204,13 +221,20 @@ class Extender:
 
         else:
             published = PublishedBPE(writer)
-            chosen = self._matching(published, learnt, self.keep_digits, job)
+            if not (chosen := self._matching(published, learnt, job)):
+                raise IonError(_NOT_SURE if self.is_sure_of else _TOO_RARE)
             parts = dict(enumerate(map(published.parts, chosen.phrases), len(base)))
             with_phrases = writer.with_document(chosen.document())
             tokenizer = with_entries(base, chosen.phrases) if write_only else with_phrases
-            if self.keep_digits:
-                free = self._matching(published, learnt, False, Job(cancel=job.cancel))
-                with_digits = _count(PublishedTokenizer(free.document()), held_out, write_only)
+
+            def tokens_if(**changes: Any) -> int | None:
+                other = replace(self, **changes)._matching(published, learnt, Job(cancel=job.cancel))
+                return other and _count(PublishedTokenizer(other.document()), held_out, write_only)
+
+            if self.keeps_digits:
+                with_digits = tokens_if(keep_digits=False)
+            if not write_only and not any(isinstance(text, Conversation) for text in sample):
+                if_write_only = tokens_if(write_only=True)
 
             def with_first(count: int) -> BaseTokenizer:
                 return PublishedTokenizer(chosen.document(count))
@@ -221,10 +245,24 @@ class Extender:
             curve.append(Saving(count, _count(with_first(count), held_out, write_only)))
         curve.append(Saving(len(parts), _count(with_phrases, held_out, write_only)))
         return Extension(
-            base, tokenizer, with_phrases, parts, training, held_out, curve, with_digits, self.inputs
+            base,
+            tokenizer,
+            with_phrases,
+            parts,
+            training,
+            held_out,
+            curve,
+            with_digits,
+            if_write_only,
+            bool(self.is_sure_of),
+            self.inputs,
         )
 
-    def _matching(self, writer: PublishedBPE, texts: list[str], keep_digits: bool, job: Job) -> Matching:
+    @property
+    def keeps_digits(self) -> bool:
+        return not self.is_sure_of if self.keep_digits is None else self.keep_digits
+
+    def _matching(self, writer: PublishedBPE, texts: list[str], job: Job) -> Matching | None:
         excluded = Exclusion(self.excluded)
         reader = writer if writer.tokenizer is self.base else PublishedBPE(self.base)
 
@@ -232,22 +270,40 @@ class Extender:
             if len(excluded.around(phrase)) > 1:
                 return False
             if self.write_only:
-                # Under `ignore_merges`, as in Llama 3, a word in the vocabulary is read with no merge.
-                return not reader.document["model"]["ignore_merges"] or len(reader.words(phrase)) > 1
+                # Ollama, and Llama 3's `ignore_merges`, would find a single word in a prompt with no merge.
+                return len(reader.words(phrase)) > 1 and (
+                    not self.is_sure_of or self.is_sure_of(writer.parts(phrase))
+                )
             return not crosses_line(phrase.encode()) and not crosses_sentence(phrase.encode())
 
         with announcing(job):
             threads = thread_count(self.threads)
-            phrases = choose_phrases(writer, texts, self.count, keep_digits, excluded, allowed, threads, job)
+            phrases = choose_phrases(
+                writer, texts, self.count, self.keeps_digits, excluded, allowed, threads, job
+            )
+        if self.is_sure_of:
+            phrases = _worthwhile(writer, phrases, texts[:: len(texts) // 1000 + 1], len(self.base))
         if not phrases:
-            raise IonError("No phrase occurs often enough to be worth a token: give a larger corpus.")
+            return None
         is_guarded = CONVERTER_GUARD in phrases or writer.name_of(CONVERTER_GUARD) in writer.vocabulary
         if writer.byte_level and not self.write_only and not is_guarded:
             phrases = [*phrases[: max(1, self.count - 1)], CONVERTER_GUARD]
         return Matching(writer, phrases, len(self.base))
 
 
-def _split(sample: Sequence[str], write_only: bool) -> tuple[list[str], list[str]]:
+def _worthwhile(writer: PublishedBPE, phrases: list[str], texts: list[str], first_id: int) -> list[str]:
+    """Without the phrases that `texts` use too seldom for a model to learn them."""
+    while phrases:
+        encoded = PublishedTokenizer(Matching(writer, phrases, first_id).document()).encode_batch(texts)
+        uses = Counter(chain(*encoded))
+        kept = [phrase for id, phrase in enumerate(phrases, first_id) if uses[id] >= MIN_USES * len(texts)]
+        if kept == phrases:
+            break
+        phrases = kept
+    return phrases
+
+
+def split(sample: Sequence[str], write_only: bool) -> tuple[list[str], list[str]]:
     answered = [text for text in sample if not (write_only and is_prompt(text))]
     if sample and not answered:
         raise IonError(

@@ -33,13 +33,24 @@ class Record(msgspec.Struct):
     """What extension.json says. Version 1 has only `parts`.
 
     `held_out` is a digest of the text that the extension has never learnt from, or "" if none is known.
+    The file is published with the model, so of a local `base` it has only the folder's name, after "./".
     """
 
     parts: dict[int, list[int]]  # each new id of every round of extending, and the ids that it replaces
     base: str | None = None
     write_only: bool = False
     held_out: str | None = None  # earlier releases wrote none
+    sure: bool = False
     version: int = 2
+
+    def base_of(self, folder: Path) -> StrPath:
+        """A local base is looked for beside `folder`, which holds this record, and in the current folder."""
+        if self.base and not self.base.startswith("./"):
+            return self.base
+        for parent in (folder.resolve().parent, Path.cwd()) if self.base else ():
+            if (path := parent / str(self.base)).is_dir() and not path.samefile(folder):
+                return path
+        raise IonError(f"{folder} does not say where its base is: name the base.")
 
     def write(self, folder: Path) -> None:
         (folder / RECORD_FILE).write_bytes(msgspec.json.encode(self))

@@ -1,7 +1,6 @@
 """Which examples each step of tuning gets."""
 
 import random
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
@@ -13,23 +12,23 @@ from ion_engine.models.loading import Model, context_length
 from ion_engine.models.scoring import Row, length_of
 from ion_engine.models.tuning.examples import Encoding, encodings, shortened
 from ion_engine.models.tuning.texts import replies_in, with_messages
+from ion_engine.runtime.text import batched
 
 MAX_PASSES = 4  # over the corpus: more would learn it by heart
-OWN_SHARE = 0.2  # of the tokens are the base's own replies
-SAMPLED_ROWS = 24
+SAMPLED_ROWS, SAMPLED_REPLIES = 24, 150
 _CHARACTERS_PER_TOKEN = 4
 _CPU_SIZES, _GPU_SIZES = (512, 256), (4096, 1024)  # tokens in a step, and at most in an example
 _SORTED_STEPS = 8  # steps whose examples are sorted by length together, so that little padding is needed
 
 
-def _units_of(texts: Sequence[str], chat: bool, length: int) -> list[tuple[str, int]]:
-    """Each reply, as its conversation and its place, and each block of about `length` tokens, with 0."""
+def _units_of(texts: Sequence[str], encoding: Encoding, length: int) -> list[tuple[str, int]]:
+    """Each reply, as its conversation and its place, and each block of about `length / 2` tokens, with 0."""
     units: list[tuple[str, int]] = []
     for text in texts:
-        if chat and (replies := replies_in(text)):
+        if encoding.prompts.chat_template and (replies := replies_in(text)):
             units += [(text, at) for at in replies]
         else:
-            plain, size = passages([text], replies_only=False), length * _CHARACTERS_PER_TOKEN
+            plain, size = passages([text], replies_only=False), length // 2 * _CHARACTERS_PER_TOKEN
             units += [(block, 0) for each in plain for block in blocks(each, size) if block.strip()]
     return units
 
@@ -39,7 +38,7 @@ def _shuffled_rows(
 ) -> Iterator[Row]:
     """The `units` again and again, in an order that is the same for each `seed`.
 
-    A write-only model is given a random start of each document. Any other is scored on prompts too.
+    The model is given a random start of each document.
     """
     for number in count(seed):
         draw = random.Random(number)
@@ -48,58 +47,36 @@ def _shuffled_rows(
                 row = encoding.row(with_messages(text, text.messages[: at + 1]))
             else:
                 row = encoding.row(text, draw.random() / 2)
-            given, scored = shortened(row, length)
-            yield Row(given, scored) if encoding.write_only else Row(given[:1], [*given[1:], *scored])
+            yield shortened(row, length)
 
 
-def sample_rows(base: Model, extension: Extension, own_replies: Sequence[str]) -> list[Row]:
-    """A little of the corpus and of the base's replies, in the base's ids."""
-    encoding, _ = encodings(extension)
-    length = context_length(base, _CPU_SIZES[1])
-    chat, rows = bool(extension.base.chat_template), []
-    for texts in filter(None, (extension.training, own_replies)):
-        units = _units_of(texts[:: len(texts) // 200 + 1], chat, length // 2)
-        some = islice(_shuffled_rows(encoding, units, length, 0), min(len(units), SAMPLED_ROWS))
-        rows += [row for row in some if row.scored]
-    return rows
+def sample_rows(model: Model, encoding: Encoding, texts: Sequence[str], count: int) -> list[Row]:
+    """Up to `count` examples from all over `texts`."""
+    length = context_length(model, _CPU_SIZES[1])
+    units = _units_of(texts[:: len(texts) // 1000 + 1], encoding, length)
+    some = islice(_shuffled_rows(encoding, units, length, 0), min(len(units), count))
+    return [row for row in some if row.scored]
 
 
-def steps_of(
-    model: Model, extension: Extension, own_replies: Sequence[str], seed: int
-) -> Iterator[tuple[list[Row], float]]:
+def steps_of(model: Model, extension: Extension, seed: int) -> Iterator[tuple[list[Row], float]]:
     """The rows of each step, and how many times the corpus has been read by its end."""
     size, length = _CPU_SIZES if model.device.type == "cpu" else _GPU_SIZES
     length, context = context_length(model, length), context_length(model, 2**20)
     _, encoding = encodings(extension)
-    chat = bool(extension.tokenizer.chat_template)
-    units, own_units = (_units_of(texts, chat, length // 2) for texts in (extension.training, own_replies))
-    corpus, own = (_shuffled_rows(encoding, each, length, seed) for each in (units, own_units))
-    read = own_tokens = tokens = 0
+    units = _units_of(extension.training, encoding, length)
+    corpus, read = _shuffled_rows(encoding, units, length, seed), 0
     while True:
-        rows, limit, start = [], tokens + _SORTED_STEPS * size, read
-        while tokens < limit and read - start < len(units):
-            if own_units and own_tokens < OWN_SHARE * tokens:
-                row = _within(next(own), extension, context)
-                own_tokens += length_of(row)
-            else:
-                row = _within(next(corpus), extension, context)
-                read += 1
-            rows.append(row)
+        rows, tokens = [], 0
+        while tokens < _SORTED_STEPS * size and len(rows) < len(units):
+            row = next(corpus)
+            if not encoding.write_only:  # it reads phrases in prompts too
+                row = Row(row.given[:1], [*row.given[1:], *row.scored])
+            rows.append(_within(row, extension, context))
             tokens += length_of(row)
-        batches = _of_like_lengths([row for row in rows if row.scored], size)
-        for number, batch in enumerate(batches, 1):
-            yield batch, (start + (read - start) * number / len(batches)) / len(units)
-
-
-def _of_like_lengths(rows: list[Row], size: int) -> list[list[Row]]:
-    """Batches of about `size` tokens, in an order that mixes short and long."""
-    total, seen = sum(map(length_of, rows)), 0
-    wanted, numbered = max(1, round(total / size)), defaultdict(list)
-    for row in sorted(rows, key=length_of):
-        seen += length_of(row)
-        numbered[(seen - 1) * wanted // total].append(row)
-    batches = list(numbered.values())
-    return batches[::2] + batches[1::2]
+        batches = list(batched(sorted((row for row in rows if row.scored), key=length_of), size, length_of))
+        for batch in batches[::2] + batches[1::2]:  # short and long ones mixed
+            read += len(batch)
+            yield batch, read / len(units)
 
 
 def _within(row: Row, extension: Extension, context: int) -> Row:

@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from ion_engine.building.extending.extension import Extension
-from ion_engine.corpus import Conversation
 from ion_engine.models.loading import Model, context_length
 from ion_engine.models.scoring import WINDOW, Row, total_bits
 from ion_engine.models.tuning import probes
@@ -17,14 +16,26 @@ from ion_engine.models.tuning.examples import (
     spelled,
 )
 from ion_engine.models.tuning.generating import Generated, generate
-from ion_engine.models.tuning.report import MIN_BYTES, SPEED, Answer, ExtensionReport, Measure
-from ion_engine.models.tuning.texts import as_conversation, replies_in, spread, with_messages, with_reply
+from ion_engine.models.tuning.report import AGREEMENT, MIN_BYTES, SPEED, Answer, ExtensionReport, Measure
+from ion_engine.models.tuning.texts import (
+    as_conversation,
+    is_mostly_replies,
+    replies_in,
+    spread,
+    with_messages,
+    with_reply,
+)
 from ion_engine.models.ways import Ways
 from ion_engine.runtime.events import Checking, Job
 from ion_engine.runtime.text import byte_size
 
 SCORED_CHARACTERS = 20_000  # of each kind of text
 PROBES = 40  # of copying, of recall, and of free generation
+PROMPTS, TASK_TOKENS = (
+    100,
+    256,
+)  # held-out prompts that both models answer, and how far the replies are compared
+MIN_SKILL = 0.25  # a base that scores less fails the probe, which then says nothing of the extended model
 ANSWER_TOKENS = 48
 REPLY_TOKENS = 96
 _REPLY_CHARACTERS = 1500
@@ -33,11 +44,15 @@ _OPENING_WORDS = 12
 
 def held_out_texts(extension: Extension) -> list[str]:
     """About `SCORED_CHARACTERS` from all over the held-out text: passages, or conversations up to a reply."""
-    chats = list(filter(replies_in, extension.held_out))
-    if not extension.base.chat_template or 2 * len(chats) <= len(extension.held_out):
-        return spread(extension.held_out, SCORED_CHARACTERS, replies_only=extension.write_only)
-    texts = list(map(_with_start_of_first_reply, chats))
-    return texts[:: max(1, size_of(texts) // SCORED_CHARACTERS)]
+    if texts := _held_out_chats(extension):
+        return texts[:: max(1, size_of(texts) // SCORED_CHARACTERS)]
+    return spread(extension.held_out, SCORED_CHARACTERS, replies_only=extension.write_only)
+
+
+def _held_out_chats(extension: Extension) -> list[Any]:
+    """There are none if the corpus is mostly documents."""
+    is_chat = extension.base.chat_template and is_mostly_replies(extension.held_out)
+    return [_with_start_of_first_reply(text) for text in extension.held_out if is_chat and replies_in(text)]
 
 
 def _with_start_of_first_reply(chat: Any) -> str:
@@ -65,29 +80,20 @@ class Candidate(NamedTuple):
         bits = Ways(parts).bits if parts else total_bits
         return bits(self.model, rows, job) / max(1, size_of(texts))
 
-    def answers(self, questions: list[str], chat: bool, job: Job) -> dict[str, Generated]:
-        """Its likeliest answer to each. It is cut by the base's tokens, so phrases make none longer."""
-        tokenizer = self.encoding.prompts
-        prompts = list(map(self.encoding.prompt if chat else self.encoding.opening, questions))
-        answers, written = {}, generate(self.model, tokenizer, prompts, ANSWER_TOKENS, job)
-        for question, each in zip(questions, written, strict=True):
-            ids = spelled(each.ids, self.encoding.parts)[:ANSWER_TOKENS]
-            answers[question] = Generated(
-                ids, tokenizer.decode(ids), each.finished and len(ids) < ANSWER_TOKENS
-            )
+    def answers(self, prompts: list[Sequence[int]], tokens: int, job: Job) -> list[Generated]:
+        """Its likeliest answer to each. The text is cut by the base's tokens, so phrases add no length."""
+        tokenizer, answers = self.encoding.prompts, []
+        for each in generate(self.model, tokenizer, prompts, tokens, job):
+            parts = spelled(each.ids, self.encoding.parts)
+            finished = each.finished and len(parts) < tokens
+            answers.append(Generated(each.ids, tokenizer.decode(parts[:tokens]), finished))
         return answers
 
-    def speed(self, texts: Sequence[str], job: Job) -> tuple[int, int]:
-        """The bytes and the tokens that it writes freely, in place of a reply or after a passage's start."""
-        prompts = []
-        for text in islice(cycle(texts), PROBES):
-            if isinstance(text, Conversation):
-                prompts.append(shortened(Row(self.encoding.row(text).given, []), WINDOW).given)
-            else:
-                opening = " ".join(text.split(" ")[:_OPENING_WORDS])[: 10 * _OPENING_WORDS]
-                prompts.append(self.encoding.opening(opening))
-        written = generate(self.model, self.encoding.prompts, prompts, ANSWER_TOKENS, job, seed=0)
-        return byte_size(each.text for each in written), sum(len(each.ids) for each in written)
+    def continuations(self, texts: Sequence[str], job: Job) -> list[Generated]:
+        """What it writes freely after the first words of passages."""
+        starts = (" ".join(text.split(" ")[:_OPENING_WORDS]) for text in islice(cycle(texts), PROBES))
+        prompts = [self.encoding.opening(start[: 10 * _OPENING_WORDS]) for start in starts]
+        return generate(self.model, self.encoding.prompts, prompts, ANSWER_TOKENS, job, seed=0)
 
 
 def compare(
@@ -98,10 +104,11 @@ def compare(
 
     both = list(map(Candidate, (base, model), encodings(extension)))
     chat, measures = bool(extension.base.chat_template), {}
-    other = spread(other or sorted(set(topics.values())), SCORED_CHARACTERS)
+    is_general = not extension.sure  # a task model need not be good at manuals, or at open questions
+    other = spread(other or (sorted(set(topics.values())) if is_general else []), SCORED_CHARACTERS)
     texts = {"held_out": held_out_texts(extension), "other": other}
     job.emit(Checking("replies", 0))
-    texts["replies"] = _own_replies(both[0], job) if chat else []
+    texts["replies"] = _own_replies(both[0], job) if chat and is_general else []
     for name, each in texts.items():
         job.emit(Checking(name, 0.2))
         if (size := size_of(each)) >= MIN_BYTES:
@@ -113,13 +120,25 @@ def compare(
     skills, answers = _skills(both, [*held_out, *other], chat, job)
 
     job.emit(Checking(SPEED, 0.8))
-    # Other text would show little, as the phrases are not for it.
-    openings = texts["held_out"] or texts["replies"]
-    (old_bytes, old_tokens), (new_bytes, new_tokens) = (each.speed(openings, job) for each in both)
+    if chats := _held_out_chats(extension):
+        chats = chats[:: max(1, len(chats) // PROMPTS)][:PROMPTS]
+        prompts = ([each.encoding.row(chat).given for chat in chats] for each in both)
+        tokens = context_length(base, 2 * TASK_TOKENS) // 2
+        written = [each.answers(asked, tokens, job) for each, asked in zip(both, prompts, strict=True)]
+        pairs = zip((chat.messages[-2]["content"] for chat in chats), *written, strict=True)
+        # Two empty replies, as when both start with a special token, show nothing.
+        if replies := [Answer(question, old.text, new.text) for question, old, new in pairs if old.text]:
+            different = [each for each in replies if each.base != each.extended]
+            measures = {AGREEMENT: Measure(1, 1 - len(different) / len(replies), len(replies)), **measures}
+            answers = (different or replies)[:3]
+    else:  # other text would show little, as the phrases are not for it
+        written = [each.continuations(texts["held_out"], job) for each in both]
+    old, new = ([id for each in said for id in each.ids] for said in written)
+    old_bytes, new_bytes = (byte_size([extension.tokenizer.decode(ids)]) for ids in (old, new))
     if min(old_bytes, new_bytes) >= MIN_BYTES:
-        measures[SPEED] = Measure(old_bytes / old_tokens, new_bytes / new_tokens, new_bytes)
+        measures[SPEED] = Measure(old_bytes / len(old), new_bytes / len(new), new_bytes)
     job.emit(Checking(SPEED, 1))
-    return ExtensionReport(measures | skills, answers, extension.unseen)
+    return ExtensionReport(measures | skills, answers, extension.unseen, extension.sure)
 
 
 def _own_replies(base: Candidate, job: Job) -> list[str]:
@@ -135,18 +154,21 @@ def _skills(
 ) -> tuple[dict[str, Measure], list[Answer]]:
     """The sentences to copy come from `texts`. Only a chat model is expected to stop."""
     groups = {"copying": probes.copying(texts, PROBES, chat), "recall": probes.recall(PROBES, chat)}
-    groups = {name: group for name, group in groups.items() if group}
-    short = probes.SHORT_QUESTIONS if chat else []
-    questions = [probe.prompt for group in groups.values() for probe in group] + short
-    before, after = (candidate.answers(questions, chat, job) for candidate in both)
-    measures = {}
-    if chat:
-        old, new = (fmean(said[question].finished for question in questions) for said in (before, after))
-        measures["stopping"] = Measure(old, new, len(questions))
+    groups["stopping"] = [probes.Probe(question, "") for question in probes.SHORT_QUESTIONS if chat]
+
+    def put(candidate: Candidate, group: list[probes.Probe]) -> tuple[float, str]:
+        """Its mean score, and its first answer."""
+        encode = candidate.encoding.prompt if chat else candidate.encoding.opening
+        said = candidate.answers([encode(probe.prompt) for probe in group], ANSWER_TOKENS, job)
+        pairs = zip(group, said, strict=True)
+        return fmean(
+            probe.score(each.text) if probe.wanted else each.finished for probe, each in pairs
+        ), said[0].text
+
+    measures, answers = {}, []
     for name, group in groups.items():
-        old, new = (
-            fmean(probe.score(said[probe.prompt].text) for probe in group) for said in (before, after)
-        )
-        measures[name] = Measure(old, new, len(group))
-    shown = [group[0].prompt for group in groups.values()] + short[:2]
-    return measures, [Answer(question, before[question].text, after[question].text) for question in shown]
+        if group and (old := put(both[0], group))[0] >= MIN_SKILL:
+            new = put(both[1], group)
+            measures[name] = Measure(old[0], new[0], len(group))
+            answers.append(Answer(group[0].prompt, old[1], new[1]))
+    return measures, answers

@@ -21,6 +21,10 @@ class Encoding:
     writes: BaseTokenizer
     parts: Mapping[int, Sequence[int]]  # of each phrase that the model can also write as its parts
 
+    @classmethod
+    def of(cls, tokenizer: BaseTokenizer) -> "Encoding":
+        return cls(tokenizer, writer_of(tokenizer), unread_parts(tokenizer))
+
     @property
     def write_only(self) -> bool:
         return self.prompts is not self.writes
@@ -62,10 +66,9 @@ class Encoding:
 
 def encodings(extension: Extension) -> tuple[Encoding, Encoding]:
     """The base's, which may be write-only itself, and the extended model's."""
-    base, tokenizer, writer = extension.base, extension.tokenizer, writer_of(extension.base)
-    earlier = unread_parts(base)
-    latest = {id: spelled(parts, earlier) for id, parts in extension.parts.items()}
-    return Encoding(base, writer, earlier), Encoding(tokenizer, extension.with_phrases, earlier | latest)
+    base = Encoding.of(extension.base)
+    latest = {id: spelled(parts, base.parts) for id, parts in extension.parts.items()}
+    return base, Encoding(extension.tokenizer, extension.with_phrases, {**base.parts, **latest})
 
 
 def spelled(ids: Sequence[int], parts: Mapping[int, Sequence[int]]) -> list[int]:

@@ -8,19 +8,21 @@ from contextlib import contextmanager
 import torch
 from xxhash import xxh3_64_hexdigest
 
-from ion_engine.building.extending.extension import Extension
+from ion_engine.building.extending.extension import Extender, Extension, split
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.models.checkpoints import Checkpoint
 from ion_engine.models.loading import Model, load_model
 from ion_engine.models.tuning import batches, checking, embeddings, saving
+from ion_engine.models.tuning.certainty import Certainty
 from ion_engine.models.tuning.distilling import Distiller
 from ion_engine.models.tuning.examples import Encoding, encodings
 from ion_engine.models.tuning.plan import ExtendedModel, ModelPlan
-from ion_engine.models.tuning.replies import Replier
+from ion_engine.models.tuning.replies import answered
 from ion_engine.models.tuning.row_descent import RowDescent
+from ion_engine.models.tuning.texts import is_mostly_replies
 from ion_engine.models.tuning.training import learning
-from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.events import Job, Scoring
+from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.events import Job, Notice, Scoring
 from ion_engine.runtime.output import output_folder
 
 
@@ -29,7 +31,6 @@ class ModelWriter:
 
     def __init__(self, plan: ModelPlan, job: Job) -> None:
         self.plan, self.job = plan, job
-        self.replier: Replier | None = None  # if a chat model is tuned
 
     @contextmanager
     def started(self, tokenizer: BaseTokenizer, sample: Sequence[str]) -> Iterator["ModelWriter"]:
@@ -50,22 +51,34 @@ class ModelWriter:
                 plan.directory, plan.result, inputs=plan.inputs, force=plan.force, resume=key
             ) as output:
                 self.draft, self.work = output
+                self.sample, self.encoding = sample, Encoding.of(tokenizer)
                 if plan.budget and tokenizer.chat_template:
-                    self.replier = Replier(
-                        self.teacher, tokenizer, plan.budget, self.seed, self.work, self.job
+                    path = self.work / "answered.json"
+                    self.sample = answered(
+                        sample, self.teacher, self.encoding, plan.budget, self.seed, path, self.job
                     )
                 yield self
         except torch.OutOfMemoryError:
-            fix = (" Try ", Setting("weights", "rows"), ".") if plan.weights != "rows" else ()
-            raise IonError(f"The GPU has too little memory for {plan.source}.", *fix) from None
+            raise IonError(f"The GPU has too little memory for {plan.source}.") from None
+
+    def extend(self, extender: Extender) -> Extension:
+        """Choose the phrases. For the replies of a write-only model, only those that the base is sure of."""
+        if extender.write_only and extender.base.chat_template and is_mostly_replies(self.sample):
+            training, _ = split(self.sample, write_only=True)
+            rows = batches.sample_rows(self.teacher, self.encoding, training, batches.SAMPLED_REPLIES)
+            extender.is_sure_of = Certainty(self.teacher, rows, self.job).is_sure_of
+        return extender.extend(self.sample, self.job)
 
     def write(self, extension: Extension, other: Sequence[str] = ()) -> ExtendedModel:
         """Grow the student to fit `extension`, tune it, save it and compare it with the base."""
         plan, teacher, job = self.plan, self.teacher, self.job
-        for text in extension.training if self.replier else ():  # now, and not an hour into tuning
-            if reason := getattr(text, "untrainable", None):
-                raise IonError(reason)
         saving.check_auto_tokenizer(extension, teacher, self.base_folder)
+        if plan.budget:
+            for text in extension.training:  # now, and not an hour into tuning
+                if extension.base.chat_template and (reason := getattr(text, "untrainable", None)):
+                    raise IonError(reason)
+            counts = f"{extension.tokens_after:,} tokens in place of {extension.tokens_before:,}"
+            job.emit(Notice(f"With its {extension.added:,} phrases, held-out text takes {counts}."))
         scored, (before, after) = checking.held_out_texts(extension), encodings(extension)
 
         def score(stage: str, model: Model, encoding: Encoding) -> float:
@@ -75,22 +88,27 @@ class ModelWriter:
             return bits
 
         base = score("base", teacher, before)
-        own = self.replier.own_replies(extension.training) if self.replier else []
-        head = embeddings.measure_head(teacher, batches.sample_rows(teacher, extension, own))
-        keep_old = plan.weights == "rows"
+        head = embeddings.measure_head(
+            teacher, batches.sample_rows(teacher, before, extension.training, batches.SAMPLED_ROWS)
+        )
         if not plan.resume:
-            embeddings.grow(self.student, extension, head, keep_tied=plan.keep_tied, keep_old=keep_old)
+            embeddings.grow(self.student, extension, head, keep_tied=plan.keep_tied)
         untuned = score("before" if plan.resume else "untuned", self.student, after)
         sizes = teacher.num_parameters(), self.student.num_parameters()
         tuned = status = report = None
         if plan.budget:
             # A run with other phrases has its own checkpoint.
             checkpoint = Checkpoint(self.work / f"{_digest(extension.parts, extension.write_only)}.pt", job)
-            steps = batches.steps_of(self.student, extension, own, self.seed)
-            rows = RowDescent(self.student, extension.parts, head, keep_old)
-            with learning(rows, Distiller(teacher, extension.parts, plan.adapt), plan.weights) as learner:
+            steps = batches.steps_of(self.student, extension, self.seed)
+            rows = RowDescent(self.student, extension.parts, head)
+            fitted = extension.sure and not rows.tied and not plan.adapt
+            distiller = Distiller(teacher, extension.parts, adapt=plan.adapt, reading_only=fitted)
+            with learning(rows, distiller, plan.weights or ("lora" if extension.sure else "rows")) as learner:
                 status = learner.tune(steps, plan.budget, checkpoint, job)
             del steps, rows, learner  # they hold the student, whose memory is needed below
+            if fitted:
+                sample = batches.sample_rows(teacher, after, extension.training, batches.SAMPLED_REPLIES)
+                embeddings.fit_output_rows(self.student, extension.parts, sample, head, job)
         self._save(extension)
         if plan.budget:  # what is checked is what was written
             written, _ = load_model(str(self.draft), plan.device)

@@ -10,7 +10,7 @@ from ion_engine.building.extending.folder import TOKENIZER, Record, refuse_base
 from ion_engine.building.extending.texts import sampled
 from ion_engine.interface.pretrained import MODEL_FILE
 from ion_engine.models.tuning.budget import TuningBudget
-from ion_engine.models.tuning.plan import DEFAULT_WEIGHTS, Extended, ExtendedModel, ModelPlan
+from ion_engine.models.tuning.plan import Extended, ExtendedModel, ModelPlan
 from ion_engine.models.tuning.report import ExtensionReport
 from ion_engine.models.tuning.texts import as_prompts
 from ion_engine.runtime.errors import IonError, Setting
@@ -22,8 +22,8 @@ from ion_engine.tokenizer.tokenizer import Tokenizer
 
 def model_source(base: StrPath) -> str:
     """The folder or Hub name of the model that goes with the tokenizer `base`. Raises if none can be run."""
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise IonError("A model needs torch and transformers: install ion with its `train` extra.")
+    if not all(map(find_spec, ("torch", "transformers", "peft"))):
+        raise IonError("A model needs torch, transformers and peft: install ion with its `train` extra.")
     source = os.path.expanduser(base)
     source = os.path.dirname(os.path.abspath(source)) if os.path.isfile(source) else source
     if os.path.isdir(source) and not Path(source, MODEL_FILE).is_file():
@@ -56,8 +56,8 @@ def write_extension(
 ) -> Extended:
     """Do what `ion extend` does: choose phrases from `texts`, and write the tokenizer to `directory`.
 
-    With `tune` ("20m", "2M-tokens" or seconds) or `untuned`, write the model too. `write_only` and
-    `keep_digits` are then true by default. After a kill or a cancellation, the same call resumes.
+    With `tune` ("20m", "2M-tokens" or seconds) or `untuned`, write the model too. `write_only` is
+    then true by default. After a kill or a cancellation, the same call resumes.
     With `resume`, the finished model in `directory` is tuned further. With `prompts`, each text is a user's
     prompt, which the base answers. `other` is text of another kind, for the report.
     `device` is such as "cpu" or "cuda:1", and by default the GPU if there is one.
@@ -78,8 +78,8 @@ def write_extension(
         )
 
     tokenizer = open_base(base, job)
-    default = has_model and not isinstance(tokenizer, Tokenizer)
-    write_only, keep_digits = (default if each is None else each for each in (write_only, keep_digits))
+    if write_only is None:
+        write_only = has_model and not isinstance(tokenizer, Tokenizer)
     extender = Extender(tokenizer, texts, add, write_only, keep_digits, exclude, threads)
     if not has_model:
         refuse_base(directory, tokenizer.name)
@@ -94,7 +94,7 @@ def write_extension(
         model_source(base),
         Path(directory),
         budget,
-        weights or DEFAULT_WEIGHTS,
+        weights,
         adapt,
         keep_tied,
         force,
@@ -111,9 +111,8 @@ def write_extension(
     from ion_engine.models.tuning.growing import ModelWriter
 
     with ModelWriter(plan, job).started(tokenizer, sample) as writer:
-        answered = writer.replier.answered(sample) if writer.replier else sample
         extension = (
-            Extension.saved(directory, tokenizer, answered) if resume else extender.extend(answered, job)
+            Extension.saved(directory, tokenizer, writer.sample) if resume else writer.extend(extender)
         )
         return Extended(extension, writer.write(extension, others))
 
@@ -140,7 +139,7 @@ def extend_model(
         model_source(model),
         Path(directory),
         budget,
-        weights or DEFAULT_WEIGHTS,
+        weights,
         adapt,
         keep_tied,
         force,
@@ -170,11 +169,7 @@ def check_extension(
     corpus splits in another way, so the report is then not `unseen`.
     """
     job, record = Job(progress, cancel), Record.read(Path(directory))
-    base = base or record.base
-    if not base:
-        raise IonError(
-            f"{directory} is from an earlier ion, and does not say what its base is: name the base."
-        )
+    base = base or record.base_of(Path(directory))
     sources = model_source(base), model_source(directory)
     extension = Extension.saved(directory, open_base(base, job), [] if texts is None else sampled(texts, job))
     others = [] if other is None else sampled(other, Job(cancel=cancel))

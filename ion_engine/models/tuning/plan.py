@@ -1,7 +1,6 @@
 """What is to be done with a model, and what came of it."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +13,6 @@ from ion_engine.runtime.events import Tuning
 from ion_engine.runtime.output import Result, check_folder
 
 WEIGHTS = ("rows", "lora", "all")
-DEFAULT_WEIGHTS = "rows"
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class ModelPlan:
     source: str
     directory: Path
     budget: TuningBudget | None
-    weights: str
+    weights: str | None
     adapt: bool
     keep_tied: bool
     force: bool
@@ -54,10 +52,8 @@ class ModelPlan:
     resume: bool = False
 
     def __post_init__(self) -> None:
-        if self.weights not in WEIGHTS:
+        if self.weights and self.weights not in WEIGHTS:
             raise IonError(Setting("weights"), f" is rows, lora or all, not {self.weights!r:.40}.")
-        if self.budget and self.weights == "lora" and not find_spec("peft"):
-            raise IonError("Tuning needs peft: install ion with its `train` extra.")
         refuse_base(self.directory, self.source)
         check_folder(self.directory, self.result, inputs=self.inputs, force=self.force)
 

@@ -41,6 +41,18 @@ SHORT_QUESTIONS = [
     "How many days are in a week?",
     "What colour is a ripe banana?",
     "Thank you, that is all for today.",
+    "What is the opposite of cold?",
+    "Name one planet.",
+    "Is ice hot? Answer yes or no.",
+    "How many legs does a dog have?",
+    "Which month comes after March?",
+    "What is half of ten?",
+    "Which language is spoken in Brazil?",
+    "Give one word that rhymes with cat.",
+    "Which animal says moo?",
+    "What is the first letter of the alphabet?",
+    "In which direction does the sun rise?",
+    "Good morning!",
 ]
 # A statement, the question about it, and how a model that does not chat would go on.
 _FACTS = [
@@ -54,6 +66,8 @@ _sentence = re.compile(r"(?<![^\s])[A-Z][^.!?\n]{50,130}[.!?](?![^\s])")
 
 
 class Probe(NamedTuple):
+    """If nothing is `wanted`, the answer need only end."""
+
     prompt: str
     wanted: str
 

@@ -1,5 +1,6 @@
 """Writing an extended model's folder, with every tensor and file that its base has."""
 
+import re
 import shutil
 from fnmatch import fnmatch
 from pathlib import Path
@@ -12,7 +13,7 @@ from transformers import AutoTokenizer
 from transformers.modeling_utils import load_state_dict
 
 from ion_engine.building.extending.extension import Extension
-from ion_engine.building.extending.folder import OTHER_TOKENIZER_FILES
+from ion_engine.building.extending.folder import OTHER_TOKENIZER_FILES, Record
 from ion_engine.interface.pretrained import MODEL_FILE, MORE_TEMPLATES, renew_template
 from ion_engine.models.loading import Model, loading_quietly, without_progress_bars
 from ion_engine.models.tuning.texts import spread
@@ -21,6 +22,14 @@ from ion_engine.runtime.errors import IonError, Setting
 # The base's weights and vocabulary in other formats, which would be stale.
 _WEIGHTS = "*.safetensors *.bin *.index.json *.pt *.pth *.ckpt *.h5 *.msgpack *.ot *.onnx* *.tflite *.gguf"
 _NOT_COPIED = (*_WEIGHTS.split(), *OTHER_TOKENIZER_FILES, "tokenizer.model*", "*.tiktoken", ".*")
+CARD = "README.md"
+_CARD_TEXT = """---
+{licence}tags: [ion]
+---
+This is `{base}` with more tokens, which `ion extend` added for common phrases.
+It does not always write what its base does, so figures that were measured on the base do not hold for it.
+The base's licence applies.
+"""
 
 
 def local_folder(source: str) -> Path:
@@ -76,6 +85,10 @@ def save(model: Model, extension: Extension, base: Path, draft: Path) -> None:
     renew_template(extension.tokenizer, draft, base)
     if (base / MORE_TEMPLATES).is_dir():
         shutil.copytree(base / MORE_TEMPLATES, draft / MORE_TEMPLATES, copy_function=shutil.copyfile)
+    # The base's model card describes another model, so only its licence is kept.
+    card = (base / CARD).read_text("utf-8-sig", "replace") if (base / CARD).is_file() else ""
+    licence = "".join(re.findall(r"^license\w*: .+\n", card, re.MULTILINE))
+    (draft / CARD).write_text(_CARD_TEXT.format(licence=licence, base=Record.read(draft).base), "utf-8")
     for file in base.iterdir():
         is_stale = any(fnmatch(file.name, pattern) for pattern in _NOT_COPIED)
         if file.is_file() and not is_stale and not (draft / file.name).exists():

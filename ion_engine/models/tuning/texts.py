@@ -34,6 +34,10 @@ def replies_in(text: str) -> list[int]:
     return [at for at, message in enumerate(getattr(text, "messages", ())) if at and is_reply(message)]
 
 
+def is_mostly_replies(texts: Sequence[str]) -> bool:
+    return 2 * sum(1 for text in texts if replies_in(text)) > len(texts)
+
+
 def spread(texts: Sequence[str], characters: int, *, replies_only: bool = False) -> list[str]:
     """About that many characters in short passages, from all over `texts`."""
     cut = [block for text in passages(texts, replies_only=replies_only) for block in blocks(text, _PASSAGE)]

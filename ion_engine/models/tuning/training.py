@@ -20,6 +20,9 @@ from ion_engine.runtime.events import Job, Notice, Tuning
 
 WARM_UP_STEPS = 5
 RATES = {"lora": 3e-4, "all": 5e-5}  # Adam's
+# A task has few phrases, each of which is in most steps, so there Adam trains the input rows too.
+TASK_ROW_RATE = 0.06  # as a share of the size of their values
+TASK_SPEED_UP = 4  # of `RATES`
 LORA_RANK = 16
 _LOGITS = 2**27  # computed at once in 16 GB. The loss holds about six arrays of them, in float32.
 _WIDEST = 64  # with a vocabulary under this many times the width, the layers take more memory than the logits
@@ -34,11 +37,8 @@ def learning(rows: RowDescent, distiller: Distiller, weights: str) -> Iterator["
     model = rows.model
     if weights == "all":
         model.requires_grad_()
-    else:
-        _share_frozen(model, distiller.teacher)
-    if (
-        model.device.type == "cpu"
-    ):  # fused attention has a slow backward pass: a step is a third shorter without
+    if model.device.type == "cpu":
+        # Fused attention has a slow backward pass there: a step is a third shorter without.
         model.set_attn_implementation("eager")
     with rows.standing_in(), _with_lora(model) if weights == "lora" else nullcontext():
         yield Learner(rows, distiller, RATES.get(weights, 0))
@@ -48,9 +48,13 @@ class Learner:
     """The new rows under `RowDescent`, and any other weights that learn under Adam, at `rate`."""
 
     def __init__(self, rows: RowDescent, distiller: Distiller, rate: float) -> None:
-        self.model, self.rows, self.distiller, self.rate = rows.model, rows, distiller, rate
+        self.model, self.rows, self.distiller = rows.model, rows, distiller
         self.others = [weight for weight in self.model.parameters() if weight.requires_grad]
-        self.adam = torch.optim.Adam([{"params": self.others}], betas=(0.9, 0.99), fused=True)
+        groups = [{"params": self.others, "peak": rate}]
+        if distiller.reading_only:
+            groups[0]["peak"] = TASK_SPEED_UP * rate
+            groups.append({"params": [rows.inputs], "peak": TASK_ROW_RATE * rows.inputs.std().item()})
+        self.adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
         self.weights = [rows.inputs, rows.outputs, rows.squares, rows.moments, *self.others]
         size, width = self.model.get_output_embeddings().weight.shape
         self.at_once = int(_LOGITS * memory_of(self.model.device) / 16e9) // max(size, _WIDEST * width)
@@ -97,9 +101,12 @@ class Learner:
                 raise IonError("Tuning stopped, as the model's loss is no longer a number.")
             loss.backward()
             total += loss.item()
-        self.rows.step(scale)
+        if not self.distiller.reading_only:
+            self.rows.step(scale)
+        self.rows.states.clear()
         torch.nn.utils.clip_grad_norm_(self.others, 1)
-        self.adam.param_groups[0]["lr"] = scale * self.rate
+        for group in self.adam.param_groups:
+            group["lr"] = scale * group["peak"]
         self.adam.step()
         self.adam.zero_grad()
         return total
@@ -125,13 +132,4 @@ def _with_lora(model: Model) -> Iterator[None]:
     # peft would copy each adapter's input to float32, only for mixed precision to copy it back.
     with disable_input_dtype_casting(model):
         yield
-    adapted.merge_and_unload(safe_merge=True)  # into copies, as the teacher may share the weights
-
-
-def _share_frozen(student: Model, teacher: Model) -> None:
-    """Keep one copy of each weight that is the same in both and does not learn."""
-    tables = {student.get_input_embeddings().weight, student.get_output_embeddings().weight}
-    originals = dict(teacher.named_parameters())
-    for name, weight in student.named_parameters():
-        if weight not in tables and name in originals and weight.equal(originals[name]):
-            weight.data = originals[name].data
+    adapted.merge_and_unload(safe_merge=True)

@@ -49,9 +49,10 @@ def make_quick(monkeypatch):
             "PROBES": 4,
             "ANSWER_TOKENS": 4,
             "REPLY_TOKENS": 4,
+            "TASK_TOKENS": 12,
         },
         batches: {"SAMPLED_ROWS": 6},
-        replies: {"_CPU_TOKENS": 12, "_QUESTION_TOKENS": 3},
+        replies: {"_CPU_TOKENS": 12},
     }.items():
         for name, size in sizes.items():
             monkeypatch.setattr(module, name, size)

@@ -13,7 +13,7 @@ from ion_tui.cli import ion
 from tests.engine.support import styles
 from tests.engine.support.tiny_models import make_quick, with_model
 
-GUIDE = Path(__file__).parents[3] / "docs/guide-extend.md"
+GUIDE = Path(__file__).parents[3] / "docs/extend.md"
 
 
 @pytest.fixture(autouse=True)
@@ -28,9 +28,10 @@ def run(*arguments):
 
 
 def test_extend_writes_a_folder_and_reports_the_saving():
-    result = run("--add", "30", "--keep-digits", "-o", "[out]")
+    result = run("--add", "30", "-o", "[out]")
     assert result.stdout.startswith("Wrote [out]: 530 tokens\n30 tokens added;"), result.output
     assert "Tokens on held-out text" in result.stdout and "With digits merged" in result.stdout
+    assert "For a tuned model" in result.stdout
     assert load("[out]").chat_template == styles.TEMPLATE
 
 
@@ -46,7 +47,6 @@ def test_a_few_hundred_bytes_get_no_percentage(prose):
         (["-o", "corpus.txt"], True, "a folder is needed"),
         (["--untuned"], True, "has no config.json"),
         (["--untuned"], False, "`train` extra"),
-        (["--model"], True, "or --untuned"),
         (["--tune", "20"], True, "not a time"),
         (["--tune", "0m"], True, "not a time"),
         (["--tune", "1m", "--untuned"], True, "--tune or --untuned, not both"),
@@ -90,13 +90,32 @@ def test_the_verdict_decides_the_status(bits, copying, status, verdict, monkeypa
     assert "[/bold]" in result.stdout and "[red]" in result.stdout and "\x1b" not in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("agreement", "shown"),
+    [
+        ((0.97, 100), "Fit to ship"),
+        ((0.7, 100), "Do not ship"),
+        ((1, 5), "Nothing here"),
+        (None, "Nothing here"),
+    ],
+)
+def test_a_task_model_is_fit_only_if_it_gives_the_bases_replies(agreement, shown, monkeypatch):
+    measures = {"held_out": Measure(0.0001, 0.003, 5000), "copying": Measure(0.8, 0.8, 40)}
+    measures |= {"agreement": Measure(1, *agreement)} if agreement else {}
+    monkeypatch.setattr(job, "check_extension", lambda *_, **__: ExtensionReport(measures, [], for_task=True))
+    output = CliRunner().invoke(ion, ["extend", "--check", "out"]).stdout
+    assert (
+        shown in output and "+0.003" in output and output.index("same reply") < output.index("bits per byte")
+    )
+
+
 @pytest.mark.training
 def test_the_guides_commands_run_and_an_interruption_says_how_to_resume(monkeypatch):
     make_quick(monkeypatch)
     from ion_engine.models.tuning import checking
 
     with_model(Path("base"))
-    text = GUIDE.read_text("utf-8").replace("HuggingFaceTB/SmolLM2-135M-Instruct", "base")
+    text = GUIDE.read_text("utf-8").replace("my_model/ chats.jsonl", "base corpus.txt")
     text = re.sub(r"--tune \S+", "--tune 1k-tokens --add 20", text).replace("--add 20 --resume", "--resume")
     commands = [shlex.split(line, comments=True) for line in re.findall(r"^ion (.*)", text, re.M)]
 
@@ -109,5 +128,5 @@ def test_the_guides_commands_run_and_an_interruption_says_how_to_resume(monkeypa
     results = [CliRunner().invoke(ion, command) for command in commands]
     assert len(results) == 3 and "Resuming after" in results[0].stderr
     for result in results:
-        assert "recalling a number" in result.stdout, result.output
+        assert "bits per byte on held-out text" in result.stdout, result.output
         assert result.exit_code == 3 * ("Do not ship" in result.stdout)

@@ -94,6 +94,8 @@ def test_a_write_only_tokenizer_gives_the_base_ids_and_decodes_phrases(style, tm
         assert stock.encode(text).ids == style().encode(text).ids
     written = extension.with_phrases.encode(CORPUS[0])
     assert stock.decode(written) == CORPUS[0] and len(written) < 0.9 * len(saved.encode(CORPUS[0]))
+    # Ollama looks each word up before it merges, and would find a phrase of one word in a prompt.
+    assert all(len(PublishedBPE(extension.base).words(phrase)) > 1 for phrase in phrases)
     assert load(tmp_path / "phrases").encode(CORPUS[0]) == written == writer_of(saved).encode(CORPUS[0])
     assert all(writer_of(each) is each for each in (extension.base, load(tmp_path / "phrases")))
 
@@ -211,11 +213,16 @@ def test_transformers_loads_the_folder_with_its_chat_template_and_it_streams(tmp
 
 def test_keep_digits_leaves_numbers_alone_and_counts_the_cost():
     corpus = [text.replace("going to", "in 1987") for text in CORPUS]
-    free, kept = (extend(opened(styles.smol_style()), corpus, add=50, keep_digits=on) for on in (False, True))
+    free, kept = (extend(opened(styles.smol_style()), corpus, add=50, keep_digits=on) for on in (False, None))
     spelled = ["".join(each.tokenizer.decode(list(each.parts))) for each in (free, kept)]
     assert "1987" in spelled[0] and not re.search(r"\d", spelled[1])
     assert (free.tokens_with_digits, kept.tokens_with_digits) == (None, free.tokens_after)
     assert kept.tokens_after > free.tokens_after
+
+
+def test_a_tokenizer_that_reads_phrases_tells_what_a_write_only_one_would_save():
+    written = extend(opened(styles.smol_style()), CORPUS, add=150, write_only=True)
+    assert extended(styles.smol_style)[0].tokens_write_only == written.tokens_after
 
 
 def test_an_extended_tokenizer_can_be_extended_again():

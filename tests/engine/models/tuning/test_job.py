@@ -59,7 +59,8 @@ def extension(base):
     ("style", "model", "options"),
     [
         (styles.smol_style, {"tie_word_embeddings": True, "dtype": "bfloat16"}, {}),
-        (styles.gpt2_style, {"kind": "gpt2"}, {"weights": "lora", "keep_tied": True}),
+        (styles.gpt2_style, {"kind": "gpt2"}, {"weights": "lora"}),
+        (styles.smol_style, {"tie_word_embeddings": True}, {"keep_tied": True}),
         (styles.llama_style, {"dtype": "float16"}, {"weights": "all"}),
         (styles.mistral_style, {"kind": "gemma", "head_dim": 16}, {"write_only": False}),
         (styles.qwen_style, {"kind": "phi", "spare": 64}, {"weights": "lora"}),
@@ -76,7 +77,10 @@ def test_a_tuned_model_is_better_and_is_what_transformers_loads(style, model, op
     assert (out / "model.safetensors").stat().st_mode == (out / "config.json").stat().st_mode
 
     old, new, size = loaded(base), loaded(out), len(extension.base)
-    assert (is_tied(new), new.dtype) == ("keep_tied" in options, old.dtype)
+    assert (is_tied(new), new.dtype) == (
+        "keep_tied" in options or model.get("kind") in ("gpt2", "gemma"),
+        old.dtype,
+    )
     assert new.num_parameters() == result.parameters_after
     assert len(new.get_input_embeddings().weight) == size + max(40, model.get("spare", 0))
     is_kept = all(new.state_dict()[name][:size].equal(old[:size]) for name, old in old.state_dict().items())
@@ -127,12 +131,12 @@ def test_tuning_resumes_after_a_cancellation_and_from_a_result(base, tmp_path):
 
     further, _ = run("cut", resume=True, adapt=True)
     assert further.tuned < further.untuned == pytest.approx(resumed.tuned)
-    assert check_extension(tmp_path / "cut", texts=CORPUS) == further.report
-    assert "held_out" not in check_extension(tmp_path / "cut").measures
+    assert check_extension(tmp_path / "cut", base, CORPUS) == further.report
+    assert "held_out" not in check_extension(tmp_path / "cut", base).measures
     # Another corpus is split elsewhere, so tuning has read some of its held-out part, and now of the first's.
     changed, _ = write_extension(base, CORPUS[1:], tmp_path / "cut", tune=BUDGET, resume=True)
     assert further.report.unseen and not changed.unseen
-    assert not check_extension(tmp_path / "cut", texts=CORPUS).unseen
+    assert not check_extension(tmp_path / "cut", base, CORPUS).unseen
 
     for options in ({}, {"untuned": True}):
         with pytest.raises(IonError, match="part of the tuned model"):
@@ -144,10 +148,12 @@ def test_tuning_resumes_after_a_cancellation_and_from_a_result(base, tmp_path):
 def test_the_device_that_is_asked_for_is_the_only_one_used(base, tmp_path, monkeypatch):
     pretend_gpu(monkeypatch)
     _, model = write_extension(base, CORPUS, tmp_path / "out", tune=BUDGET, add=5, adapt=True, device="cpu")
-    assert check_extension(tmp_path / "out", texts=CORPUS, device="cpu") == model.report
+    assert check_extension(tmp_path / "out", base, CORPUS, device="cpu") == model.report
 
 
-def test_given_only_prompts_the_base_writes_the_replies(base, tmp_path):
+def test_given_only_prompts_the_base_writes_the_replies(base, tmp_path, monkeypatch):
+    monkeypatch.setattr("ion_engine.models.tuning.certainty.Certainty.is_sure_of", lambda *_: True)
+    monkeypatch.setattr("ion_engine.building.extending.extension.MIN_USES", 0)
     prompts = [f"Zanzibar quagga {number}?" for number in range(150)]
     extension, _ = write_extension(base, prompts, tmp_path / "out", tune="8k-tokens", add=5, prompts=True)
     assert all(
@@ -242,14 +248,14 @@ def test_every_tensor_and_file_of_a_multimodal_model_is_kept(extension, tmp_path
         (base / name).write_text("{}")
     extend_model(extension, base, out, tune="500 tokens")
     new = load_file(out / "model.safetensors")
-    assert old.keys() < new.keys() and any("vision" in name for name in old)
+    assert old.keys() == new.keys() and any("vision" in name for name in old)
     assert all(new[name].equal(old[name]) for name in old if "language_model" not in name)
     assert {"preprocessor_config.json", "LICENSE", "chat_template.jinja"} <= {
         file.name for file in out.iterdir()
     }
     assert not (out / "vocab.json").exists()
     model = Gemma3ForConditionalGeneration.from_pretrained(out)
-    assert model.lm_head.weight.equal(next(each for name, each in new.items() if "lm_head" in name))
+    assert model.lm_head.weight is model.get_input_embeddings().weight
 
 
 def test_an_unused_tensor_of_an_old_checkpoint_is_kept(base, extension, tmp_path):

@@ -1,0 +1,35 @@
+"""Finding the phrases that a model is sure of, so that no token hides one of its decisions."""
+
+import re
+from collections.abc import Sequence
+
+import torch
+
+from ion_engine.models.loading import Model
+from ion_engine.models.scoring import Row, predictions
+from ion_engine.runtime.events import Job
+
+SURE = 0.9  # the probability of a phrase's least likely token, on average over the places where it matches
+MIN_MATCHES = 5  # fewer show nothing
+
+
+class Certainty:
+    """`rows` are replies after their prompts, in the model's ids.
+
+    Each reply is scored after the prompt of another. The model is then still sure of fixed text, such as the
+    keys of a JSON object, but no longer of what it copies or infers from the prompt, such as a name.
+    """
+
+    def __init__(self, model: Model, rows: Sequence[Row], job: Job) -> None:
+        swapped = [Row(rows[at - 1].given, row.scored) for at, row in enumerate(rows)]
+        self._chances: list[float] = []
+        ids: list[int] = []
+        for row, logits, _ in predictions(model, swapped, job):
+            self._chances += logits.softmax(-1)[torch.arange(len(logits)), row.scored].tolist()
+            ids += row.scored
+        self._text = "".join(map(chr, ids))  # one character for each id, so that a regex finds runs of them
+
+    def is_sure_of(self, parts: Sequence[int]) -> bool:
+        matches = re.finditer(re.escape("".join(map(chr, parts))), self._text)
+        least = [min(self._chances[match.start() : match.end()]) for match in matches]
+        return len(least) >= MIN_MATCHES and sum(least) >= SURE * len(least)
