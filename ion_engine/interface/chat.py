@@ -6,11 +6,16 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ion_engine.interface.escaping import THINK_CLOSING, THINK_OPENING, Escaped
 from ion_engine.runtime.errors import IonError, Setting
+from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.text import any_of
+
+BUILT_IN = "chatml"
+MAX_TEMPLATE_BYTES = 2**20
 
 Message = Mapping[str, Any]
 Span = tuple[int, int]
@@ -179,3 +184,23 @@ def _mark_the_end(message: dict[str, Any], key: str, mark: str) -> None:
     for name in REASONING_KEYS if key in REASONING_KEYS else [key]:
         if message.get(name) == text:
             message[name] = text + mark
+
+
+def template_named(name: StrPath) -> str:
+    """The built-in template of that name, or else the text of the Jinja file."""
+    path = Path(__file__).with_name("chatml.jinja") if str(name).lower() == BUILT_IN else name
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_TEMPLATE_BYTES + 1)
+        if len(data) > MAX_TEMPLATE_BYTES:
+            raise IonError(f"{name}: A chat template may have up to {MAX_TEMPLATE_BYTES:,} bytes.")
+        source = data.decode("utf-8-sig").replace("\r\n", "\n")
+    except OSError as error:
+        raise IonError(
+            f"Cannot read the chat template {name}: {error.strerror}. Give {BUILT_IN} or a Jinja file."
+        ) from None
+    except UnicodeDecodeError:
+        raise IonError(f"{name}: A chat template must be saved as UTF-8.") from None
+    if source.lstrip().startswith(('{"', "{\n")):
+        raise IonError(f"{name}: This is JSON: save its chat_template as a Jinja file.")
+    return source

@@ -1,21 +1,16 @@
 """What a chat template writes around a message. It is a program, so made-up conversations are run to see."""
 
 import operator
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ion_engine.interface.chat import ChatTemplate, Message, Rendered, as_blocks
+from ion_engine.interface.chat import ChatTemplate, Message, Rendered, as_blocks, template_named
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import StrPath
-
-BUILT_IN = "chatml"
-MAX_TEMPLATE_BYTES = 2**20
 
 # A template's markers have the first of these shapes that it uses. So beside `<|im_start|>`, a tag such
 # as `<think>` is text, which a message may hold too. Gemma 4's have one bar: `<|turn>` and `<turn|>`.
@@ -46,28 +41,13 @@ def _probe(template: ChatTemplate, *messages: Message, prompt: bool = False) -> 
     raise failure
 
 
-def template_named(name_or_path: StrPath) -> str:
-    """The built-in template of that name, or else the Jinja file, which must render a conversation."""
-    name = os.fspath(name_or_path)
+def usable_template(name_or_path: StrPath) -> str:
+    """`template_named`, if that renders a conversation."""
+    source = template_named(name_or_path)
     try:
-        with open(
-            Path(__file__).with_name("chatml.jinja") if name.lower() == BUILT_IN else name, "rb"
-        ) as file:
-            data = file.read(MAX_TEMPLATE_BYTES + 1)
-        if len(data) > MAX_TEMPLATE_BYTES:
-            raise IonError(f"A chat template may have up to {MAX_TEMPLATE_BYTES:,} bytes.")
-        source = data.decode("utf-8-sig").replace("\r\n", "\n")
-        if source.lstrip().startswith(('{"', "{\n")):
-            raise IonError("This is JSON: save its chat_template as a Jinja file.")
         _probe(ChatTemplate(source, _NO_ROLES), _QUESTION, _ANSWER)
-    except OSError as error:
-        raise IonError(
-            f"Cannot read the chat template {name}: {error.strerror}. Give {BUILT_IN} or a Jinja file."
-        ) from None
-    except UnicodeDecodeError:
-        raise IonError(f"{name}: A chat template must be saved as UTF-8.") from None
     except IonError as error:
-        raise IonError(f"{name}: {error}") from None
+        raise IonError(f"{name_or_path}: {error}") from None
     return source
 
 

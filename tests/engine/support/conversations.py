@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from ion_engine.interface.probing import template_named
+from ion_engine.interface.chat import template_named
 from tests.engine.support.byte_tokens import of_strings
 
 CHATML = template_named("chatml")
