@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, chain, pairwise
+from itertools import chain
 from typing import TYPE_CHECKING, cast
 
 from ion_engine.corpus import Corpus
@@ -182,7 +182,7 @@ def _verify(tokenizer: Tokenizer, written: Tokenizer, texts: Iterable[str], job:
         job.emit(
             Notice(
                 f"Send llama.cpp ids, not text: it would give other ids for "
-                f"{_differing_share(tokenizer, written, measured):.1%} of the tokens of "
+                f"{_differing_share(plain_at_first(tokenizer), written, measured):.1%} of the tokens of "
                 f"{'your text' if first else 'the English sample'}."
             )
         )
@@ -191,14 +191,9 @@ def _verify(tokenizer: Tokenizer, written: Tokenizer, texts: Iterable[str], job:
 
 def _differing_share(tokenizer: Tokenizer, other: Tokenizer, texts: list[str]) -> float:
     """The share of the tokens of `tokenizer` that `other` does not give at the same place."""
-
-    def spans(each: Tokenizer, text: str) -> set[tuple[int, int]]:
-        lengths = (len(each.vocabulary.pieces[id]) for id in each.codec.encode(text))
-        return set(pairwise(accumulate(lengths, initial=0)))
-
     differing = total = 0
     for text in texts:
-        ours = spans(tokenizer, text)
-        differing += len(ours - spans(other, text))
+        ours, theirs = (set(zip(*each._located(text), strict=True)) for each in (tokenizer, other))
+        differing += len(ours - theirs)
         total += len(ours)
     return differing / max(total, 1)

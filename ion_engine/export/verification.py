@@ -14,7 +14,7 @@ from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
 SAMPLED_TOKENS = 4_000
-_PLAIN_CHARACTERS = 2**20  # several times the sample, so that an export alone waits for no kernel to compile
+_PLAIN_CHARACTERS = 2**19  # more than the sample has, so that an export alone waits for no kernel to compile
 _PART = 2**14  # characters; `tokenizers` takes over a hundred bytes of memory for each
 _TASKS_PER_THREAD = 16  # between two looks at the cancel check
 

@@ -336,7 +336,7 @@ class BaseTokenizer(Preferences):
         """Load a folder, a file or a Hub name. `preferences` set attributes, such as `padding_side`."""
         from ion_engine.families.loading.sources import load
 
-        tokenizer = load(source)
+        tokenizer: Any = load(source)
         if not cls._loads(tokenizer):
             raise IonError(
                 f"{os.fspath(source)} holds a {type(tokenizer).__name__}, not a {cls.__name__}: "
