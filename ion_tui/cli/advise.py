@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Recommend a vocabulary size for a model and a corpus.
 
-    It builds a tokenizer at each size, and estimates what training your model with it would cost and how
+    It cuts one build down to each size, and estimates what training your model with it would cost and how
     many of its tokens would be too rare to learn. It trains no model: `ion trial` does.
     """
     from rich.text import Text
