@@ -49,11 +49,12 @@ class Batch:
 
     @classmethod
     def of_column(cls, column: Any) -> "Batch | None":
-        """A column of Arrow's type `string`; or `None` if a text in it is null, empty or very long."""
+        """An Arrow column of strings; or `None` if a text in it is null, empty or very long."""
         if column.null_count or not len(column):
             return None
         _, offsets, data = column.buffers()
-        edges = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset).astype(np.int64)
+        edges = np.frombuffer(offsets, np.int32 if column.type == "string" else np.int64)
+        edges = edges[column.offset :][: len(column) + 1].astype(np.int64)
         sizes = np.diff(edges)
         if not sizes.all() or sizes.max() > 4 * pieces.PIECE_LENGTH:
             return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from ion_engine.corpus.batches import texts_in
 from ion_engine.corpus.parts import Group, Options, Part
 from ion_engine.corpus.pieces import Continuation, head
 
@@ -43,7 +44,7 @@ class Limited(Group):
 def limited(members: Iterable[Part], options: Options) -> Iterator[str]:
     samples, sentences = options.max_samples, options.max_sentences
     for texts, counted in chain.from_iterable(member.sections() for member in members):
-        for text in texts:
+        for text in texts_in(texts):
             if samples == 0 and not isinstance(text, Continuation):
                 return
             if samples and counted == "lines":

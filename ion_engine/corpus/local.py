@@ -78,39 +78,35 @@ class File(Part):
         return read(at - size, at)[-length:], read(at, at + size)[:length]
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(section.texts for section in self.sections())
+        return texts_in(self.contents(same_pieces=True))
 
     def contents(self, *, same_pieces: bool = False) -> Contents:
-        if (self.size < batches.BATCH_BYTES and not self.span) or is_archive(self.path):
-            yield from self
-            return
-        span = self.span and self._aligned(*self.span)
-        with open_binary(self.path, span) as stream:
-            as_bytes = not same_pieces and _has_plain_bytes(self.options)
-            yield from self.options.kept(self._read(stream, self.format, span[0] if span else 0, as_bytes))
+        # Small files are left as strings, so that many of them share a batch.
+        as_bytes = not same_pieces and self.size >= batches.BATCH_BYTES and _has_plain_bytes(self.options)
+        return chain.from_iterable(section.texts for section in self.sections(as_bytes))
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self, as_bytes: bool = False) -> Iterator[Section]:
         span = self.span and self._aligned(*self.span)
         with open_binary(self.path, span) as stream:
             if span:
-                yield self._section(stream, self.format, span[0])
+                yield self._section(stream, self.format, span[0], as_bytes)
             elif archives.is_archive(self.name, stream):
                 yield from self._members(stream)
             elif self.stamp or self.format != "text":
-                yield self._section(stream, self.format)
+                yield self._section(stream, self.format, 0, as_bytes)
             else:  # a pipe's first bytes can be seen only now
                 yield self._section(stream, format_of(self.name, stream.peek(), self.options))
 
-    def _section(self, stream: io.BufferedReader, format: Format, start: int = 0) -> Section:
+    def _section(
+        self, stream: io.BufferedReader, format: Format, start: int = 0, as_bytes: bool = False
+    ) -> Section:
         """`stream` begins at the offset `start` in the file."""
-        texts = texts_in(self._read(stream, format, start))
+        texts = self._read(stream, format, start, as_bytes)
         if format != "text":
             return Section(self.options.kept(texts))
         return Section(texts, "documents" if self.options.document_separator else "lines")
 
-    def _read(
-        self, stream: io.BufferedReader, format: Format, start: int, as_bytes: bool = False
-    ) -> Contents:
+    def _read(self, stream: io.BufferedReader, format: Format, start: int, as_bytes: bool) -> Contents:
         name, options, separator = self.name, self.options, self.options.document_separator
         if format == "warc":
             yield from documents.pages(stream, name, options.encoding)
@@ -176,7 +172,7 @@ class File(Part):
                 refuse_pointer(content, name)
                 member = replace(self, path="", name=name)
                 texts, counted = member._section(content, format_of(name, content.peek(), self.options))
-                yield Section(layout.unless_copy(inner, kind, iter(texts)), counted)
+                yield Section(layout.unless_copy(inner, kind, texts_in(texts)), counted)
         skips.finish()
 
     def _aligned(self, start: int, end: int) -> tuple[int, int]:

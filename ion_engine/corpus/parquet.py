@@ -84,11 +84,8 @@ def texts_in(batch: Any, names: Sequence[str], fields: Fields, encoding: str | N
     """The text of each row of an Arrow batch. `names` are all the table's columns, read or not."""
     if batch.schema.names == [fields.plain_key] and str(batch.schema.types[0]) in ("string", "large_string"):
         batch.validate(full=True)
-        column = batch.column(0)
-        whole = column.nbytes < 2**31 and Batch.of_column(
-            column if column.type == "string" else column.cast("string")
-        )
-        return [whole] if whole else [text or "" for text in column.to_pylist()]
+        whole = Batch.of_column(batch.column(0))
+        return [whole] if whole else [text or "" for text in batch.column(0).to_pylist()]
     kinds = {column.name: column.type for column in batch.schema if _holds_json(column.type)}
     media = {name: True for name in names if name in MEDIA_KEYS}  # too large to read, but not to be ignored
 

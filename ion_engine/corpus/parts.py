@@ -58,7 +58,7 @@ class Options:
 class Section(NamedTuple):
     """The texts of one file, and what `max_samples` counts in them. Only documents come in pieces."""
 
-    texts: Iterable[str]
+    texts: Contents
     counted: Literal["records", "lines", "documents"] = "records"
 
 

@@ -87,19 +87,19 @@ def _plain_records(block: bytes, fields: Fields) -> Batch | None:
     before, after = data[breaks - 1 - (data[breaks - 1] == ord("\r"))], data[breaks + 1]
     if len(table) != len(breaks) + 1 or (before != ord("}")).any() or (after != ord("{")).any():
         return None
-    return Batch.of_column(table.column(0).chunk(0)) if table.column(0).num_chunks == 1 else None
+    return Batch.of_column(table.column(0).chunk(0))
 
 
 def _utf8_blocks(stream: io.BufferedReader, fields: Fields) -> Iterator[str | Batch]:
     """JSON Lines in blocks. One with a blank line, a chat or a mistake is read line by line."""
     line = 1
     while block := stream.read(batches.BATCH_BYTES):
-        is_full, begun = len(block) == batches.BATCH_BYTES, len(block) - block.rfind(b"\n") - 1
+        size = len(block)
         block += stream.readline(MAX_RECORD_LENGTH)
-        if len(block) - batches.BATCH_BYTES + begun > MAX_RECORD_LENGTH:
+        if len(block) - size == MAX_RECORD_LENGTH:
             raise _too_long(line + block.count(b"\n", 0, -1))
         # A small file is not worth loading pyarrow for, and a huge record not worth parsing twice.
-        is_usual = (is_full or line > 1) and len(block) < 4 * batches.BATCH_BYTES
+        is_usual = (len(block) > size or line > 1) and len(block) < 4 * batches.BATCH_BYTES
         if is_usual and (batch := _plain_records(block, fields)):
             yield batch
             line += len(batch.ends)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from ion_engine.corpus.batches import texts_in
 from ion_engine.corpus.local import File
 from ion_engine.corpus.parts import Part, Section
 from ion_engine.runtime.errors import IonError
@@ -20,7 +21,7 @@ class Replay(Part):
     def __init__(self, file: File) -> None:
         super().__init__(size=0, stamp="")
         self._name = file.name
-        self._unread = ((counted, text) for texts, counted in file.sections() for text in texts)
+        self._unread = ((counted, text) for texts, counted in file.sections() for text in texts_in(texts))
         self._count = 0
         self._copy = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._copy.close)

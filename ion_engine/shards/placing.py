@@ -2,11 +2,15 @@
 
 import os
 from bisect import bisect_left, bisect_right
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 
+from ion_engine.runtime.events import Job
+from ion_engine.runtime.executors import results
 from ion_engine.runtime.files import explained
 from ion_engine.shards.manifest import Shard
 from ion_engine.shards.spool import ROW, Spool
@@ -25,6 +29,26 @@ class Placer:
     edges: list[int]
     folder: Path
     header: int
+
+    def place(self, shards: list[Shard], pool: Executor, job: Job, *, in_spool_order: bool) -> None:
+        """If the training ids are `in_spool_order`, each part is deleted once they have passed it."""
+        if in_spool_order and self.edges == [0, shards[0].tokens] and not (self.header or shards[0].mask):
+            os.replace(
+                self.spool.path(0, "ids"), self.folder / shards[0].file
+            )  # the one part is the one shard
+            return
+        placed = zip(shards, accumulate((shard.tokens for shard in shards), initial=0), strict=False)
+        tasks = [  # validation first, as it needs every part
+            (shard.split, pool.submit(self.fill, shard, position, offset))
+            for shard, position in sorted(placed, key=lambda each: each[0].split != "val")
+            for offset in range(0, shard.tokens, TASK_IDS)
+        ]
+        deleted = 0
+        for split, task in tasks:
+            [reached] = results([task], job.check)
+            while in_spool_order and split == "train" and deleted < bisect_right(self.edges, reached) - 1:
+                self.spool.path(deleted, "ids").unlink()
+                deleted += 1
 
     def fill(self, shard: Shard, position: int, offset: int) -> int:
         """Write up to `TASK_IDS` ids, from `offset` on, of the shard that begins at `position` in the output.

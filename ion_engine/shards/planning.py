@@ -6,7 +6,6 @@ The rows are in a file that is mapped into memory, so the system need not hold t
 import uuid
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -20,10 +19,10 @@ from ion_engine.runtime.events import UNWATCHED, Job
 from ion_engine.runtime.files import explained
 from ion_engine.runtime.text import to_bytes
 from ion_engine.shards.dividing import Validation
-from ion_engine.shards.layouts import ENDS_DTYPE, Layout, megatron_index
-from ion_engine.shards.manifest import SPLITS, Shard, SplitTotals
+from ion_engine.shards.layouts import ENDS_DTYPE, LAYOUTS, Layout, megatron_index
+from ion_engine.shards.manifest import SPLITS, Manifest, Shard, SplitTotals
 from ion_engine.shards.placing import DOCUMENTS, Placer
-from ion_engine.shards.spool import ROW, ROWS_AT_ONCE, Spool, Summary
+from ion_engine.shards.spool import ROW, Spool, Summary
 
 PLAN_PREFIX = "plan-"
 MAX_SHARDS = 100_000
@@ -33,26 +32,19 @@ class NothingToLearn(IonError):
     """The loss mask would be all zero."""
 
 
-@dataclass(frozen=True)
-class ShardPlan:
-    """The `shards` hold the output end to end. They are in `placer.folder`, with holes for ids and masks."""
-
-    placer: Placer
-    shards: list[Shard]
-    documents: int
-    totals: dict[str, SplitTotals]
-
-
 def make_plan(
     tokenizer: BaseTokenizer,
+    digest: str,
     spool: Spool,
     summaries: list[Summary],
-    layout: Layout,
+    layout_name: str,
     shard_size: int | None,
     validation: Validation,
     shuffle_seed: int | None,
     job: Job = UNWATCHED,
-) -> ShardPlan:
+) -> tuple[Manifest, Placer]:
+    """The shards are made in the placer's folder, without their ids and masks."""
+    layout, marks = LAYOUTS[layout_name], spool.marks
     edges = list(accumulate((each.tokens for each in summaries), initial=0))
     if sum(each.ignored for each in summaries) == (total := edges[-1]):
         raise NothingToLearn(
@@ -70,12 +62,12 @@ def make_plan(
         file.writelines(rows.data for rows in _joined(job.checked(spool.rows(len(summaries)))))
     documents = np.asarray(np.memmap(folder / DOCUMENTS, ROW))
     cut = validation.divide(documents)
-    _set_positions(documents)
+    np.cumsum(documents["length"], out=documents["position"])
 
     # A document that the cut goes through counts in both splits, and stays between them in a shuffle.
     whole = bisect_right(documents["position"], cut)
     is_cut = documents["length"][:whole].sum() < cut
-    size, sizes = documents["text_bytes"][:whole].sum(), documents["text_bytes"].sum()
+    size, sizes = documents["text_bytes"][:whole].sum(), int(documents["text_bytes"].sum())
     size = _bytes_before(cut, tokenizer, spool, edges) if is_cut else size
     counts = [(cut, whole + is_cut, size), (total - cut, len(documents) - whole, sizes - size)]
     totals = {
@@ -86,10 +78,10 @@ def make_plan(
         random = np.random.RandomState(xxh3_64_intdigest(b"%d" % shuffle_seed) % 2**32)
         random.shuffle(documents[:whole])
         random.shuffle(documents[whole + is_cut :])
-        _set_positions(documents)
+        np.cumsum(documents["length"], out=documents["position"])
 
     masks = any(each.has_conversations for each in summaries)
-    is_ambiguous = masks or spool.marks.start == spool.marks.end or any(s.has_inner_marks for s in summaries)
+    is_ambiguous = masks or marks.start == marks.end or any(s.has_inner_marks for s in summaries)
     wanted = {"idx": layout.has_index, "mask": masks, "ends": is_ambiguous}
     shards = [
         shard for name in totals for shard in _shards(name, totals[name].tokens, layout, shard_size, wanted)
@@ -98,9 +90,21 @@ def make_plan(
     for shard, start in job.checked(zip(shards, starts, strict=False)):
         first, last = (bisect_right(documents["position"], at) for at in (start, start + shard.tokens))
         _create(folder, shard, layout, spool.dtype, documents["position"][first:last], start)
-    return ShardPlan(
-        Placer(spool, edges, folder, len(layout.header(spool.dtype.name, 0))), shards, len(documents), totals
+    manifest = Manifest(
+        spool.dtype.name,
+        tokenizer.vocab_size,
+        marks.eos_id,
+        digest,
+        len(documents),
+        sizes,
+        total,
+        layout_name,
+        marks.kind,
+        marks.bos_id,
+        totals,
+        shards,
     )
+    return manifest, Placer(spool, edges, folder, len(manifest.header(shards[0])))
 
 
 def _joined(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
@@ -114,13 +118,6 @@ def _joined(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
             rows[index + 1] = start, length + more, position, *TextHash(*hashed).then(*rest), goes_on
         begun = rows[len(rows) - rows[-1]["goes_on"] :]
         yield rows[~rows["goes_on"]]
-
-
-def _set_positions(documents: np.ndarray) -> None:
-    done = 0
-    for rows in np.split(documents, range(ROWS_AT_ONCE, len(documents), ROWS_AT_ONCE)):
-        rows["position"] = done + np.cumsum(rows["length"])
-        done = rows["position"][-1]
 
 
 def _bytes_before(cut: int, tokenizer: BaseTokenizer, spool: Spool, edges: list[int]) -> int:

@@ -37,7 +37,7 @@ ROW = np.dtype(
     ],
     align=True,
 )
-ROWS_AT_ONCE = 2**18
+_ROWS_AT_ONCE = 2**18
 # "ignored" has a 1 for each id that the model is not to learn. It ends with the part's last conversation.
 _KINDS = ("ids", "rows", "ignored")
 
@@ -47,7 +47,6 @@ class Summary(msgspec.Struct):
 
     tokens: int = 0
     ignored: int = 0
-    text_bytes: int = 0
     has_conversations: bool = False
     has_inner_marks: bool = False
     spelled: dict[str, int] = {}
@@ -87,7 +86,7 @@ class Spool:
         with suppress(OSError, msgspec.DecodeError):
             summary = msgspec.json.decode(self.path(number, "json").read_bytes(), type=Summary)
             if summary.checksums == list(map(file_hash, paths)):
-                progress[number] = summary.text_bytes
+                progress[number] = part.size
                 return summary
         summary = Summary(spelled=(spelled := Counter[str]()))
         pieces = encoder.pieces(part.batches(), goes_on)
@@ -105,10 +104,9 @@ class Spool:
                     summary.has_conversations = True
                 summary.tokens += len(ids)
                 summary.ignored += int(ignored.sum())
-                summary.text_bytes += int(rows["text_bytes"].sum())
                 summary.has_inner_marks |= has_inner_marks
                 spelled.update(found)
-                progress[number] = summary.text_bytes
+                progress[number] += rows["text_bytes"].sum()
                 check()
         summary.checksums = list(map(file_hash, paths))
         with atomic_path(self.path(number, "json"), synced=False) as draft:
@@ -148,7 +146,7 @@ class Spool:
         done = 0
         for part in range(parts):
             with open(self.path(part, "rows"), "rb") as file:
-                while len(rows := np.fromfile(file, ROW, ROWS_AT_ONCE)):
+                while len(rows := np.fromfile(file, ROW, _ROWS_AT_ONCE)):
                     rows["position"] = done + np.cumsum(rows["length"])
                     rows["start"], done = rows["position"] - rows["length"], rows["position"][-1]
                     yield rows

@@ -2,14 +2,12 @@
 
 import os
 import shutil
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import accumulate
 from pathlib import Path
 from threading import Event as Flag
 
@@ -24,13 +22,12 @@ from ion_engine.runtime.executors import executor, results, thread_count
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.folders import DISTRIBUTION
 from ion_engine.runtime.output import Result, output_folder
-from ion_engine.shards import placing
 from ion_engine.shards.dividing import Validation
 from ion_engine.shards.encoding import Encoder
 from ion_engine.shards.layouts import DTYPES, LAYOUTS
 from ion_engine.shards.manifest import MANIFEST, SPLITS, Manifest, fingerprint
 from ion_engine.shards.marks import Marks
-from ion_engine.shards.planning import PLAN_PREFIX, NothingToLearn, ShardPlan, make_plan
+from ion_engine.shards.planning import PLAN_PREFIX, NothingToLearn, make_plan
 from ion_engine.shards.reading import is_whole
 from ion_engine.shards.spelling import spelled_notice
 from ion_engine.shards.spool import LAYOUT_VERSION, Spool, Summary
@@ -91,10 +88,10 @@ def write_shards(
         raise IonError(f"There is no layout {layout!r} of shards. Choose from: {', '.join(LAYOUTS)}.")
     if shard_size is not None and shard_size < 1:
         raise IonError(Setting("shard_size"), f" must be at least 1, not {shard_size}.")
-    options = (LAYOUTS[layout], shard_size, held_out, seed if shuffle else None)
+    options = (layout, shard_size, held_out, seed if shuffle else None)
     marks = Marks.of(tokenizer, document_marks)
     encoder = Encoder(tokenizer, allow_special=allow_special, as_text=as_text)
-    dtype, digest = LAYOUTS[layout].dtype_for(tokenizer.vocab_size), fingerprint(tokenizer)
+    digest = fingerprint(tokenizer)
     watch = InputWatch(corpus)
     parts = encoder.cutter.regrouped(held_out.parts_of(corpus))
     if cluster is not None:
@@ -102,7 +99,7 @@ def write_shards(
     stopped = Flag()
     # Threads must be told to stop. A cluster's tasks cannot share the flag, and end with the connection.
     task = Job(cancel=stopped.is_set) if cluster is None else UNWATCHED
-    spooling = (DTYPES[dtype], marks, held_out.by_hash)
+    spooling = (DTYPES[LAYOUTS[layout].dtype_for(tokenizer.vocab_size)], marks, held_out.by_hash)
     key = _resume_key(encoder, digest, spooling, parts)
 
     with (  # in this order, so that the folder stays locked until the last thread has stopped
@@ -124,32 +121,22 @@ def write_shards(
             if not any(each.tokens for each in summaries):
                 shutil.rmtree(work)
                 raise corpus.empty_error()
-            [plan] = results([pool.submit(make_plan, tokenizer, spool, summaries, *options, task)], job.check)
-            _place(plan, pool, job, in_spool_order=not shuffle)
+            planning = pool.submit(make_plan, tokenizer, digest, spool, summaries, *options, task)
+            [(manifest, placer)] = results([planning], job.check)
+            placer.place(manifest.shards, pool, job, in_spool_order=not shuffle)
         finally:
             stopped.set()
             spool.progress.unlink(missing_ok=True)
-        manifest = Manifest(
-            dtype,
-            tokenizer.vocab_size,
-            marks.eos_id,
-            digest,
-            plan.documents,
-            sum(each.text_bytes for each in summaries),
-            sum(each.tokens for each in summaries),
-            layout,
-            marks.kind,
-            marks.bos_id,
-            plan.totals,
-            plan.shards,
-        )
         for name in manifest.files:
-            os.replace(plan.placer.folder / name, draft / name)
+            os.replace(placer.folder / name, draft / name)
         manifest.save(draft)
     spelled = sum((Counter(each.spelled) for each in summaries), Counter[str]())
     if spelled and not allow_special:
         job.emit(spelled_notice(spelled))
-    share = 1 - plan.totals["train"].tokens / manifest.tokens
+    if shuffle and manifest.documents == 1:
+        cause = "The corpus is one document, so nothing was shuffled. Cut it into several with "
+        job.emit(Notice(Message(cause, Setting("document_separator"), ".")))
+    share = 1 - manifest.splits["train"].tokens / manifest.tokens
     if held_out.by_hash and not validation / 2 <= share <= validation * 2:
         sizes = f"The validation documents hold {share:.2%} of the tokens, not {validation:.2%}"
         cause = ", as they are few or uneven in length. Another "
@@ -198,28 +185,6 @@ def _encode(
         return results(tasks, report)
 
 
-def _place(plan: ShardPlan, pool: Executor, job: Job, *, in_spool_order: bool) -> None:
-    """Validation goes first. So if training keeps the spool's order, each part can go once it is passed."""
-    placer, deleted = plan.placer, 0
-    first = plan.shards[0]
-    if in_spool_order and placer.edges == [0, first.tokens] and not (placer.header or first.mask):
-        os.replace(placer.spool.path(0, "ids"), placer.folder / first.file)  # the one part is the one shard
-        return
-    positions = accumulate((shard.tokens for shard in plan.shards), initial=0)
-    tasks = [
-        (shard.split, pool.submit(placer.fill, shard, position, offset))
-        for shard, position in sorted(
-            zip(plan.shards, positions, strict=False), key=lambda each: each[0].split != "val"
-        )
-        for offset in range(0, shard.tokens, placing.TASK_IDS)
-    ]
-    for split, task in tasks:
-        [reached] = results([task], job.check)
-        while in_spool_order and split == "train" and deleted < bisect_right(placer.edges, reached) - 1:
-            placer.spool.path(deleted, "ids").unlink()
-            deleted += 1
-
-
 def _resume_key(encoder: Encoder, digest: str, spooling: tuple[object, ...], parts: list[Part]) -> str | None:
     """The same for two runs only if their spools are sure to be the same. A pipe has none.
 
@@ -230,15 +195,5 @@ def _resume_key(encoder: Encoder, digest: str, spooling: tuple[object, ...], par
     program = (version(DISTRIBUTION), version("tokenizers"), LAYOUT_VERSION)
     # A tokenizer's file does not hold the roles, which a chat template writes, and may not hold the template.
     preferences = (encoder.tokenizer.special_tokens_map, encoder.tokenizer.chat_template)
-    return ascii(
-        (
-            program,
-            pieces.PIECE_LENGTH,
-            digest,
-            preferences,
-            encoder.allow_special,
-            encoder.as_text,
-            spooling,
-            parts,
-        )
-    )
+    reading = (pieces.PIECE_LENGTH, encoder.allow_special, encoder.as_text, parts)
+    return ascii((program, digest, preferences, spooling, reading))

@@ -63,14 +63,14 @@ class BatchEncoder(ABC):
     def _share(self, tasks: list[list[str]], workers: int) -> list[FlatIds]:
         """The calling thread works too. Waking it for each result, as `Executor.map` does, costs a tenth."""
         results: dict[int, FlatIds] = {}
-        waiting = deque(range(len(tasks)))
+        waiting = iter(range(len(tasks)))
 
         def work() -> None:
             try:
-                while (index := _take(waiting)) is not None:
+                for index in waiting:
                     results[index] = self._encode_task(tasks[index])
             finally:  # an error or Ctrl+C in one thread stops the others
-                waiting.clear()
+                deque(waiting, maxlen=0)
 
         with ThreadPoolExecutor(workers - 1) as pool:
             others = [pool.submit(work) for _ in range(workers - 1)]
@@ -78,10 +78,3 @@ class BatchEncoder(ABC):
         for other in others:
             other.result()
         return [results[index] for index in range(len(tasks))]
-
-
-def _take(waiting: deque[int]) -> int | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None

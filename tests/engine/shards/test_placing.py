@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from ion_engine import Cancelled, Corpus
 from ion_engine.corpus import batches, pieces
+from ion_engine.runtime.events import Job
 from ion_engine.shards import cutting, placing
 from ion_engine.shards.dividing import Validation
-from ion_engine.shards.layouts import DTYPES, LAYOUTS
+from ion_engine.shards.layouts import DTYPES
 from ion_engine.shards.manifest import Manifest
 from ion_engine.shards.marks import Marks
 from ion_engine.shards.placing import Placer
@@ -134,6 +135,12 @@ def test_a_shuffle_spreads_documents_over_all_shards(tokenizer, tmp_path):
     assert 200 < counts.min() <= counts.max() < 300 and abs(np.mean(np.diff(order) > 0) - 0.5) < 0.05
 
 
+def test_shuffling_one_document_is_told(tokenizer, tmp_path):
+    corpus, events = corpus_of(tmp_path / "a.jsonl", ["one"]), []
+    write_shards(tokenizer, corpus, tmp_path / "out", shuffle=True, job=Job(events.append))
+    assert "nothing was shuffled" in events[-1].message
+
+
 def blank_part(spool, number, lengths, last_ids):
     """Documents of these lengths, whose ids, but for the last few, are a hole."""
     rows = np.zeros(len(lengths), ROW)
@@ -159,18 +166,14 @@ def test_positions_and_totals_pass_two_to_the_thirty_second(tokenizer, holes, tm
         blank_part(spool, 0, [2**32 + 1, 9], [EOS]),
         blank_part(spool, 1, [3, 3], [7, 8, EOS, 9, 10, EOS]),
     ]
-    plan = make_plan(
-        tokenizer, spool, summaries, LAYOUTS[layout], None, Validation(4 / total, "tail", 0), None
-    )
-    *_, train, val = plan.shards
+    tail = Validation(4 / total, "tail", 0)
+    manifest, placer = make_plan(tokenizer, "0" * 64, spool, summaries, layout, None, tail, None)
+    *_, train, val = manifest.shards
     for _ in range(2):  # as a cluster may repeat a task
-        plan.placer.fill(train, total - 3 - train.tokens, place - 2)
-        plan.placer.fill(val, total - 3, 0)
+        placer.fill(train, total - 3 - train.tokens, place - 2)
+        placer.fill(val, total - 3, 0)
 
-    manifest = Manifest(
-        "uint16", 800, EOS, "0" * 64, 2**32 + 1, 5 * total, total, layout, "end", 2, {}, plan.shards
-    )
-    manifest.save(folder := plan.placer.folder)
+    manifest.save(folder := placer.folder)
     assert Manifest.load(folder) == manifest and sum(shard.tokens for shard in manifest.shards) == total
     path, header = folder / name, 1024 * (layout == "llm.c")
     assert np.fromfile(path, "<u2", offset=header + 2 * place - 4).tolist() == [0, EOS, 7, 8, EOS]
