@@ -123,8 +123,8 @@ class Shard(Rows):
                 names = list(rows.features or ())
                 if rows.features:
                     rows = rows.select_columns(parquet.columns_of(rows.features.arrow_schema, fields))
-                with closing(rows.with_format("arrow").iter(_BATCH_ROWS)) as batches:
-                    for batch in batches:
+                with closing(rows.with_format("arrow").iter(_BATCH_ROWS)) as tables:
+                    for batch in (batch for table in tables for batch in table.to_batches()):
                         yield from texts_in(parquet.texts_in(batch, names, fields, self.options.encoding))
             except BadField as problem:
                 raise IonError(f"{self.name}: ", problem, ".") from None
