@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import SystemCommand
 from textual.binding import BindingType
 from textual.filter import LineFilter
@@ -22,9 +23,9 @@ from ion_tui.app import preferences, theme
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.choosers import PickTokenizer
 from ion_tui.app.dialogs.help import HelpScreen
-from ion_tui.app.keys import KEYS, PAGE_KEYS, TAB_KEYS
+from ion_tui.app.keys import KEYS, PAGE_CHARACTERS, PLACE_KEYS, TAB_KEYS
 from ion_tui.app.navigation import DESTINATIONS, HOME, PLACE_OF
-from ion_tui.app.saving import confirm_discard, save
+from ion_tui.app.saving import confirm_quitting, save
 from ion_tui.app.screens.page import Page
 from ion_tui.app.session import Selection
 from ion_tui.app.widgets.paths import PathInput
@@ -41,7 +42,7 @@ class IonApp(BaseApp, inherit_bindings=False):
     SCREENS: ClassVar[dict[str, Callable[[], Screen]]] = {
         name: destination.screen for name, destination in DESTINATIONS.items()
     }
-    BINDINGS: ClassVar[list[BindingType]] = [*KEYS, *TAB_KEYS, *PAGE_KEYS]
+    BINDINGS: ClassVar[list[BindingType]] = [*KEYS, *TAB_KEYS, *PLACE_KEYS]
 
     def __init__(
         self,
@@ -55,7 +56,7 @@ class IonApp(BaseApp, inherit_bindings=False):
         self.session.chosen_source = source
         self.session.settings = settings or self.session.settings
         self.session.output = output or self.session.output
-        self._first_tokenizer, self._given_source = tokenizer_path, source is not None
+        self._first_tokenizer, self._given = tokenizer_path, (source, settings, output)
         for ours in (theme.DARK, theme.LIGHT):
             self.register_theme(ours)
         self.theme = name if (name := preferences.theme()) in self.available_themes else theme.DARK.name
@@ -70,8 +71,8 @@ class IonApp(BaseApp, inherit_bindings=False):
         self.push_screen(HOME.name)
         self.theme_changed_signal.subscribe(self, self._theme_changed)
         if self._first_tokenizer is not None:
-            self.session.open(self._first_tokenizer, self._opened, recall_corpus=not self._given_source)
-        elif self._given_source:
+            self.session.open(self._first_tokenizer, self._opened, *self._given)
+        elif self.session.chosen_source:
             self.call_later(self.action_go, "corpus")
 
     def on_ready(self) -> None:
@@ -85,23 +86,58 @@ class IonApp(BaseApp, inherit_bindings=False):
             preferences.remember_theme(self.theme)
         self.session_changed()
 
+    @property
+    def _pages(self) -> list[Page]:
+        """The page on show, behind any dialog. There is none at the very start."""
+        return [screen for screen in self.screen_stack if isinstance(screen, Page)]
+
     def session_changed(self) -> None:
-        for screen in self.screen_stack:
-            if isinstance(screen, Page):
-                screen.catch_up()
+        self.refresh_bindings()
+        for page in self._pages:
+            page.catch_up()
+
+    def jobs_changed(self) -> None:
+        for page in self._pages:
+            page.top_bar.refresh()
 
     @property
     def destination(self) -> str:
-        """The name of the page on show, behind any dialog."""
-        return next((screen.NAME for screen in self.screen_stack if isinstance(screen, Page)), HOME.name)
+        return next((page.NAME for page in self._pages), HOME.name)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown | events.Paste) and not event.is_forwarded:
+            browsing = (
+                isinstance(event, events.Key)
+                and event.character in PAGE_CHARACTERS
+                and not self.in_dialog
+                and "1" in self.active_bindings
+            )
+            if browsing != self.browsing:
+                self.browsing = browsing
+                self.refresh_bindings()
+        await super().on_event(event)
+
+    @property
+    def _siblings(self) -> list[str]:
+        """The pages of the place on show."""
+        return [name for name, place in PLACE_OF.items() if place is PLACE_OF.get(self.destination)]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        # Over a dialog the palette could open no page, and would only say that it finds nothing.
-        return not (action == "command_palette" and self.in_dialog)
+        current = self.session.current
+        return {
+            "command_palette": not self.in_dialog,  # there it could open no page
+            "save": current is not None,
+            "undo": bool(current and current.previous),
+            "turn": bool(self._siblings),
+        }.get(action, True)
 
     async def action_turn(self, pages: int) -> None:
-        names = list(DESTINATIONS)
+        names = self._siblings
         await self.action_go(names[(names.index(self.destination) + pages) % len(names)])
+
+    def action_undo(self) -> None:
+        self.session.undo()
+        self.tell("Undone.")
 
     def action_tab(self) -> None:
         if not (isinstance(self.focused, PathInput) and self.focused.complete()):
@@ -115,11 +151,12 @@ class IonApp(BaseApp, inherit_bindings=False):
         session = self.session
 
         def chosen(selection: Selection | None) -> None:
-            if selection and selection.build:  # this drops nothing: the current build stays in the list
+            """This drops nothing: the current build stays in the list."""
+            if selection and selection.build:
                 session.restore(selection.build)
                 self._opened()
             elif selection:
-                confirm_discard(self, "Open", partial(session.open, selection.name, self._opened))
+                session.open(selection.name, self._opened)
 
         if self.in_dialog:
             return
@@ -130,14 +167,12 @@ class IonApp(BaseApp, inherit_bindings=False):
             chosen(Selection("saved", path))
 
     def action_save(self) -> None:
-        if self.session.current is None:
-            self.tell("There is no tokenizer yet: build or open one first.")
-        elif not self.in_dialog:
+        if not self.in_dialog:
             save(self)
 
     async def action_quit(self) -> None:
-        if not any(screen.id == "confirm_discard" for screen in self.screen_stack):
-            confirm_discard(self, "Quit", self.exit)
+        if not any(screen.id == "quitting" for screen in self.screen_stack):
+            confirm_quitting(self)
 
     def action_help(self) -> None:
         if isinstance(self.screen, HelpScreen):

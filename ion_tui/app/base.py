@@ -15,13 +15,19 @@ from ion_tui.display.messages import with_labels
 
 
 class BaseApp(App[None], inherit_bindings=False):
+    browsing = False
+    """Whether the last key changed the page. The next such key then does too, even from a text box."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.jobs = Jobs(partial(self.call_later, self._guarded), self.warn, self.tell)
+        self.jobs = Jobs(partial(self.call_later, self._guarded), self.warn, self.tell, self.jobs_changed)
         self.session = Session(self.jobs, self.session_changed, self.warn)
 
     def session_changed(self) -> None:
         """Bring the page on show up to date."""
+
+    def jobs_changed(self) -> None:
+        """Say in the top bar which jobs are running."""
 
     def _guarded(self, callback: Callable[[], None]) -> None:
         """A fault in showing a result must not cost the user an unsaved build."""

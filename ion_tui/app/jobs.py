@@ -43,6 +43,7 @@ class Jobs:
     """Named jobs. Nothing from a cancelled run is delivered, and no later run waits for it.
 
     `dispatch` must call its argument on the interface's thread, where every callback then runs.
+    `on_change` hears whenever a job starts or stops.
     """
 
     def __init__(
@@ -50,10 +51,12 @@ class Jobs:
         dispatch: Callable[[Callable[[], None]], object],
         on_error: Callable[[str], None],
         on_notice: Callable[[str], None],
+        on_change: Callable[[], None],
     ) -> None:
         self._dispatch = dispatch
         self._on_error = on_error
         self._on_notice = on_notice
+        self._on_change = on_change
         self._runs: list[_Run] = []
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -82,6 +85,7 @@ class Jobs:
             def call() -> None:
                 if last:
                     self._runs.remove(run)
+                    self._on_change()
                 if not run.cancelled:
                     callback(value)
 
@@ -110,6 +114,7 @@ class Jobs:
         run.thread = threading.Thread(target=main, name=f"ion {name}", daemon=True)
         self._runs.append(run)
         run.thread.start()
+        self._on_change()
 
     def running(self, *names: str) -> bool:
         """Whether a job of one of these names, or of any name if none is given, has yet to deliver."""
@@ -119,10 +124,12 @@ class Jobs:
         for run in self._runs:
             if run.name in names:
                 run.cancelled = True
+        self._on_change()
 
     def close(self, patience: float) -> bool:
         """Cancel everything, and say whether it all stopped within `patience` seconds."""
-        self.cancel(*(run.name for run in self._runs))
+        for run in self._runs:
+            run.cancelled = True
         threads = [run.thread for run in self._runs if run.thread]
         deadline = time.monotonic() + patience
         for thread in threads:

@@ -2,16 +2,24 @@
 
 from textual.binding import Binding
 
-from ion_tui.app.navigation import DESTINATIONS
+from ion_tui.app.navigation import PLACES
 
 HELP = Binding("question_mark,f1", "app.help", "Help", tooltip="Show this help", id="help")
 KEYS = [
-    Binding("ctrl+n,right_square_bracket", "turn(1)", "Next page", tooltip="Go to the next page"),
-    Binding("ctrl+b,left_square_bracket", "turn(-1)", "", False, tooltip="Go to the previous page"),
+    Binding("u", "undo", "Undo", tooltip="Undo the last removal or addition of tokens"),
+    Binding(
+        "right_square_bracket,ctrl+n",
+        "turn(1)",
+        "Next page",
+        tooltip="Go to this place's next page",
+        priority=True,
+    ),
+    Binding(
+        "left_square_bracket,ctrl+b", "turn(-1)", "", False, tooltip="Go to its previous page", priority=True
+    ),
     Binding("escape", "screen.back", "", False, tooltip="Cancel a job, leave a text box, or go home"),
     Binding("s,f2,ctrl+s", "save", "Save", tooltip="Save the tokenizer"),
-    Binding("o,f3,u", "open", "", False, tooltip="Open a tokenizer, or return to an earlier build"),
-    Binding("f4", "go('export')", "", False, tooltip="Export the tokenizer for another program"),
+    Binding("o,f3", "open", "", False, tooltip="Open a tokenizer, or return to an earlier build"),
     Binding("t", "toggle_dark", "", False, tooltip="Switch between the light and dark themes"),
     HELP,
     Binding("q", "quit", "Quit"),
@@ -24,7 +32,16 @@ TAB_KEYS = [
     Binding("tab", "app.tab", "Next control", show=False, priority=True),
     Binding("shift+tab", "app.focus_previous", "Previous control", show=False, priority=True),
 ]
-PAGE_KEYS = [Binding(page.key, f"go({name!r})", page.title, False) for name, page in DESTINATIONS.items()]
+PLACE_KEYS = [
+    Binding(place.key, f"go({place.pages[0].name!r})", place.title, False, priority=True) for place in PLACES
+]
+PAGE_CHARACTERS = frozenset("123456[]")
+COPY = Binding("y,f9", "copy", "Copy command", tooltip="Copy the command that does the same in a shell")
+# For every widget in which a token can be selected.
+TOKEN_KEYS = [
+    Binding("enter", "screen.inspect", "Details", tooltip="Open or close the token's details"),
+    Binding("x,delete", "screen.remove_token", "Remove", tooltip="Remove the token from your tokenizer"),
+]
 FORM_KEYS = [
     Binding("down", "app.focus_next", "Next field", show=False),
     Binding("up", "app.focus_previous", "Previous field", show=False),

@@ -8,7 +8,6 @@ class Destination(NamedTuple):
     """A page. `topics` are further words by which the palette finds it."""
 
     name: str
-    key: str
     title: str
     purpose: str
     topics: str = ""
@@ -20,59 +19,59 @@ class Destination(NamedTuple):
 
 
 class Place(NamedTuple):
+    key: str
     title: str
     purpose: str
     pages: tuple[Destination, ...]
 
 
-def _place(title: str, purpose: str, *pages: tuple[str, ...]) -> Place:
-    return Place(title, purpose, tuple(Destination(*page) for page in pages))
+def _place(key: str, title: str, purpose: str, *pages: tuple[str, ...]) -> Place:
+    return Place(key, title, purpose, tuple(Destination(*page) for page in pages))
 
 
-HOME = Destination("home", "0", "Home", "Start here")
+HOME = Destination("home", "Home", "Start here")
 PLACES = (
     _place(
+        "1",
         "Corpus",
         "Choose the text to learn from",
-        ("corpus", "1", "Source", "Choose the text to learn from", "file, folder, data set"),
-        ("mix", "m", "Mix", "Combine several sources", "weights, shares"),
-        ("clean", "c", "Clean", "Tidy the corpus, rule by rule", "HTML, links"),
+        ("corpus", "Sources", "Choose the text to learn from", "file, folder, data set, mix, weights"),
+        ("clean", "Clean", "Tidy the corpus, rule by rule", "HTML, links"),
     ),
     _place(
+        "2",
         "Build",
         "Make a tokenizer from it",
-        ("settings", "2", "Settings", "Choose a size and build", "chat, special tokens, digits"),
-        ("advise", "a", "Advice", "Find a size for your model", "advise, parameters, embeddings"),
-        ("discovery", "3", "Discovery", "Watch phrases being found", "progress"),
+        ("settings", "Settings", "Choose a size and build", "advice, model size, chat, special tokens"),
+        ("discovery", "Discovery", "Watch phrases being found", "progress"),
     ),
     _place(
+        "3",
         "Explore",
         "See how it splits text",
-        ("preview", "4", "Preview", "Type and see the tokens", "encode, resize"),
-        ("conversation", "v", "Chat", "See what a chat model reads", "conversation, template, mask"),
-        ("vocabulary", "8", "Vocabulary", "Search and sort the tokens"),
-        ("steps", "6", "Steps", "Watch a text being split", "BPE, WordPiece, Unigram"),
+        ("preview", "Text", "Type and see the tokens", "preview, resize, conversation, chat, mask"),
+        ("vocabulary", "Vocabulary", "Search, inspect and remove tokens", "search, remove a token"),
+        ("steps", "Steps", "Watch a text being split", "BPE, WordPiece, Unigram"),
     ),
     _place(
+        "4",
         "Compare",
         "Is it better than BPE?",
-        ("compare", "5", "Side by side", "Split one text several ways"),
-        ("on_corpus", "w", "On a corpus", "Count tokens on a whole corpus"),
-        ("stats", "9", "Stats", "Measure this tokenizer"),
-        ("benchmark", "7", "Benchmark", "Measure at several sizes", "charts"),
-        ("trial", "z", "Trial", "Will my model be better?", "model quality, bits per byte"),
+        ("compare", "Side by side", "Split a text or a corpus several ways", "count a corpus"),
+        ("benchmark", "Benchmark", "Measure on held-out text", "stats, charts"),
+        ("trial", "Trial", "Will my model be better?", "model quality, bits per byte"),
     ),
     _place(
+        "5",
         "Extend",
-        "Add phrases to a model you have",
-        ("extend", "i", "Published model", "Add phrases, and tune the model", "distil, report, check"),
-        ("iterate", "n", "ion's own tokenizer", "Add tokens for new text", "iterate, adapt"),
+        "Add tokens to one that exists",
+        ("extend", "Add tokens", "To your tokenizer, or to a published model", "iterate, tune, check"),
     ),
     _place(
+        "6",
         "Ship",
         "Write it for other programs",
-        ("export", "e", "Export", "Write it for another program", "transformers, tiktoken, GGUF, nanochat"),
-        ("shards", "d", "Shards", "Write a corpus as ids for training", "retokenize, validation, mask"),
+        ("ship", "Exports and shards", "Write it for another program", "transformers, tiktoken, GGUF"),
     ),
 )
 DESTINATIONS = {page.name: page for page in (HOME, *(page for place in PLACES for page in place.pages))}

@@ -1,4 +1,4 @@
-"""What the app remembers between runs: the theme, recent paths, and each tokenizer's corpus."""
+"""What the app remembers between runs: the theme, recent paths, and how each tokenizer was built."""
 
 import hashlib
 import os
@@ -8,9 +8,11 @@ from typing import Any
 
 import orjson
 
+from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import atomic_write
+from ion_engine.runtime.files import atomic_write, explained
 from ion_engine.runtime.folders import config_dir
+from ion_tui.display.job_options import changed_options
 from ion_tui.display.source import SAMPLE, Source
 
 _VERSION = 1
@@ -52,7 +54,7 @@ def shortened(path: Path) -> str:
     return f"./{name}" if name in (SAMPLE, "-") or name.startswith("~") else name
 
 
-def _absolute(name: str) -> str:
+def absolute(name: str) -> str:
     """A name that is no file, such as a data set's, stays as it is."""
     path = os.path.expanduser(name)
     return os.path.abspath(path) if name != SAMPLE and os.path.exists(path) else name
@@ -67,7 +69,7 @@ def history() -> list[str]:
 
 
 def add_to_history(*names: str) -> None:
-    _write(history=list(dict.fromkeys(map(_absolute, (*names, *history()))))[:_MAX_REMEMBERED])
+    _write(history=list(dict.fromkeys(map(absolute, (*names, *history()))))[:_MAX_REMEMBERED])
 
 
 def _digest(tokenizer_file: Path) -> str:
@@ -75,9 +77,14 @@ def _digest(tokenizer_file: Path) -> str:
     return hashlib.sha256(tokenizer_file.read_bytes()).hexdigest()
 
 
-def remember_corpus(tokenizer_file: Path, source: Source) -> None:
+def remember_build(tokenizer_file: Path, source: Source, settings: Settings | None) -> None:
     with suppress(OSError, TypeError):
-        stored = {"paths": list(map(_absolute, source.paths)), "options": source.options, "mix": source.mix}
+        stored = {
+            "paths": list(map(absolute, source.paths)),
+            "options": source.options,
+            "mix": source.mix,
+            "settings": settings and changed_options(settings),
+        }
         corpora = _read().get("corpora", {}) | {_digest(tokenizer_file): stored}
         _write(corpora=dict(list(corpora.items())[-_MAX_REMEMBERED:]))
 
@@ -94,6 +101,26 @@ def corpus_of(tokenizer_file: Path) -> Source | None:
             }
             return Source(tuple(paths), options, stored["mix"])
     return None
+
+
+def settings_of(tokenizer_file: Path) -> Settings | None:
+    """Those with which the app built this file, if the files that they name are still there."""
+    with suppress(OSError, TypeError, KeyError, IonError):
+        return Settings.of(**_read()["corpora"][_digest(tokenizer_file)]["settings"])
+    return None
+
+
+def keep_mix(tables: list[dict[str, Any]], max_repeats: float | None) -> Source:
+    """Write a mix among the app's own files, so that a command can name it and a tokenizer remember it."""
+    from ion_engine.corpus.mix_file import write_mix
+
+    tables = [table | {"path": list(map(absolute, table["path"]))} for table in tables]
+    digest = hashlib.sha256(repr((tables, max_repeats)).encode()).hexdigest()
+    path = config_dir() / "mixes" / digest[:8] / "mix.toml"
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_mix(path, tables, max_repeats)
+    return Source((str(path),), mix=True)
 
 
 def theme() -> str:

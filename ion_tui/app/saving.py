@@ -1,4 +1,4 @@
-"""Writing files and closing a tokenizer, with the questions that keep anything from being lost."""
+"""Writing files and quitting, with the questions that keep anything from being lost."""
 
 import os
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from ion_engine.runtime.files import explained, guard, sole_writer
 from ion_tui.app import preferences
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.questions import AskPath, Question
+from ion_tui.app.session import Current
 from ion_tui.display.messages import with_labels
 
 
@@ -120,20 +121,20 @@ def ask_where(
 def save(app: BaseApp, then: Callable[[], object] | None = None) -> None:
     current, inputs = app.session.current, app.session.inputs
     assert current is not None
+    changes = current.changes
 
     def work(path: Path, job: Job, force: bool) -> None:
         from ion_engine.runtime.files import check_output
         from ion_engine.tokenizer.changes import check_with_changes
 
-        changed = current.iteration and current.iteration.replaced
-        (check_with_changes if changed else check_output)(path, inputs)
+        (check_with_changes if changes else check_output)(path, inputs)
         with sole_writer(path):
             if current.iteration is None:
                 current.tokenizer.save(path)
             else:  # which also lists any ids that changed meaning
-                replace(current.iteration, tokenizer=current.tokenizer).save(path)  # type: ignore[arg-type]
+                replace(current.iteration, tokenizer=current.tokenizer, replaced=changes).save(path)  # type: ignore[arg-type]
         if current.source is not None:
-            preferences.remember_corpus(path, current.source)
+            preferences.remember_build(path, current.source, current.settings)
 
     def done(path: Path, _: None) -> None:
         app.session.mark_saved(current.tokenizer, path)
@@ -144,24 +145,32 @@ def save(app: BaseApp, then: Callable[[], object] | None = None) -> None:
     ask_where(app, "Save the tokenizer", "The file to write:", app.session.output, work, done)
 
 
-def confirm_discard(app: BaseApp, verb: str, proceed: Callable[[], object]) -> None:
-    """Call `proceed`, which drops the current tokenizer, once it is saved or the user gives it up."""
+def confirm_quitting(app: BaseApp) -> None:
+    """Quit, once each build is saved or the user gives the rest up."""
+    session = app.session
+    unsaved = [build for build in session.builds if not session.is_saved(build)]
+
+    def line(build: Current) -> str:
+        folder = session.shards.get(build.tokenizer)
+        needed = f"\n   The shards in {folder} cannot be decoded without it." if folder else ""
+        return f"#{build.number} {build.name}: {build.description}{needed}"
 
     def answered(answer: str | None) -> None:
         if answer == "save":
-            save(app, proceed)
+            session.restore(unsaved[-1])
+            save(app, lambda: confirm_quitting(app))
         elif answer == "discard":
-            proceed()
+            app.exit()
 
-    session = app.session
-    answers = {"discard": f"{verb} without saving", "cancel": "Cancel"}
-    if session.unsaved:
-        question = Question(f"{verb}?", "The tokenizer is not saved.", save="Save first", **answers)
-    elif verb == "Quit" and session.builds and not session.is_saved(newest := session.builds[-1]):
-        news = f"The newest build, #{newest.number}, is not saved."
-        question = Question("Quit?", news, **dict(reversed(answers.items())))
+    if unsaved:
+        news = "\n".join(["Not saved:", *map(line, unsaved)])
+        answers = {
+            "save": f"Save #{unsaved[-1].number}",
+            "discard": "Quit without saving",
+            "cancel": "Cancel",
+        }
+        question = Question("Quit?", news, **answers)
+        question.id = "quitting"
+        app.push_screen(question, answered)
     else:
-        proceed()
-        return
-    question.id = "confirm_discard"
-    app.push_screen(question, answered)
+        app.exit()

@@ -17,7 +17,7 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.folders import DISTRIBUTION, cache_dir, config_dir
 
 _ENGINE = Path(ion_engine.__file__).parent
-_OWN_FILES = ["kernels/*", "sample-*.json", "trials/**/*", "app.json", ".ion-*"]
+_OWN_FILES = ["kernels/*", "sample-*.json", "trials/**/*", "app.json", "mixes/**/*", ".ion-*"]
 
 
 class Removal(NamedTuple):

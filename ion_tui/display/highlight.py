@@ -39,7 +39,9 @@ class Span(NamedTuple):
 @cache
 def _style(token_class: TokenClass, shade: int, dark: bool) -> Style:
     ink, backgrounds = ("#ffffff", DARK) if dark else ("#14181f", LIGHT)
-    return Style(color=ink, bgcolor=backgrounds[token_class][shade], bold=token_class == "phrase")
+    # Bold and italics tell the four classes apart without colour.
+    bold, italic = token_class in ("phrase", "special"), token_class in ("fallback", "special")
+    return Style(color=ink, bgcolor=backgrounds[token_class][shade], bold=bold, italic=italic)
 
 
 def token_style(token_class: TokenClass, index: int = 0, *, dark: bool = True) -> Style:

@@ -364,7 +364,7 @@ EXTEND = table(
         ADD,
         Option(
             "write_only",
-            "Write-only",
+            "Replies only",
             "The model can generate the new tokens, but prompts are encoded as before. Otherwise prompts "
             "get shorter too, but that harms the model more and does not run in llama.cpp.",
             implied="write-only with --tune or --untuned, else read-phrases",
@@ -375,7 +375,7 @@ EXTEND = table(
             "Keep digits",
             "Split numbers as the base does, which protects its arithmetic. Otherwise new tokens may "
             "join digits.",
-            implied="keep with --tune or --untuned, else merge",
+            implied="keep, but for digits that the base is sure of",
             flags="--keep-digits/--merge-digits",
         ),
         EXCLUDE,
@@ -390,7 +390,6 @@ EXTEND = table(
             example="optional: e.g. 20m",
         ),
         Option("untuned", "Untuned", "Write the model without tuning, if you will tune it yourself."),
-        Option("model", "", ""),  # refused with advice, unless --tune or --untuned is given too
         Option(
             "prompts",
             "Prompts only",
@@ -399,16 +398,16 @@ EXTEND = table(
         ),
         Option(
             "weights",
-            "Weights",
+            "What to tune",
             "What to tune. rows: only the new tokens' input and output embeddings. lora: LoRA adapters too. "
             "all: every weight.",
             choice("rows", "lora", "all"),
-            "rows",
+            "lora for conversations, else rows",
         ),
         Option("all_weights", "All weights", "Short for --weights all."),
         Option(
             "adapt",
-            "Learn the corpus",
+            "Train on text too",
             "Also train on the corpus's own text, not only to imitate the base. The model gets better at "
             "such text, and worse at other text.",
         ),

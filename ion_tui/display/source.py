@@ -1,4 +1,4 @@
-"""A choice of corpus, and the command that would build from it."""
+"""A choice of corpus, and the commands that would read it."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Progress
 from ion_engine.runtime.inputs import files_at
-from ion_tui.display.job_options import changed_options, command_line
+from ion_tui.display.job_options import command_line
+from ion_tui.display.options import Table
 from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
@@ -67,16 +67,26 @@ class Source:
         first = visible(PurePath(self.paths[0]).name or self.paths[0])
         return first if len(self.paths) == 1 else f"{first} and {len(self.paths) - 1} more"
 
-    def tokenize_command(self, settings: Settings, output: str) -> str:
-        words = [
-            "ion",
-            "tokenize",
-            *["--mix"] * self.mix,
-            *map(_not_a_flag, self.paths),
-            "-o",
-            _not_a_flag(output),
-        ]
-        return shlex.join(words + command_line({**self.options, **changed_options(settings)}))
+    def arguments(self, flag: str = "") -> list[str]:
+        """The words that give this source to a command, with `flag` before each path if it takes one."""
+        flag = "--mix" if self.mix else flag
+        paths = [word for path in self.paths for word in (flag, _not_a_flag(path)) if word]
+        return paths + command_line(dict(self.options))
+
+
+def shell_command(name: str, rows: Table, *arguments: str, **options: Any) -> str:
+    """The command `name`, whose table is `rows`. Options that would change nothing are left out.
+
+    >>> from ion_tui.display.job_options import EXPORT
+    >>> shell_command("export", EXPORT, to="gguf", inexact=False, output="my file.gguf")
+    "ion export --to gguf --output 'my file.gguf'"
+    """
+    given = {
+        key: value
+        for key, value in options.items()
+        if value not in (None, rows[key].usual) and (value is not False or "/" in rows[key].flags)
+    }
+    return shlex.join(["ion", name, *arguments, *command_line(given, rows)])
 
 
 def _not_a_flag(path: str) -> str:

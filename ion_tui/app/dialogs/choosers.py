@@ -11,7 +11,7 @@ from ion_engine.runtime.errors import IonError
 from ion_tui.app import preferences
 from ion_tui.app.dialogs.questions import Dialog
 from ion_tui.app.session import Selection
-from ion_tui.app.widgets.form import Action, Field, Note
+from ion_tui.app.widgets.form import Action, Field, Menu, Note
 from ion_tui.app.widgets.option_field import about
 from ion_tui.app.widgets.paths import PathInput, browse
 from ion_tui.app.widgets.source_form import SourceForm
@@ -30,7 +30,7 @@ class PickTokenizer(Dialog[Selection]):
             for selection, description in self._offered.items()
         ]
         if rows:
-            yield OptionList(*rows)
+            yield Menu(*rows)
         lead = "Or press Tab and type" if rows else "Type"
         yield Note(f"{lead} a path, or the name of a Hugging Face model:")
         box = PathInput(placeholder="tokenizer.json or openai-community/gpt2")

@@ -76,10 +76,8 @@ class HelpScreen(Dialog[None]):
             yield from _section("On this page", own)
         general = [("tab shift+tab", "Move between the controls, or complete a path"), *self._rows(KEYS)]
         yield from _section("Everywhere (in a text box, use a function key or a ctrl key)", general)
-        for place in PLACES:
-            yield from _section(
-                place.title, ((f"{page.key}  {page.title}", page.purpose) for page in place.pages)
-            )
+        places = ((f"{one.key}  {one.title}", ", ".join(page.title for page in one.pages)) for one in PLACES)
+        yield from _section("The places and their pages", places)
         yield from _section("Terms", GLOSSARY.items())
         commands = {"--no-ui": "Build, show and measure, as plain output.", **COMMANDS}
         yield from _section("In the shell", ((f"ion {name}", summary) for name, summary in commands.items()))

@@ -27,7 +27,8 @@ from ion_tui.app.preferences import shortened
 from ion_tui.app.saving import ask_where
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.form import Form, Note, Toggle, titled
-from ion_tui.display.source import SAMPLE, Source
+from ion_tui.display.job_options import CLEAN
+from ion_tui.display.source import SAMPLE, Source, shell_command
 from ion_tui.display.text import visible
 from ion_tui.display.wording import cleaning_summary
 
@@ -96,6 +97,12 @@ class CleanScreen(Page):
             for name, preset in PRESETS.items():
                 self.query_one(f"#{name}", Toggle).value = chosen.issuperset(preset.rules)
         self._preview()
+
+    def command(self) -> str:
+        source = self.session.source
+        if len(source.paths) > 1 or source.mix:
+            return ""
+        return shell_command("clean", CLEAN, *source.arguments(), *(f"--{rule}" for rule in self.rules))
 
     def explain(self) -> None:
         name = str(self.focused and self.focused.id)

@@ -1,49 +1,52 @@
-"""One text, split by two to four tokenizers."""
+"""One text, split by two to four tokenizers, and their counts on a whole corpus."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Grid, Vertical
+from textual.containers import Grid, Vertical, VerticalScroll
 from textual.content import Content
+from textual.widgets import Static
+from textual.widgets.option_list import Option
 
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.events import Job
 from ion_tui.app.dialogs.choosers import PickTokenizer
+from ion_tui.app.jobs import listeners
 from ion_tui.app.screens.text_page import TextPage
 from ion_tui.app.session import CURRENT, Selection
 from ion_tui.app.widgets.editor import Editor
-from ion_tui.app.widgets.form import Note, titled
-from ion_tui.app.widgets.token_view import Tiles, TokenView
+from ion_tui.app.widgets.form import Menu, Note, titled
+from ion_tui.app.widgets.token_view import Tiles, TokenBrowser, TokenView
+from ion_tui.display.job_options import BENCHMARK, COMPARE
+from ion_tui.display.source import shell_command
 from ion_tui.display.text import elided, visible
 from ion_tui.display.wording import counted, losses, saving
 
 if TYPE_CHECKING:
+    from ion_engine.evaluation import Comparison
     from ion_engine.evaluation.splits import Tally
 
 _MIN_PANES, _MAX_PANES = 2, 4
+_PASSAGES = 8
+_SEEN = ": they were built from it, so they do better here"
 
 
 class Pane(Vertical):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "screen.change", "Change", tooltip="Change this pane's tokenizer"),
-        Binding("x,delete", "screen.remove", "Remove", tooltip="Remove this pane"),
-    ]
-
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, number: int) -> None:
         super().__init__(classes="panel")
-        self.selection = selection
         self.tokenizer: BaseTokenizer | None = None
         self.tally: Tally | None = None
-        self.title = selection.name
+        self.title = ""
         self.asked: object = None
-        self.view = TokenView()
+        self.view = TokenBrowser()
         self.score = Note()
-        self.job = f"compare {id(self)}"
+        self.job = f"compare {number}"
 
     def compose(self) -> ComposeResult:
         yield self.view
@@ -58,35 +61,72 @@ class Pane(Vertical):
 
 class CompareScreen(TextPage):
     NAME = "compare"
-    BUTTONS: ClassVar = {"change": "Change…", "remove": "Remove", "add": "Add…"}
+    BUTTONS: ClassVar = {"change": "Change…", "drop": "Drop", "add": "Add…", "count": "Count a corpus…"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("plus,f5", "add", "Add", tooltip="Add a tokenizer"),
-        Binding("f8", "app.go('on_corpus')", "", False, tooltip="Measure these tokenizers on a whole corpus"),
+        Binding("c", "change", "Change", tooltip="Change this pane's tokenizer"),
+        Binding("minus", "drop", "Drop", tooltip="Drop this pane"),
+        Binding(
+            "r,f8", "count", "Corpus", tooltip="Count their tokens on a whole corpus, or hide the counts"
+        ),
     ]
 
-    _last: Pane | None = None
+    comparison: Comparison | None = None
+    _chosen = -1  # the pane that last had the focus
 
     def body(self) -> ComposeResult:
         yield titled(Editor(), "Text")
-        yield Grid(*map(Pane, self.session.compared), id="panes")
+        with Vertical(id="counted"):
+            yield titled(VerticalScroll(Static(), id="totals"), "")
+            yield titled(Menu(), "The passages where each does best. Enter shows one")
+        yield Grid(*map(Pane, range(_MAX_PANES)), id="panes")
+
+    @property
+    def _shown(self) -> list[Selection]:
+        return self.session.compared[:_MAX_PANES]
 
     @property
     def panes(self) -> list[Pane]:
-        return list(self.query(Pane))
+        return list(self.query(Pane))[: len(self._shown)]
 
     def sync(self) -> None:
-        self.summary.say("Colour marks where the splits differ.")
-        panes = self.panes
-        self.session.compared[:] = [pane.selection for pane in panes]
-        self.query_one("#panes").set_classes(f"of-{len(panes)}")
-        self.query_one("#add").disabled = len(panes) >= _MAX_PANES
-        self.query_one("#remove").disabled = len(panes) <= _MIN_PANES
-        for pane in panes:
-            self._obtain(pane)
+        session, count = self.session, len(self._shown)
+        if self.is_new(session.text_to_measure, [session.plan(one)[0] for one in self._shown]):
+            self.comparison = None
+            self.app.jobs.cancel(self.job)
+            self.remove_class("counting")
+            self.summary.say("Colour marks differences.")
+        self.query_one("#panes").set_classes(f"of-{count}")
+        for name in ("add", "drop"):
+            self.query_one(f"#{name}").disabled = not self.check_action(name, ())
+        for number, pane in enumerate(self.query(Pane)):
+            pane.display = number < count
+        for pane, selection in zip(self.panes, self._shown, strict=True):
+            self._obtain(pane, selection)
         super().sync()
 
-    def _obtain(self, pane: Pane) -> None:
-        asked, work = self.session.plan(pane.selection)
+    def command(self) -> str:
+        """A kind such as bpe is trained here, and of the commands only `ion benchmark` does that."""
+        session, source = self.session, self.session.text_to_measure
+        if source is None:
+            return ""
+        builds = [session.current if one == CURRENT else one.build for one in self._shown]
+        if all(build or one.kind == "saved" for one, build in zip(self._shown, builds, strict=True)):
+            names = (
+                session.file_of(build) if build else one.name
+                for one, build in zip(self._shown, builds, strict=True)
+            )
+            return shell_command("compare", COMPARE, *names, *source.arguments("-c"))
+        size = session.current.tokenizer.vocab_size if session.current else session.settings.max_vocab
+        words = session.tested(session.corpus)
+        return shell_command("benchmark", BENCHMARK, *words, max_vocab=size, against=session.against)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        own = {"add": len(self._shown) < _MAX_PANES, "drop": len(self._shown) > _MIN_PANES}
+        return own.get(action, super().check_action(action, parameters))
+
+    def _obtain(self, pane: Pane, selection: Selection) -> None:
+        asked, work = self.session.plan(selection)
         if pane.asked == asked:
             return
 
@@ -96,10 +136,10 @@ class CompareScreen(TextPage):
             self._split(pane)
 
         pane.asked, pane.tokenizer, pane.tally = asked, None, None
-        pane.title = self.session.title_of(pane.selection)
+        pane.title = self.session.title_of(selection)
         pane.on_resize()
         pane.view.show(None)
-        trains = pane.selection.kind == "family"
+        trains = selection.kind == "family"
         pane.score.say(f"Training on {self.session.corpus.name}…" if trains else "Loading…")
         self._score()
         self.app.jobs.cancel(f"{pane.job} split")
@@ -124,6 +164,8 @@ class CompareScreen(TextPage):
             tiles, pane.tally = result
             pane.view.alike = frozenset()
             pane.view.show(tiles)
+            if pane.view.has_focus:
+                pane.view.point(pane.view.cursor or 0, reveal=False)
             self._score()
             self._mark_differences(text)
 
@@ -131,7 +173,7 @@ class CompareScreen(TextPage):
 
     def _score(self) -> None:
         first, *_ = panes = self.panes
-        name = visible(Path(first.selection.name).name)
+        name = visible(Path(first.title).name)
         for pane in panes:
             if pane.tally is None:
                 pane.border_subtitle = ""
@@ -170,22 +212,22 @@ class CompareScreen(TextPage):
                 pane.view.follow(event.view)
 
     def on_descendant_focus(self) -> None:
-        self._last = next((pane for pane in self.panes if pane.view.has_focus), self._last)
+        if isinstance(view := self.focused, TokenBrowser):
+            view.point(view.cursor or 0, reveal=False)
 
-    @property
-    def _chosen(self) -> Pane:
-        """The pane that last had the focus, or else the last one."""
-        return self._last if self._last in self.panes and self._last else self.panes[-1]
+    @on(TokenBrowser.Pointed)
+    def _pointed(self, event: TokenBrowser.Pointed) -> None:
+        for number, pane in enumerate(self.panes):
+            if pane.view is event.view:
+                self._chosen = number if pane.view.has_focus else self._chosen
+                self.select(pane.tokenizer, pane.view.token.id if pane.view.token else None)
 
-    def _choose(self, pane: Pane | None) -> None:
+    def _choose(self, place: int) -> None:
         from ion_engine.families import FAMILIES
 
-        async def chosen(selection: Selection) -> None:
-            if pane is None:
-                await self.query_one("#panes").mount(Pane(selection))
-            else:
-                pane.selection, pane.asked = selection, None
-            self.sync()
+        def chosen(selection: Selection) -> None:
+            self.session.compared[place : place + 1] = [selection]
+            self.catch_up()
 
         trained = {Selection("family", name): description for name, description in FAMILIES.items()}
         offered = {CURRENT: "Your current tokenizer", **self.session.earlier_builds(), **trained}
@@ -194,17 +236,59 @@ class CompareScreen(TextPage):
         )
 
     def action_add(self) -> None:
-        if len(self.panes) < _MAX_PANES:
-            self._choose(None)
-        else:
-            self.app.tell("At most four fit. Change or remove one.")
+        self._choose(len(self._shown))
 
     def action_change(self) -> None:
-        self._choose(self._chosen)
+        self._choose(self._chosen % len(self._shown))
 
-    async def action_remove(self) -> None:
-        if len(self.panes) > _MIN_PANES:
-            pane = self._chosen
-            self.app.jobs.cancel(pane.job, f"{pane.job} split")
-            await pane.remove()
-            self.sync()
+    def action_drop(self) -> None:
+        del self.session.compared[self._chosen % len(self._shown)]
+        self._chosen = -1
+        self.catch_up()
+
+    def action_count(self) -> None:
+        if self.has_class("counting"):
+            self.remove_class("counting")
+        else:
+            self.ask_for_test_text("Use the training corpus", self._count)
+
+    def _count(self) -> None:
+        session, source = self.session, self.session.text_to_measure
+        assert source is not None
+        plans, names = [session.plan(one)[1] for one in self._shown], [pane.title for pane in self.panes]
+        seen = session.test_source is None and any(one.kind != "saved" for one in self._shown)
+
+        def work(job: Job) -> Comparison:
+            from ion_engine.evaluation import compare
+
+            tokenizers, texts = [obtain(job) for obtain in plans], source.open(job.progress)
+            return self.comparison or compare(tokenizers, texts, top=_PASSAGES, **listeners(job))
+
+        def done(comparison: Comparison) -> None:
+            from ion_tui.display.reports import fewest_tokens, passage_line, source_table
+
+            self.comparison, self._passages = comparison, []
+            totals, listed, rows = self.query_one("#totals"), self.query_one(Menu), []
+            named = list(zip(comparison.entries, names, strict=True))
+            results = [replace(entry.result, name=name) for entry, name in named if entry.result]
+            totals.query_one(Static).update(source_table(results))
+            totals.border_title = Content(f"On {source.name}" + _SEEN * seen)
+            totals.border_subtitle = Content.styled(fewest_tokens(results), "bold $phrase")
+            for index, (entry, name) in enumerate(named):
+                title = visible(name) + ("" if entry.wins else ": best on no passage")
+                rows.append(Option(Content.styled(title, "bold"), disabled=True))
+                rows += [Option(Content.from_rich_text(passage_line(one, index))) for one in entry.wins]
+                self._passages += ["", *(one.text for one in entry.wins)]
+            listed.set_options(rows).action_first()
+            self.add_class("counting")
+            self.summary.say("")
+            self.call_after_refresh(listed.focus)
+
+        self.summary.say("Counting… Escape cancels.")
+        self.app.jobs.start(self.job, work, done, event=self.heard, failed=self.summary.complain)
+
+    @on(Menu.OptionSelected)
+    def _show_passage(self, event: Menu.OptionSelected) -> None:
+        self.query_one(Editor).offer(self._passages[event.option_index])
+        if self.has_class("-short"):  # where the counts hide the panes
+            self.remove_class("counting")

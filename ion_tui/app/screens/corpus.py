@@ -1,99 +1,301 @@
-"""Choosing the corpus, with a look at it before anything long starts."""
+"""The table of sources, with a look at each before anything long starts. Two or more make a mix."""
 
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, ClassVar
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich import filesize
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
+from textual.widgets import Input
 
 from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.events import Job
 from ion_tui.app import preferences
+from ion_tui.app.dialogs.choosers import PickSource
 from ion_tui.app.keys import FORM_KEYS
+from ion_tui.app.saving import ask_where
 from ion_tui.app.screens.page import Page
-from ion_tui.app.widgets.form import Note, titled
+from ion_tui.app.widgets.chart import meter
+from ion_tui.app.widgets.form import Action, Menu, Note, titled
+from ion_tui.app.widgets.option_field import OptionField
 from ion_tui.app.widgets.source_form import SourceForm
+from ion_tui.app.widgets.token_table import shortened
+from ion_tui.display.kinds import WEIGHT
 from ion_tui.display.messages import with_labels
+from ion_tui.display.options import Option
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
-    from ion_engine.corpus import Peek
+    from ion_engine.corpus import Peek, Share
 
 _LINES = 50
+_NESTED = "A mix cannot contain another mix."
+_WEIGHT = Option(
+    "weight",
+    "Weight",
+    "Weights set the shares. A source that is too small for its share is repeated.",
+    WEIGHT,
+    1,
+)
+_MAX_REPEATS = Option(
+    "max_repeats",
+    "Max repeats",
+    "The most times that one source is read. To keep the shares, less of the larger sources is then read.",
+    WEIGHT,
+    "no limit",
+)
+
+
+@dataclass
+class Row:
+    source: Source
+    weight: float = 1
+    title: str = ""
+
+    @classmethod
+    def of(cls, table: dict[str, Any]) -> Row:
+        """From a mix file's table."""
+        paths, weight, title = tuple(table.pop("path")), table.pop("weight"), table.pop("name")
+        return cls(Source(paths, table), weight, title)
+
+    @property
+    def table(self) -> dict[str, Any]:
+        name = self.title or self.source.name
+        return {"path": self.source.paths, "weight": self.weight, "name": name, **self.source.options}
+
+    def draw(self, share: float, measured: Share | None) -> Content:
+        name = Content(shortened(visible(self.title) or self.source.name, 23)).truncate(24, pad=True)
+        read = (
+            f"  {filesize.decimal(measured.bytes)}, read {float(f'{measured.repeats:.3g}'):,g}×"
+            if measured
+            else ""
+        )
+        return Content.assemble(
+            name, f"{self.weight:>5g}  ", meter(share, 12, "$phrase"), f"{share:>7.1%}", read
+        )
 
 
 class CorpusScreen(Page):
     NAME = "corpus"
-    BUTTONS: ClassVar = {"mix": "Mix in more", "clean": "Clean it", "proceed": "Continue"}
+    BUTTONS: ClassVar = {"add": "Add a source…", "proceed": "Continue"}
     FIRST_FOCUS = "Tabs"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "proceed", "Continue"), *FORM_KEYS]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "proceed", "Continue"),
+        Binding("plus,f5", "add", "Add a source", tooltip="Add a source, which makes a mix"),
+        Binding("minus", "drop", "Drop", tooltip="Drop this source from the mix"),
+        *FORM_KEYS,
+    ]
 
-    _known: Source | None = None  # the session's source, as the form last saw or set it
+    rows: list[Row]
+    row: Row
+    """The one that the form edits."""
+    _known: Source | None = None  # the session's source, as the page last saw or set it
+    _loaded: object = None  # the mix that `_known` holds
     _peeked: Source | None = None
     _readable = False
 
     def body(self) -> ComposeResult:
-        yield titled(SourceForm(self.session.source), "Source")
+        with titled(Vertical(id="sources"), "Sources, their weights and their shares"):
+            yield Menu()
+            yield Horizontal(
+                OptionField(_WEIGHT),
+                OptionField(_MAX_REPEATS),
+                Action("Drop", "drop"),
+                Action("Save…", "save_mix"),
+                id="mixing",
+            )
+        yield titled(SourceForm(Source()), "The selected source")
         yield titled(Note(id="lines"), "First lines")
 
     def sync(self) -> None:
         if self.session.source != self._known:
-            self.query_one(SourceForm).show(self.session.source)
-            self._choose()
+            self._load(self.session.source)
+
+    def _load(self, source: Source) -> None:
+        from ion_engine.corpus.mix_file import read_tables
+
+        self._known, self.rows, max_repeats = source, [Row(source)], None
+        if source.mix and os.path.isfile(os.path.expanduser(source.paths[0])):
+            with suppress(IonError):  # the look at its first lines tells what is wrong with it
+                tables, max_repeats = read_tables(source.paths[0])
+                self.rows = list(map(Row.of, tables)) if tables[1:] else self.rows
+        self.fields["max_repeats"].show(max_repeats)
+        self._loaded = self._mix()
+        self._edit(0)
+
+    def _mix(self) -> tuple[list[dict[str, Any]], float | None]:
+        return [row.table for row in self.rows], self.fields["max_repeats"].value
+
+    def _edit(self, index: int) -> None:
+        self.row = self.rows[index]
+        self.fields["weight"].show(f"{self.row.weight:g}")
+        self.query_one(SourceForm).show(self.row.source)
+        self._choose()
+
+    @on(Menu.OptionHighlighted)
+    def _highlighted(self) -> None:
+        if self.rows[index := self.query_one(Menu).highlighted or 0] is not self.row:
+            self._edit(index)
+
+    @on(Menu.OptionSelected)
+    def _selected(self) -> None:
+        self.focus_next()
+
+    @on(Input.Changed, "#mixing Input")
+    def _weigh(self) -> None:
+        """Draw the table, and then again with the sources' real sizes."""
+        menu, mixed = self.query_one(Menu), len(self.rows) > 1
+        self.set_class(mixed, "mixed").refresh_bindings()
+        self.app.jobs.cancel("shares")
+        try:
+            self.row.weight, max_repeats = self.fields["weight"].value or 0, self.fields["max_repeats"].value
+        except IonError as error:
+            self.summary.complain(error)
+            return
+        rows = list(self.rows)
+        used = [(row.source, row.weight) for row in rows if row.weight]
+
+        def draw(shares: list[Share]) -> None:
+            total, measured = sum(row.weight for row in rows) or 1, iter(shares)
+            found = [next(measured, None) if row.weight else None for row in rows]
+            menu.set_options(
+                row.draw(one.share if one else row.weight / total, one)
+                for row, one in zip(rows, found, strict=True)
+            )
+            menu.highlighted = next(index for index, row in enumerate(rows) if row is self.row)
+
+        def work(job: Job) -> list[Share]:
+            from ion_engine.corpus import Mix
+
+            return Mix(
+                [(source.open(job.progress), weight) for source, weight in used], max_repeats=max_repeats
+            ).shares()
+
+        draw([])
+        if len(used) > 1 and self._readable:
+            self.app.jobs.start("shares", work, draw, failed=self.summary.complain, live=True)
 
     def on_source_form_changed(self) -> None:
-        self._choose()
+        if self._known is not None:
+            self._choose()
 
     def _choose(self, *, insist: bool = False) -> bool:
         """Take the form's source, and look at it if that is quick or the user insists."""
-        form, lines = self.query_one(SourceForm), self.query_one("#lines", Note)
+        form, lines, alone = self.query_one(SourceForm), self.query_one("#lines", Note), len(self.rows) == 1
         try:
             source = form.source
+            if source.mix and not alone:
+                raise IonError(_NESTED)
         except IonError as error:
             self._reset()
             (lines.complain if insist else lines.say)(with_labels(error))
             return False
-        if insist:
-            self.session.source = source
-        if source == self._peeked and (self._readable or self.app.jobs.running("peek")):
-            return True
         # A folder is not walked unasked: "/" is on the way to every absolute path.
-        is_there = os.path.exists if source == self.session.source else os.path.isfile
-        local = all(is_there(os.path.expanduser(path)) for path in source.paths)
-        if source != self.session.source:  # merely seeing the sample here does not choose it
-            self.session.source = source
-        self._reset()
-        if insist or local or form.kind == "sample":
-            self._peeked = source
-            lines.say("Reading the first lines…")
-            self.app.jobs.start(
-                "peek", lambda job: source.open(job.progress).peek(_LINES), self._show, failed=lines.complain
-            )
-        else:
-            lines.say("Press Enter to read its first lines.")
+        is_there = os.path.exists if source == self.row.source else os.path.isfile
+        if source != self.row.source:
+            self.row.source, self.row.title = source, ""
+        if alone and (insist or source != self.session.source):  # merely seeing the sample does not choose it
+            is_new_mix = source.mix and source != self._known
+            self.session.source = self._known = source
+            if is_new_mix:
+                self.call_later(self._load, source)
+        if source != self._peeked or not (self._readable or self.app.jobs.running("peek")):
+            self._reset()
+            if (
+                insist
+                or form.kind == "sample"
+                or all(is_there(os.path.expanduser(path)) for path in source.paths)
+            ):
+                self._peeked = source
+                lines.say("Reading the first lines…")
+                self.app.jobs.start(
+                    "peek",
+                    lambda job: source.open(job.progress).peek(_LINES),
+                    self._show,
+                    failed=lines.complain,
+                )
+            else:
+                lines.say("Press Enter to read its first lines.")
+        self._weigh()
         return True
 
     def _reset(self) -> None:
         self.app.jobs.cancel("peek")
-        self._known, self._peeked, self._readable = self.session.source, None, False
+        self._peeked, self._readable = None, False
         self.summary.say("")
 
     def _show(self, peek: Peek) -> None:
-        source, self._readable = self.session.source, True
+        self._readable = True
         numbered = (
             Content.assemble((f"{number:>2} ", "$muted"), visible(line))
             for number, line in enumerate(peek.lines, 1)
         )
         self.query_one("#lines", Note).say(Content("\n").join(numbered))
         size = "size unknown until it is read" if peek.size is None else filesize.decimal(peek.size)
-        summary = Content.assemble(("✓ ", "$success"), (size, "bold"), f"  {source.name}")
-        self.summary.say(summary)
+        self.summary.say(Content.assemble(("✓ ", "$success"), (size, "bold"), f"  {self.row.source.name}"))
+        self._weigh()
+
+    def _commit(self) -> None:
+        """A mix is a file, so it is written when the user leaves the page, and not at each key."""
+        if len(self.rows) > 1 and self._mix() != self._loaded:
+            self.session.source = self._known = preferences.keep_mix(*self._mix())
+            self._loaded = self._mix()
+            self.app.session_changed()
+
+    def on_screen_suspend(self) -> None:
+        try:
+            self._commit()
+        except IonError as error:
+            self.app.warn(IonError("The mix was not changed. ", error))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.has_class("mixed") if action == "drop" else super().check_action(action, parameters)
+
+    def action_add(self) -> None:
+        def chosen(source: Source) -> None:
+            if source.mix or self.row.source.mix:
+                self.summary.complain(_NESTED)
+            else:
+                self.rows.append(Row(source))
+                self._edit(-1)
+                self.call_after_refresh(self.fields["weight"].control.focus)
+
+        self.ask(PickSource("Add a source", None), chosen)
+
+    def action_drop(self) -> None:
+        self.rows, self._loaded = [row for row in self.rows if row is not self.row], None
+        self._edit(0)
+
+    def action_save_mix(self) -> None:
+        tables, max_repeats = self._mix()
+
+        def work(path: Path, job: Job, force: bool) -> None:
+            from ion_engine.corpus.mix_file import write_mix
+
+            write_mix(path, tables, max_repeats)
+
+        def done(path: Path, _: None) -> None:
+            self.session.source = self._known = Source((preferences.shortened(path),), mix=True)
+            self.app.tell(f"Wrote {path}")
+
+        if self.is_active:
+            explanation, sources = (
+                "The file for the mix. Commands read it with --mix.",
+                [row.source for row in self.rows],
+            )
+            ask_where(self.app, "Save the mix", explanation, "mix.toml", work, done, inputs=sources)
 
     async def action_proceed(self) -> None:
         if self._choose(insist=True) and (self._readable or self.query_one(SourceForm).kind == "sample"):
-            preferences.add_to_history(*self.session.source.paths)
+            preferences.add_to_history(*self.row.source.paths)
+            self._commit()
             await self.app.action_go("settings")

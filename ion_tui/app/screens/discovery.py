@@ -3,14 +3,18 @@
 from functools import partial
 from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
-from ion_tui.app.screens.page import Page
+from ion_engine.runtime.events import Phrase
+from ion_tui.app.keys import TOKEN_KEYS
+from ion_tui.app.screens.token_page import TokenPage
 from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, Stage, draw_curves, draw_stages
-from ion_tui.app.widgets.form import Action, titled
+from ion_tui.app.widgets.form import Action, Menu, titled
+from ion_tui.app.widgets.token_table import shortened
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
@@ -44,18 +48,19 @@ def _why_no_curve(log: BuildLog | None) -> str:
     )
 
 
-def _draw_phrases(log: BuildLog, width: int, height: int) -> Content:
-    room = width - 14
-    lines = [Content.styled(f"{'':<{room}}{'count':>8}{'NPMI':>6}", "$muted")]
-    for _, phrase in log.best_phrases()[: height - 1]:
-        text = Content.styled(visible(phrase.text.strip(" ")), "$phrase").truncate(
-            room, ellipsis=True, pad=True
-        )
-        lines.append(Content.assemble(text, f"{phrase.frequency:>8,}", (f"{phrase.score:>6.2f}", "$muted")))
-    return Content("\n").join(lines)
+class Phrases(Menu):
+    BINDINGS: ClassVar[list[BindingType]] = [*TOKEN_KEYS]
 
 
-class DiscoveryScreen(Page):
+def _row(phrase: Phrase, width: int) -> Content:
+    room = max(12, width - 14)
+    text = Content.styled(shortened(visible(phrase.text.strip(" ")), room), "$phrase").truncate(
+        room, pad=True
+    )
+    return Content.assemble(text, f"{phrase.frequency:>8,}", (f"{phrase.score:>6.2f}", "$muted"))
+
+
+class DiscoveryScreen(TokenPage):
     NAME = "discovery"
     BUTTONS: ClassVar = {"proceed": "Build"}
     FIRST_FOCUS = "#proceed"
@@ -69,11 +74,11 @@ class DiscoveryScreen(Page):
     def body(self) -> ComposeResult:
         yield titled(Chart("Nothing has been built yet.", id="stages"), "Progress")
         with Horizontal(id="findings"):
-            yield titled(Chart("Phrases appear here as they are found.", id="phrases"), "Best phrases")
+            yield titled(Phrases(), "Best phrases, count and NPMI")
             yield titled(Chart(id="curve"), "Tokens per word, by round")
 
     def on_mount(self) -> None:
-        self.query_one("#phrases").border_subtitle = "NPMI 1: words never seen apart"
+        self.query_one(Phrases).border_subtitle = "NPMI 1: words never seen apart"
         self.set_interval(_REDRAW_SECONDS, self._tick)
 
     def _tick(self) -> None:
@@ -99,11 +104,26 @@ class DiscoveryScreen(Page):
             return
         if state == "failed":
             summary.complain(log.outcome)
-        elif log.warning:
-            summary.say(Content.assemble(log.outcome, (f" {with_labels(log.warning)}", "$warning")))
         else:
-            summary.say(log.outcome or f"Building from {log.corpus}. Escape cancels.")
+            warnings = f" {log.needs_a_look} {with_labels(log.warning)}" * (state == "done"), "$warning"
+            summary.say(
+                Content.assemble(log.outcome or f"Building from {log.corpus}. Escape cancels.", warnings)
+            )
         self._draw(log)
+        self._select()
+
+    @on(Phrases.OptionHighlighted)
+    def _select(self) -> None:
+        log, current, row = self.session.log, self.session.current, self.query_one(Phrases).highlighted
+        if log and current and log.state == "done" and row is not None:
+            text, vocabulary = log.best_phrases()[row][1].text, current.tokenizer.get_vocab()
+            id = vocabulary.get(text.lstrip(" "), vocabulary.get(f"##{text}"))
+            self.select(current.tokenizer, id, "This phrase was found, but it is not a token.")
+        else:
+            self.select(None, None, "Once the build is done, select a phrase to see where it is used.")
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.catch_up)
 
     def _draw(self, log: BuildLog) -> None:
         mark = SPINNER[self._ticks // 2 % len(SPINNER)] if log.state == "running" else STOPPED
@@ -115,16 +135,20 @@ class DiscoveryScreen(Page):
         )
         stages.styles.height = len(_stages(log)) + 2
         stages.show(lambda width, _: draw_stages(_stages(log), width, mark))
-        if self.is_new(id(log), len(log.rounds), *log.layers.values()):  # a chart is too slow for each tick
+        phrases = self.query_one(Phrases)
+        width = phrases.size.width - 1  # beside the scroll bar
+        if self.is_new(id(log), width, len(log.rounds), *log.layers.values()):  # too slow for each tick
             points = [(event.round, event.tokens_per_word) for event in log.rounds]
-            self.query_one("#phrases", Chart).show(
-                partial(_draw_phrases, log) if log.best_phrases() else None
-            )
+            phrases.show([_row(phrase, width) for _, phrase in log.best_phrases()])
             self.query_one("#curve", Chart).show(partial(draw_curves, {"": points}) if points else None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         running = self.app.jobs.running("build")
-        return {"cancel": running, "again": not running and self.session.log is not None}.get(action, True)
+        own = {"cancel": running, "again": not running and self.session.log is not None}
+        return own.get(action, super().check_action(action, parameters))
+
+    def command(self) -> str:
+        return self.session.build_command(self.session.log.settings) if self.session.log else ""
 
     async def action_cancel(self) -> None:
         self.session.cancel_build()

@@ -1,9 +1,9 @@
-"""Adding phrases to a published model's tokenizer, tuning the model, and reporting whether to ship it."""
+"""Adding tokens: to the open tokenizer, or to a published model, which is then tuned and reported on."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -12,6 +12,7 @@ from textual.app import ComposeResult
 from textual.containers import Grid, Horizontal
 from textual.widgets import Input
 
+from ion_engine.evaluation.sizes import Explorer
 from ion_engine.models.tuning.job import check_extension, write_extension
 from ion_engine.models.tuning.plan import Extended
 from ion_engine.models.tuning.report import ExtensionReport
@@ -21,18 +22,28 @@ from ion_tui.app import preferences
 from ion_tui.app.jobs import listeners
 from ion_tui.app.screens.job_page import Parts
 from ion_tui.app.screens.model_page import ModelPage
+from ion_tui.app.session import Current
 from ion_tui.app.widgets.before_after import before_and_after
-from ion_tui.app.widgets.form import Note
+from ion_tui.app.widgets.form import Choice, Field, Note
 from ion_tui.app.widgets.option_field import OptionField, fields
 from ion_tui.display import extension as shown
 from ion_tui.display import loading
-from ion_tui.display.job_options import EXTEND
+from ion_tui.display.charts import COLOURS
+from ion_tui.display.highlight import label
+from ion_tui.display.job_options import EXTEND, ITERATE
 from ion_tui.display.kinds import PATH
 from ion_tui.display.options import Option
-from ion_tui.display.source import Source
+from ion_tui.display.source import Source, shell_command
 from ion_tui.display.text import visible
+from ion_tui.display.wording import saving
 
-_WITH_A_MODEL = ("write_only", "keep_digits")  # on by default when a model is tuned, and otherwise off
+if TYPE_CHECKING:
+    from ion_engine.building.iterating import Iteration
+
+_EXAMPLES = 100
+_BASES = {"own": "the open tokenizer", "published": "a published model (experimental)"}
+_OWN = "Adds the tokens that shorten the new text most. Every existing id keeps its meaning."
+_WEIGHTS = "Only the new tokens' embeddings, LoRA adapters as well, or every weight of the model."
 _FOR_TUNING = ("weights", "adapt", "prompts")
 _BASE = Option(
     "base",
@@ -48,41 +59,144 @@ def _report(report: ExtensionReport) -> list[RenderableType]:
     return [shown.verdict(report), "", shown.report_table(report), "", shown.answers_table(report)]
 
 
+def _describe(result: Iteration, example: Text) -> Parts:
+    tokenizer, before, after = result.tokenizer, result.tokens_before, result.tokens_after
+    text = "text that was set aside" if result.held_out else "the new text (too small to set any aside)"
+    if result.replaced:
+        news = f"{len(result.replaced):,} ids changed meaning. Saving lists them beside the file.", COLOURS[2]
+        tokens = [f"{label(change.old)} → {label(change.new)}" for change in result.replaced[:_EXAMPLES]]
+    else:
+        news = f"{result.added:,} tokens added; old ids are kept.", ""
+        added = range(tokenizer.vocab_size - result.added, tokenizer.vocab_size)
+        tokens = [label(tokenizer.decode(id)) for id in added[:_EXAMPLES]]
+    figures = f"{before:,} → {after:,} tokens ({saving(after, before)})"
+    yield Text.assemble((figures, f"bold {COLOURS[0]}"), f" on {text}. ", news)
+    yield from (example, Text(" · ".join(tokens), "dim"))
+
+
 class ExtendScreen(ModelPage):
     NAME = "extend"
-    FIRST_FOCUS = "#base"
+    FIRST_FOCUS = "#kind"
     INTRODUCTION = (
-        "Adds your corpus's commonest phrases to a model that already exists, so that it needs fewer "
-        "tokens. Then tunes the model to use them, and reports whether it is still as good as before."
+        "Experimental. Gives a model that already exists one token for each phrase that it often writes. "
+        "Then tunes it, and reports whether it still writes what it did before."
     )
     WITHOUT_TORCH = "For now, this page can write the tokenizer alone: leave “Tune for” empty."
-    FORM_TITLE = "The model to extend"
-    BUTTONS: ClassVar = {"check": "Check", "resume": "Tune more", "run": "Extend"}
+    FORM_TITLE = "What to extend"
+    BUTTONS: ClassVar = {
+        "undo": "Undo",
+        "save": "Save…",
+        "check": "Check",
+        "resume": "Tune more",
+        "run": "Extend",
+    }
     ABOUT: ClassVar = {
         "change": "Choose the text from which to take phrases.",
         "resume": "Goes on tuning the model that is already in the “Write to” folder.",
         "check": "Changes nothing: reports on the model that is already in the “Write to” folder.",
     }
 
+    _extended: object = None
+
     def form(self) -> ComposeResult:
+        current = self.session.current
+        kind = "own" if current and current.explorer.resizable else "published"
+        yield Field("Add tokens to", Choice(_BASES, kind, id="kind", titles=_BASES.values()))
         yield OptionField(_BASE)
         yield self.corpus_field()
-        yield Grid(*fields(EXTEND, "add", "output", "tune", "weights"))
-        yield Horizontal(*fields(EXTEND, *_WITH_A_MODEL, "adapt", "prompts"), id="switches")
+        weights = OptionField(
+            EXTEND["weights"].but(help=_WEIGHTS),
+            titles=("automatic", "new tokens", "adapters too", "everything"),
+        )
+        yield Grid(*fields(EXTEND, "add", "output", "tune"), weights, OptionField(ITERATE["replace"]))
+        yield Horizontal(*fields(EXTEND, "write_only", "adapt", "prompts"), id="switches")
+
+    @property
+    def _is_own(self) -> bool:
+        return self.query_one("#kind", Choice).value == "own"
 
     @property
     def _source(self) -> Source | None:
-        """Never the built-in sample unasked."""
-        return self.chosen_source or self.session.chosen_source
+        """Never the built-in sample unasked, nor the corpus that the open tokenizer has already."""
+        return self.chosen_source or (None if self._is_own else self.session.chosen_source)
+
+    def introduction(self) -> Text:
+        return Text(_OWN, "dim") if self.has_class("own") else super().introduction()
 
     @on(Input.Changed, "#tune")
+    @on(Choice.Changed)
     def sync(self) -> None:
-        self.query_one("#corpus", Note).say(self._source.name if self._source else "none yet")
+        own, current = self._is_own, self.session.current
+        self.query_one("#corpus", Note).say(
+            self._source.name if self._source else "none yet: choose the new text"
+        )
+        for name, field in self.fields.items():
+            field.display = name == "add" or own == (name == "replace")
+        self.query_one("#add", Input).placeholder = "10% more" if own else str(EXTEND["add"].usual)
+        self.query_one("#undo").disabled = not (current and current.previous)
+        self.query_one("#save").disabled = not self.session.unsaved
+        # A report on the open tokenizer goes with that tokenizer, as after Undo.
+        if own != self.has_class("own") or (own and self._extended is not (current and current.tokenizer)):
+            self._extended = current and current.tokenizer
+            self.set_class(own, "own").clear()
         if self.is_new(tuning := self.fields["tune"].value is not None):
             for name in _FOR_TUNING:
                 self.fields[name].disabled = not tuning
-            for name in _WITH_A_MODEL:
-                self.fields[name].show(tuning)
+            self.fields["write_only"].show(tuning)  # the default when a model is tuned
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"exclude": self.session.settings.exclude}
+
+    def command(self) -> str:
+        options, words = self.options(), self._source.arguments() if self._source else ["CORPUS"]
+        if not self._is_own:
+            return shell_command("extend", EXTEND, options.pop("base", "MODEL"), *words, **options)
+        if self.session.current is None:
+            return ""
+        return self.with_tokenizer("iterate", ITERATE, *words, output="extended.json", **options)
+
+    def _iterate(self, source: Source) -> None:
+        session, current, options, dark = (
+            self.session,
+            self.current,
+            self.options(),
+            self.app.current_theme.dark,
+        )
+        # Until a result is saved, another try starts afresh, so that the list of changed ids is complete.
+        start = current.previous if current.previous and not current.removed and session.unsaved else current
+
+        options["exclude"] = (*session.settings.excluded, *start.removed)
+
+        def work(job: Job, force: bool) -> tuple[Iteration, Text]:
+            from ion_engine.building.iterating import iterate
+
+            texts = source.open(job.progress)
+            result = iterate(start.tokenizer, texts, **options, **listeners(job))
+            return result, before_and_after(start.tokenizer, result.tokenizer, texts, dark)
+
+        def report(outcome: tuple[Iteration, Text]) -> Parts:
+            result, example = outcome
+            if self.current.tokenizer is not current.tokenizer:
+                return ["The tokenizer changed while this ran. Try again."]
+            explorer, origin = Explorer(result.tokenizer), f"{start.name}, with tokens for {source.name}"
+            number = 0 if start is current else current.number
+            self._extended = result.tokenizer
+            session.adopt(
+                Current(
+                    result.tokenizer,
+                    start.name,
+                    explorer.size,
+                    explorer,
+                    source,
+                    result,
+                    origin,
+                    number,
+                    previous=start,
+                )
+            )
+            return _describe(result, example)
+
+        self.run_job(work, report)
 
     def action_resume(self) -> None:
         if self.fields["tune"].value is None:
@@ -90,19 +204,29 @@ class ExtendScreen(ModelPage):
         self.action_run(resume=True)
 
     def action_run(self, resume: bool = False) -> None:
-        base, folder, source = self.required("base"), self.required("output"), self._source
-        # Resuming keeps the folder's phrases.
-        passed = ("tune", *_FOR_TUNING) if resume else ("tune", *_FOR_TUNING, "add", *_WITH_A_MODEL)
-        options = {name: value for name, value in self.options().items() if name in passed}
-        options |= {"resume": True} if resume else {"exclude": self.session.settings.exclude}
-        dark = self.app.current_theme.dark
+        current, source, dark = self.session.current, self._source, self.app.current_theme.dark
+        if self._is_own and not (current and current.explorer.resizable):
+            raise IonError("No tokenizer of ion's is open: build or open one, or choose a published model.")
+        base, folder = ("", "") if self._is_own else (self.required("base"), self.required("output"))
         if source is None:
             self.action_change(then_run=True)
             return
+        if self._is_own:
+            self._iterate(source)
+            return
+        # Resuming keeps the folder's phrases.
+        passed = ("tune", *_FOR_TUNING, *(() if resume else ("add", "exclude", "write_only")))
+        options = {name: value for name, value in self.options().items() if name in passed}
 
         def work(job: Job, force: bool) -> tuple[Extended, Text]:
             result = write_extension(
-                base, source.open(job.progress), folder, force=force, **options, **listeners(job)
+                base,
+                source.open(job.progress),
+                folder,
+                force=force,
+                resume=resume,
+                **options,
+                **listeners(job),
             )
             made = result.extension
             return result, before_and_after(made.base, made.with_phrases, made.held_out, dark)
@@ -134,7 +258,7 @@ class ExtendScreen(ModelPage):
                 folder, base, source.open(job.progress) if source else None, **listeners(job)
             )
 
-        self.run_job(work, _report)
+        self.run_job(work, _report, keep=True)
 
     def heard(self, event: Event) -> None:
         super().heard(event)

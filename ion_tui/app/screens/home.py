@@ -1,11 +1,9 @@
 """The home screen: the atom, the menu and the recent tokenizers."""
 
 from pathlib import Path
-from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import OptionList, Static
@@ -15,6 +13,7 @@ from ion_tui.app import preferences
 from ion_tui.app.navigation import PLACES, Place
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.atom import Atom
+from ion_tui.app.widgets.form import Menu
 from ion_tui.display.text import visible
 
 _WORDMARK = """\
@@ -25,12 +24,9 @@ _TAGLINE = "[$phrase]“as well as”[/] [$muted]is one token[/]"
 
 
 def _place(place: Place) -> Option:
-    first, *others = place.pages
-    pages = (Content.assemble((f"{page.key} ", "$primary"), (page.title, "dim")) for page in others)
-    prompt = Content.assemble(
-        _heading(first.key, place.title, place.purpose), "\n    ", Content("  ").join(pages)
-    )
-    return Option(prompt, id=f"app.go({first.name!r})")
+    pages = " · ".join(page.title for page in place.pages)
+    prompt = Content.assemble(_heading(place.key, place.title, place.purpose), "\n", " " * 13, (pages, "dim"))
+    return Option(prompt, id=f"app.go({place.pages[0].name!r})")
 
 
 def _heading(key: str, title: str, purpose: str) -> Content:
@@ -47,14 +43,6 @@ def _recent(path: Path) -> Option:
     return Option(prompt, id=f"app.open({str(path)!r})")
 
 
-class Menu(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "cursor_down", "Down", show=False),
-        Binding("k", "cursor_up", "Up", show=False),
-        Binding("enter", "select", "Choose"),
-    ]
-
-
 class HomeScreen(Page):
     NAME = "home"
     FIRST_FOCUS = "Menu"
@@ -69,9 +57,7 @@ class HomeScreen(Page):
                 yield Menu()
 
     def sync(self) -> None:
-        menu = self.query_one(Menu)
-        highlighted = menu.highlighted or 0
-        menu.set_options(
+        self.query_one(Menu).show(
             [
                 *map(_place, PLACES),
                 None,
@@ -79,7 +65,6 @@ class HomeScreen(Page):
                 *map(_recent, preferences.recent()),
             ]
         )
-        menu.highlighted = highlighted
 
     @on(OptionList.OptionSelected)
     async def _choose(self, event: OptionList.OptionSelected) -> None:

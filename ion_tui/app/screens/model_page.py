@@ -55,10 +55,10 @@ class ModelPage(JobPage):
             chart.border_title, chart.border_subtitle = title, x_axis
             chart.show(partial(draw_curves, curves))
 
-    def started(self) -> None:
+    def forget(self) -> None:
         self.curves, self._to_plot = {}, None
         self.query_one("#curve", Chart).show(None)
-        super().started()
+        super().forget()
 
     def show_report(self, parts: Parts) -> None:
         self._draw_plot()

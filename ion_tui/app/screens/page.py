@@ -3,24 +3,28 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
+from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Button, Input
+from textual.widgets import Button, Checkbox, Input
 
+from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.choosers import PickSource
+from ion_tui.app.keys import COPY
 from ion_tui.app.navigation import DESTINATIONS, HOME
 from ion_tui.app.session import Current, Session
-from ion_tui.app.widgets.form import Action, Note, button_row
+from ion_tui.app.widgets.form import Action, Choice, Note, button_row
 from ion_tui.app.widgets.key_bar import KeyBar
 from ion_tui.app.widgets.option_field import OptionField, about, fields_in
 from ion_tui.app.widgets.top_bar import TopBar
 from ion_tui.display.progress import step_of
 from ion_tui.display.source import Source
+from ion_tui.display.text import visible
 
 _WIDE, _TALL = 120, 32
 
@@ -41,12 +45,14 @@ class Page(Screen[None]):
     FIRST_FOCUS: ClassVar[str] = ""
     BUTTONS: ClassVar[dict[str, str]] = {}  # beside the summary line; Enter in a text box presses the last
     ABOUT: ClassVar[dict[str, str]] = {}  # what the control of each id does, if it is no option
+    BINDINGS: ClassVar[list[BindingType]] = [COPY]
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]  # noqa: RUF012
 
     app: BaseApp
     _composed = False
+    _command_line = ""
     _subject: object = None
     _obstacle: Obstacle | None = None
 
@@ -57,6 +63,7 @@ class Page(Screen[None]):
             classes=f"{'-wide' if width >= _WIDE else '-narrow'} {'-tall' if height >= _TALL else '-short'}"
         )
         self._styled_for = self.app.theme
+        self.top_bar, self._command = TopBar(DESTINATIONS[self.NAME]), Note(id="command")
 
     @property
     def session(self) -> Session:
@@ -89,13 +96,37 @@ class Page(Screen[None]):
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
+    def beside_body(self) -> ComposeResult:
+        return ()
+
     def sync(self) -> None:
         """Called when the page is shown, and whenever the session changes while it is."""
 
+    def command(self) -> str:
+        """The command that does in a shell what the page would do now, if there is one."""
+        return ""
+
+    @on(Input.Changed)
+    @on(Checkbox.Changed)
+    @on(Choice.Changed)
+    def show_command(self) -> None:
+        try:
+            self._command_line = self.command() if self._composed and self._obstacle is None else ""
+        except IonError:  # a field is empty or half typed
+            self._command_line = ""
+        self._command.display = bool(self._command_line)
+        self._command.say(Content.assemble(("$ ", "$primary"), visible(self._command_line)))
+        self.refresh_bindings()
+
+    def action_copy(self) -> None:
+        self.app.copy(self._command_line)
+
     def compose(self) -> ComposeResult:
-        yield TopBar(DESTINATIONS[self.NAME])
+        yield self.top_bar
         with Vertical(id="body"):
+            yield from self.beside_body()
             yield from self.body()
+            yield self._command
             if self.BUTTONS:
                 yield button_row(self.BUTTONS, Note(id="summary"))
         yield KeyBar()
@@ -105,6 +136,11 @@ class Page(Screen[None]):
         event.refresh_styles, self._styled_for = self._styled_for != self.app.theme, self.app.theme
         self._composed = True
         self.catch_up()
+
+    def on_screen_suspend(self) -> None:
+        # Or the next visit would start in that box, which would take the keys that lead on.
+        if self not in self.app.screen_stack and isinstance(self.focused, Input):
+            self.set_focus(None)
 
     def obstacle(self) -> Obstacle | None:
         current = self.session.current
@@ -120,11 +156,12 @@ class Page(Screen[None]):
     def catch_up(self) -> None:
         if not self._composed:
             return
-        self.query_one(TopBar).show_status(*self._status())
+        self.top_bar.refresh()
         if (obstacle := self.obstacle()) != self._obstacle:
             self._show_obstacle(obstacle)
         if obstacle is None:
             self.sync()
+            self.show_command()
             if self.focused is None and self.FIRST_FOCUS:
                 self.set_focus(next((one for one in self.query(self.FIRST_FOCUS) if one.focusable), None))
 
@@ -144,17 +181,9 @@ class Page(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """While an obstacle hides the page, the page's own keys do nothing."""
+        if action == "copy":
+            return self._obstacle is None and bool(self._command_line)
         return self._obstacle is None or hasattr(Page, f"action_{action}") or action in self._obstacle[1]
-
-    def _status(self) -> tuple[str, Content]:
-        current, jobs = self.session.current, self.app.jobs
-        if jobs.running("build", "open"):
-            return "", Content.styled("◌ building…" if jobs.running("build") else "◌ opening…", "$warning")
-        if current is None:
-            return "", Content.styled("no tokenizer yet", "$muted")
-        size = f" {current.tokenizer.vocab_size:,} " + "tokens " * self.has_class("-wide")
-        state = ("● unsaved", "$warning") if self.session.unsaved else ("✓", "$success")
-        return current.name, Content.assemble((size, "$muted"), state)
 
     def heard(self, event: Event) -> None:
         if step := step_of(event):

@@ -1,8 +1,7 @@
-"""The user's text as tokens, on each keystroke and at each vocabulary size."""
+"""The user's text or conversation as tokens, on each keystroke and at each vocabulary size."""
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from rich.text import Text
@@ -17,17 +16,19 @@ from textual.widgets import Input, TextArea
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
+from ion_tui.app import conversations as chats
 from ion_tui.app.screens.text_page import TextPage
 from ion_tui.app.session import Current
 from ion_tui.app.widgets.chart import Chart, meter
 from ion_tui.app.widgets.editor import Editor
 from ion_tui.app.widgets.form import Action, Note, titled
 from ion_tui.app.widgets.slider import SizePicker
-from ion_tui.app.widgets.token_view import Tiles, TokenBrowser
+from ion_tui.app.widgets.token_view import FRAGMENT_END, Tiles, TokenBrowser
 from ion_tui.display.highlight import DARK, label, token_style
 from ion_tui.display.wording import GLOSSARY, losses, saving
 
 if TYPE_CHECKING:
+    from ion_engine.corpus import Conversation
     from ion_engine.evaluation.splits import Tally
 
 _SECONDS_TO_SETTLE = 1.0
@@ -39,8 +40,7 @@ class Reading(NamedTuple):
 
     tiles: Tiles
     size: int
-    exact: bool
-    classes: Counter[str]
+    exact: BaseTokenizer | None  # the tokenizer, unless this is an estimate
     words: int
     tally: Tally | None
     bpe: tuple[int, Tiles] | None  # its size and its split
@@ -49,6 +49,10 @@ class Reading(NamedTuple):
 def _draw_counts(reading: Reading, name: str, width: int) -> Content:
     count = len(reading.tiles.tokens)
     per_word = f"{count / reading.words:.2f} per word" if reading.words else ""
+    if reading.tiles.trained is not None:
+        per_word = (
+            f"{sum(token.start in reading.tiles.trained for token in reading.tiles.tokens):,} are trained"
+        )
     if reading.tally and (reading.tally.unknown or not reading.tally.exact):
         per_word = losses(reading.tally)
     rows = [(name, reading.size, count, "$phrase", per_word)]
@@ -77,6 +81,8 @@ class PreviewScreen(TextPage):
     NEEDS_TOKENIZER = True
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("b,f5", "toggle_bpe", "BPE", tooltip="Show BPE's split, or ion's again"),
+        Binding("c,f4", "converse(1)", "Chat", tooltip="Show a conversation, and then the next one"),
+        Binding("C,f8", "converse(-1)", "", False, tooltip="Show the previous conversation"),
         Binding("enter", "take", "Use size", tooltip="Make a tokenizer of the size that you are trying"),
     ]
 
@@ -145,10 +151,17 @@ class PreviewScreen(TextPage):
         if self._asked == (asked := (exact, size, text, ids, bpe, rough)):
             return
         self._asked = asked
+        # One from a file may hold more than the box shows, such as calls of tools.
+        from_file = next((one for one in self.session.conversations[:1] if chats.as_typed(one) == text), None)
 
         def work(job: Job) -> Reading:
             from ion_engine.evaluation.splits import tally
 
+            chat = chats.parsed(text) if from_file is None else from_file
+            if chat is not None and current.tokenizer.chat_template:
+                tokenizer = exact or current.explorer.estimate(size)
+                tiles = chats.chat_tiles(tokenizer, chat, ids=ids)
+                return Reading(tiles, tokenizer.vocab_size, exact, 0, None, None)
             if exact:
                 tokens, real_size = exact.tokens(text), exact.vocab_size
                 counted = tally(exact, text, [token.id for token in tokens])
@@ -156,14 +169,16 @@ class PreviewScreen(TextPage):
                 tokens, real_size = current.explorer.split(text, size)
                 counted = None
             tiles = Tiles(text, tokens, ids=ids)
-            classes = Counter[str](token.token_class for token in tiles.tokens)
             baseline = None if bpe is None else (bpe.vocab_size, Tiles(text, bpe.tokens(text), ids=ids))
-            return Reading(tiles, real_size, exact is not None, classes, len(text.split()), counted, baseline)
+            return Reading(tiles, real_size, exact, len(text.split()), counted, baseline)
 
-        self.app.jobs.start("preview", work, self._show, live=True)
+        self.app.jobs.start(
+            "preview", work, self._show, failed=self.query_one("#details", Note).complain, live=True
+        )
 
     def _show(self, reading: Reading | None) -> None:
         self.reading = reading
+        self.refresh_bindings()
         bpe = reading.bpe if reading and self._showing_bpe else None
         tiles = bpe[1] if bpe else reading.tiles if reading else None
         view, counts = self.query_one(TokenBrowser), self.query_one("#counts", Chart)
@@ -176,14 +191,21 @@ class PreviewScreen(TextPage):
         current = self.current
         name = "ion" if current.explorer.resizable else ""
         counts.show(lambda width, _: _draw_counts(reading, name, width))
-        dark = self.app.current_theme.dark
+        dark, classes = self.app.current_theme.dark, reading.tiles.classes
         legend = [
-            Content.from_rich_text(Text(f" {kind} {reading.classes[kind]:,} ", token_style(kind, dark=dark)))
+            Content.from_rich_text(
+                Text(
+                    f" {kind}{FRAGMENT_END * (kind == 'fallback')} {classes[kind]:,} ",
+                    token_style(kind, dark=dark),
+                )
+            )
             for kind in DARK
-            if kind != "special" or reading.classes[kind]
+            if kind != "special" or classes[kind]
         ]
         panel = self.query_one("#tokens")
         panel.border_title = "Tokens" if reading.exact else "Tokens (an estimate at this size)"
+        if reading.tiles.trained is not None:
+            panel.border_title = "As the chat template writes it. A model learns what is underlined"
         panel.border_subtitle = Content(" ").join(legend)
         if bpe:
             panel.border_title, panel.border_subtitle = f"BPE's tokens, at {bpe[0]:,}", ""
@@ -191,11 +213,27 @@ class PreviewScreen(TextPage):
             note.say(self._estimate(reading, current))
 
     def action_toggle_bpe(self) -> None:
-        if self.current.settings is None:
-            self.app.tell("This page shows BPE only after a build. Compare (5) shows it for any tokenizer.")
+        self._showing_bpe = not self._showing_bpe
+        self._show(self.reading)
+
+    def action_converse(self, step: int) -> None:
+        session, editor = self.session, self.query_one(Editor)
+        source = None if session.lacks_corpus else session.corpus
+
+        def show(found: list[Conversation]) -> None:
+            session.conversations = found
+            editor.offer(chats.as_typed(found[0]) if found else chats.EXAMPLE)
+
+        if not self.current.tokenizer.chat_template:
+            self.app.tell("This tokenizer has no chat template. Under Build (2), tick “Chat tokenizer”.")
+        elif found := session.conversations:
+            show(found[step:] + found[:step])
         else:
-            self._showing_bpe = not self._showing_bpe
-            self._show(self.reading)
+            self.app.jobs.start(
+                "read text",
+                lambda job: chats.first_conversations(source.open(job.progress) if source else ()),
+                show,
+            )
 
     def _estimate(self, reading: Reading, current: Current) -> str | Content:
         if not current.explorer.resizable:
@@ -213,7 +251,7 @@ class PreviewScreen(TextPage):
     @on(TextArea.SelectionChanged)
     def _follow_editor(self) -> None:
         view, editor = self.query_one(TokenBrowser), self.query_one(Editor)
-        if view.tiles is not None and editor.has_focus:
+        if view.tiles is not None and view.tiles.trained is None and editor.has_focus:
             view.point(view.tiles.at_offset(editor.cursor_index - 1))
         else:
             view.point(view.cursor or 0, reveal=False)
@@ -221,15 +259,19 @@ class PreviewScreen(TextPage):
     @on(TokenBrowser.Pointed)
     def _describe(self) -> None:
         view, details = self.query_one(TokenBrowser), self.query_one("#details", Note)
+        reading, token = self.reading, view.token
+        tokenizer = reading and (reading.exact if view.tiles is reading.tiles else self._bpe)
+        self.select(tokenizer or None, token.id if token else None)
         if view.tiles is None or view.cursor is None:
             details.say("")
             return
         span, current = view.tiles.spans[view.cursor], self.session.current
         near = view.tiles.text[max(0, span.start - _MARKER_LENGTH) : span.end + _MARKER_LENGTH]
-        if marker := current and next((one for one in current.tokenizer.special_tokens if one in near), None):
+        specials = current.tokenizer.special_tokens if current and view.tiles.trained is None else ()
+        if marker := next((one for one in specials if one in near), None):
             details.say(
                 f"Typed here, {marker} is ordinary text, so that no text can pose as a special token. "
-                "The Chat page shows special tokens in use."
+                "Start a line with “user:” to type a conversation."
             )
             return
         if not span.tokens:
@@ -296,6 +338,8 @@ class PreviewScreen(TextPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         current = self.session.current
+        if action == "toggle_bpe":
+            return bool(self.reading and self.reading.bpe)
         if action == "take":
             return current is not None and self.size_tried not in (0, current.size)
         return super().check_action(action, parameters)

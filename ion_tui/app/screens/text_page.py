@@ -7,15 +7,15 @@ from textual.binding import Binding, BindingType
 
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
+from ion_tui.app.conversations import as_typed, first_conversations
 from ion_tui.app.dialogs.choosers import PickSource
-from ion_tui.app.screens.conversation import first_conversations
-from ion_tui.app.screens.page import Page
+from ion_tui.app.screens.token_page import TokenPage
 from ion_tui.app.widgets.editor import MAX_TEXT, Editor
 from ion_tui.display.source import Source
 from ion_tui.display.wording import EXAMPLE_TEXT
 
 
-class TextPage(Page):
+class TextPage(TokenPage):
     FIRST_FOCUS = "Editor"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+t", "toggle_ids", "Ids", tooltip="Show or hide the tokens' ids")
@@ -52,10 +52,9 @@ class TextPage(Page):
             self.app.jobs.start("read text", read, show)
 
         def show(texts: list[str]) -> None:
-            if conversations := first_conversations(texts):  # as plain text they would lose their roles
-                self.session.conversations = conversations
-                self.app.call_later(self.app.action_go, "conversation")
-            else:
-                self.query_one(Editor).offer("\n".join(texts))
+            self.session.conversations = first_conversations(texts)
+            self.query_one(Editor).offer(
+                as_typed(self.session.conversations[0]) if self.session.conversations else "\n".join(texts)
+            )
 
         self.ask(PickSource("Text to tokenize", None), picked)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import on
@@ -14,7 +14,7 @@ from ion_engine.models.trials.results import Learning, TrialReport
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
 from ion_tui.app.jobs import listeners
-from ion_tui.app.screens.job_page import Parts
+from ion_tui.app.screens.job_page import ComparingPage, Parts
 from ion_tui.app.screens.model_page import ModelPage
 from ion_tui.app.widgets.form import Choice
 from ion_tui.app.widgets.option_field import OptionField, fields
@@ -22,7 +22,7 @@ from ion_tui.display.charts import COLOURS
 from ion_tui.display.job_options import TRIAL, changed_options
 from ion_tui.display.kinds import choice
 from ion_tui.display.options import Option
-from ion_tui.display.source import Source
+from ion_tui.display.source import Source, shell_command
 from ion_tui.display.text import visible
 from ion_tui.display.trial import method, trial_tables, verdict, worth
 
@@ -37,7 +37,7 @@ _TOKENIZER = Option(
 _WARM_UP = 0.1  # the share of training that is left off the chart later, as it would dwarf the differences
 
 
-class TrialScreen(ModelPage):
+class TrialScreen(ModelPage, ComparingPage):
     NAME = "trial"
     NEEDS_CORPUS = True
     FIRST_FOCUS = "#run"
@@ -45,7 +45,7 @@ class TrialScreen(ModelPage):
         "Trains the same small language model with each tokenizer, for the same compute, and scores "
         "each on text that it has not seen.\n\nFewer bits per byte means a better model."
     )
-    WITHOUT_TORCH = "For now, Benchmark (7) compares tokenizers without training a model."
+    WITHOUT_TORCH = "For now, the Benchmark page compares tokenizers without training a model."
     BUTTONS: ClassVar = {"test": "Score on…", "run": "Run the trial"}
     ABOUT: ClassVar = {"test": "Choose other text to score on. By default, part of the corpus is set aside."}
 
@@ -59,6 +59,7 @@ class TrialScreen(ModelPage):
 
     @on(Choice.Changed)
     def sync(self) -> None:
+        super().sync()
         test = self.session.test_source
         title = f"A trial on {self._source.name}" + (f", scored on {test.name}" if test else "")
         self.query_one("#choices").border_title = Text(title)
@@ -66,20 +67,26 @@ class TrialScreen(ModelPage):
     def action_test(self) -> None:
         self.ask_for_test_text("Set some of the corpus aside")
 
-    def action_run(self) -> None:
-        session, options = self.session, self.options()
-        source, test = self._source, session.test_source
+    def options(self) -> dict[str, Any]:
+        options = super().options()
         if options.pop("tokenizer") == "new":
-            built = changed_options(session.settings)
-            options |= {name: built[name] for name in built.keys() - {"max_vocab", "take_needed"}}
-        elif session.current is None:
+            built = changed_options(self.session.settings)
+            return {name: built[name] for name in built if name not in ("max_vocab", "take_needed")} | options
+        if self.session.current is None:
             raise IonError("There is no tokenizer yet: build or open one, or choose “new”.")
-        elif test is None:
+        if self.session.test_source is None:
             raise IonError(
                 "The open tokenizer may have seen the corpus: choose “new”, or text to “Score on…”."
             )
-        else:
-            options["tokenizer"] = session.current.tokenizer
+        return options | {"tokenizer": self.current.tokenizer}
+
+    def command(self) -> str:
+        options = self.options()
+        spell = shell_command if options.pop("tokenizer", None) is None else self.with_tokenizer
+        return spell("trial", TRIAL, *self.session.tested(self._source), **options)
+
+    def action_run(self) -> None:
+        source, test, options = self._source, self.session.test_source, self.options()
 
         def work(job: Job, force: bool) -> TrialReport:
             texts, held_out = source.open(job.progress), test.open(job.progress) if test else None

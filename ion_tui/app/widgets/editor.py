@@ -11,6 +11,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
+from ion_tui.app.widgets.form import turns_the_page
 from ion_tui.display.text import visible
 
 EDITABLE = 4_000  # characters: a text area wraps all its text on the interface's thread
@@ -23,7 +24,7 @@ class Editor(TextArea):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+l", "wipe", "Clear", tooltip="Clear the text"),
         Binding("ctrl+o", "screen.open_text", "File", tooltip="Open a text file"),
-        Binding("escape", "app.focus_next", "Leave box", show=False, tooltip="Leave the text box"),
+        Binding("escape", "app.focus_next", "Leave box", tooltip="Leave the text box"),
     ]
 
     @dataclass
@@ -35,6 +36,9 @@ class Editor(TextArea):
         self.match_cursor_bracket = False
         self.cursor_blink = self.app.animation_level != "none"
         self._whole = self._rest = ""
+
+    def check_consume_key(self, key: str, character: str | None = None) -> bool:
+        return not turns_the_page(self, character) and super().check_consume_key(key, character)
 
     def get_line(self, line_index: int) -> Text:
         return Text(visible(self.document.get_line(line_index), keep="\t"), end="", no_wrap=True)

@@ -11,16 +11,25 @@ from textual.message import Message
 from textual.reactive import reactive
 from textual.style import Style
 from textual.widget import Widget
-from textual.widgets import Button, Checkbox, Input, Label, Static
+from textual.widgets import Button, Checkbox, Input, Label, OptionList, Static
 
+from ion_tui.app.keys import PAGE_CHARACTERS
 from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
+
+
+def turns_the_page(box: Widget, character: str | None) -> bool:
+    """Someone who presses 3 and then 4 wants the fourth place, though the third starts in a text box."""
+    return character in PAGE_CHARACTERS and box.app.browsing  # type: ignore[attr-defined]
 
 
 class TextInput(Input):
     def __init__(self, value: str = "", **options: Any) -> None:
         super().__init__(value, compact=True, **options)
         self.cursor_blink = self.app.animation_level != "none"
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return not turns_the_page(self, character) and super().check_consume_key(key, character)
 
 
 class NumberInput(TextInput):
@@ -60,9 +69,13 @@ class Choice(Widget, can_focus=True):
     class Changed(Message):
         pass
 
-    def __init__(self, values: Iterable[str], value: str | None = None, *, id: str) -> None:
+    def __init__(
+        self, values: Iterable[str], value: str | None = None, *, id: str, titles: Iterable[str] = ()
+    ) -> None:
+        """`titles` are shown in place of values that would not be understood."""
         super().__init__(id=id)
         self._values = list(values)
+        self._titles = dict(zip(self._values, titles or self._values, strict=True))
         self.set_reactive(Choice.value, value or self._values[0])
 
     def watch_value(self) -> None:
@@ -71,14 +84,14 @@ class Choice(Widget, can_focus=True):
     def render(self) -> Content:
         chosen = "bold reverse $primary" if self.has_focus else "bold"
         row = Content(" ").join(
-            Content.styled(*((f"[{value}]", chosen) if value == self.value else (value, "$muted"))).stylize(
+            Content.styled(*((f"[{title}]", chosen) if value == self.value else (title, "$muted"))).stylize(
                 Style.from_meta({"value": value})
             )
-            for value in self._values
+            for value, title in self._titles.items()
         )
         if row.cell_length <= self.size.width:
             return row
-        return Content.assemble((f"[{self.value}]", chosen), (" ›", "$muted"))
+        return Content.assemble((f"[{self._titles[self.value]}]", chosen), (" ›", "$muted"))
 
     def action_step(self, steps: int) -> None:
         self.value = self._values[(self._values.index(self.value) + steps) % len(self._values)]
@@ -88,6 +101,22 @@ class Choice(Widget, can_focus=True):
             self.value = value
         else:
             self.action_step(1)
+
+
+class Menu(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "cursor_down", "Down", show=False),
+        Binding("k", "cursor_up", "Up", show=False),
+    ]
+
+    def show(self, rows: Iterable[Any]) -> None:
+        """Other rows, with the cursor where it was."""
+        highlighted = self.highlighted
+        self.set_options(rows)
+        if highlighted is None:
+            self.action_first()
+        else:
+            self.highlighted = highlighted
 
 
 class Action(Button):

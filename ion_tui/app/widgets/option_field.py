@@ -19,7 +19,9 @@ _BOXES = {"text": TextInput, "number": NumberInput, "path": PathInput}
 class OptionField(Field):
     """A label and the control that suits the option's kind. The control's id is the option's name."""
 
-    def __init__(self, option: Option, *beside: Widget, classes: str = "") -> None:
+    def __init__(
+        self, option: Option, *beside: Widget, classes: str = "", titles: tuple[str, ...] = ()
+    ) -> None:
         self.option, kind, usual = option, option.kind, option.usual
         self.control: Any
         if kind.control == "toggle":
@@ -27,7 +29,7 @@ class OptionField(Field):
         elif usual in kind.choices:
             self.control = Choice(kind.choices, usual, id=option.name)
         elif kind.choices:
-            self.control = Choice(("auto", *kind.choices), id=option.name)
+            self.control = Choice(("auto", *kind.choices), id=option.name, titles=titles)
         else:
             placeholder = option.example or self._text(usual)
             self.control = _BOXES[kind.control](

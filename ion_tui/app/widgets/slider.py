@@ -32,8 +32,9 @@ class Slider(Widget, can_focus=True):
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,h", "step(-1)", "On the slider: a smaller size", group=_SIZE),
-        Binding("right,l", "step(1)", "On the slider: a larger size", group=_SIZE),
+        Binding("left,h,j", "step(-1)", "On the slider: a smaller size", group=_SIZE),
+        Binding("right,l,k", "step(1)", "On the slider: a larger size", group=_SIZE),
+        Binding("down", "leave", "Next field", show=False),
         Binding("pagedown", "step(-6)", "On the slider: half the size", show=False),
         Binding("pageup", "step(6)", "On the slider: twice the size", show=False),
         Binding("home", "step(-99)", "On the slider: the smallest size", show=False),
@@ -87,6 +88,11 @@ class Slider(Widget, can_focus=True):
         if ahead:
             self._move(ahead[: abs(steps)][-1])
 
+    def action_leave(self) -> None:
+        """Go to what stands below, and not to the box beside."""
+        self.screen.focus_next()
+        self.screen.focus_next()
+
     def _drag(self, event: events.MouseEvent) -> None:
         column = event.screen_x - self.content_region.x
         self._move(min(self._stops, key=lambda stop: abs(self._column(stop) - column)))
@@ -111,7 +117,9 @@ class SizePicker(Horizontal):
 
     def compose(self) -> ComposeResult:
         yield Slider()
-        yield NumberInput(tooltip="Type any size, such as 32000 or 300k.")
+        yield NumberInput(
+            restrict=r"(\S.*)?", tooltip="Type any size, such as 32000 or 300k."
+        )  # Space wipes nothing
 
     @property
     def value(self) -> int:

@@ -55,7 +55,7 @@ class SourceForm(Vertical):
         box = PathInput(placeholder="wikitext, org/name or the address of its page", id="data_set")
         yield Field("Data set", box, classes="hub")
         yield OptionField(MIX.but(help="The mix's file."), classes="mix")
-        yield Note("A TOML file that lists sources and weights. The Mix page writes one.", classes="mix")
+        yield Note("A TOML file that lists sources and weights. Corpus (1) edits it.", classes="mix")
         with Grid():
             for name, option in READING.items():
                 yield OptionField(option, classes=_ONLY_FOR.get(name, "sample file hub"))

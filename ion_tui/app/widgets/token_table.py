@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from ion_tui.app.widgets.chart import meter
+from ion_tui.app.keys import TOKEN_KEYS
 from ion_tui.display.highlight import label
 from ion_tui.display.wording import saved_share
 
@@ -21,6 +23,19 @@ if TYPE_CHECKING:
     from ion_engine.evaluation.describing import Catalogue
 
 _FAR = 2**40
+
+
+def shortened(name: str, room: int) -> str:
+    """Long tokens often start alike, so one that is cut keeps its end and tells its length.
+
+    >>> shortened("at the end of the nineteenth century", 24)
+    'at the en…h century (36)'
+    """
+    if cell_len(name) <= room:
+        return name
+    length = f" ({len(name)})"
+    half = (room - len(length) - 1) // 2 * len(name) // cell_len(name)
+    return f"{name[:half]}…{name[len(name) - half :]}{length}"
 
 
 class TokenTable(ScrollView, can_focus=True):
@@ -32,21 +47,22 @@ class TokenTable(ScrollView, can_focus=True):
         Binding("pagedown", "page(1)", "A page down", show=False),
         Binding("home,g", f"move(-{_FAR})", "The first token", show=False),
         Binding("end,G", f"move({_FAR})", "The last token", show=False),
+        *TOKEN_KEYS,
     ]
+
+    class Moved(Message):
+        pass
 
     def __init__(self) -> None:
         super().__init__()
         self.ids: Sequence[int] = ()
         self.cursor = 0
         self._catalogue: Catalogue | None = None
-        self._most_saved = 1
 
-    def show(self, catalogue: Catalogue | None, ids: Sequence[int]) -> None:
-        self._catalogue, self.ids, self.cursor = catalogue, ids, 0
-        self._most_saved = max(1, *catalogue.saved) if catalogue else 1
+    def show(self, catalogue: Catalogue | None, ids: Sequence[int], cursor: int = 0) -> None:
+        self._catalogue, self.ids = catalogue, ids
         self.virtual_size = Size(1, len(ids) + 1)
-        self.scroll_to(y=0, animate=False)
-        self.refresh()
+        self.action_move(cursor - self.cursor)
 
     def render_line(self, y: int) -> Strip:
         width, row, catalogue = (
@@ -54,28 +70,23 @@ class TokenTable(ScrollView, can_focus=True):
             y - 1 + self.scroll_offset.y,
             self._catalogue,
         )
-        bar = max(width // 8, width - 84)
-        room = width - bar - 43
+        room = max(12, width - 33)
         if y == 0:
             line = Content.styled(
-                f"{'id':>7}  {'token':<{room}} {'class':<8}{'uses':>9}{'parts':>8}{'saves':>7}", "$muted"
+                f"{'id':>7}  {'token':<{room}} {'class':<8}{'uses':>8}{'saves':>7}", "$muted"
             )
         elif catalogue is None or row >= len(self.ids):
             line = Content()
         else:
             id = int(self.ids[row])
             kind, measured = catalogue.classes[id], catalogue.measurement
-            name = Content.styled(label(catalogue.names[id]), f"${kind}").truncate(
-                room, ellipsis=True, pad=True
+            name = Content.styled(shortened(label(catalogue.names[id]), room), f"${kind}").truncate(
+                room, pad=True
             )
             line = Content.assemble((f"{id:>7}  ", "$muted"), name, f" {kind:<8}")
             if measured is not None:
-                share = catalogue.saved[id] / self._most_saved
-                uses, saved = catalogue.uses[id], catalogue.saved[id]
-                parts, of_all = (saved // uses + 1 if saved else ""), saved / measured.tokens
-                line += f"{uses:>9,}{parts:>8}{saved_share(of_all):>7} "
-                line += meter(share, bar, f"${kind}")
-            if row == self.cursor and self.has_focus:
+                line += f"{catalogue.uses[id]:>8,}{saved_share(catalogue.saved[id] / measured.tokens):>7}"
+            if row == self.cursor:
                 line = Content.assemble(("▶", "$primary"), line[1:]).stylize_before("bold on $panel")
         line = line.truncate(width, pad=True)
         segments = line.render(self.visual_style, end="", parse_style=self._get_style)
@@ -86,6 +97,7 @@ class TokenTable(ScrollView, can_focus=True):
         top = min(max(self.scroll_offset.y, self.cursor - self.size.height + 2), self.cursor)
         self.scroll_to(y=top, animate=False)
         self.refresh()
+        self.post_message(self.Moved())
 
     def action_page(self, pages: int) -> None:
         self.action_move(pages * (self.size.height - 1))

@@ -1,6 +1,7 @@
 """A text as coloured tokens. Only the rows in sight are drawn, so the text may be long."""
 
 from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, ClassVar
@@ -16,9 +17,11 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from ion_engine.interface.base import Token
+from ion_tui.app.keys import TOKEN_KEYS
 from ion_tui.display.highlight import SEPARATOR, Span, spans, token_style
 from ion_tui.display.text import visible
 
+FRAGMENT_END = "┊"  # which tells a fragment from a word without colour
 _ID = Style(bold=False, italic=True)
 _MOVE = Binding.Group("Token", compact=True)
 _FAINT = Style(dim=True)
@@ -27,9 +30,13 @@ _FAINT = Style(dim=True)
 class Tiles:
     """A text's tokens laid end to end on one endless row. It is slow to make, so a worker does."""
 
-    def __init__(self, text: str, tokens: list[Token], *, ids: bool = False) -> None:
-        self.text, self.tokens, self.ids = text, tokens, ids
+    def __init__(
+        self, text: str, tokens: list[Token], *, ids: bool = False, trained: frozenset[int] | None = None
+    ) -> None:
+        """For a conversation, `trained` holds the starts of the tokens that a model learns to write."""
+        self.text, self.tokens, self.ids, self.trained = text, tokens, ids, trained
         self.spans = list(spans(text, self.tokens))
+        self.classes = Counter[str](token.token_class for token in tokens)
         self.shown = visible(text)
         self.edges = [0, *accumulate(cell_len("".join(self.parts(span))) for span in self.spans)]
         self.line_ends = [
@@ -41,7 +48,8 @@ class Tiles:
     def parts(self, span: Span) -> tuple[str, str, str]:
         """A tile's text, its ids, and a separator for each of its tokens."""
         numbers = f"‹{','.join(str(token.id) for token in span.tokens)}›" if self.ids and span.tokens else ""
-        return self.shown[span.start : span.end], numbers, SEPARATOR * len(span.tokens)
+        separators = (FRAGMENT_END if token.token_class == "fallback" else SEPARATOR for token in span.tokens)
+        return self.shown[span.start : span.end], numbers, "".join(separators)
 
     def rows(self, width: int) -> list[int]:
         """The cell at which each row starts, then the end. Only a tile wider than a row is split."""
@@ -135,8 +143,8 @@ class TokenView(ScrollView, can_focus=True):
                 style = Style()
             elif span.tokens:
                 style = token_style(span.tokens[0].token_class, index, dark=self.app.current_theme.dark)
-            if index == self.cursor:
-                style += Style(reverse=self.has_focus, underline=True)
+            underlined = index == self.cursor if tiles.trained is None else span.start in tiles.trained
+            style += Style(reverse=index == self.cursor and self.has_focus, underline=underlined)
             text, numbers, separators = tiles.parts(span)
             segments += [Segment(text, style), Segment(numbers, style + _ID), Segment(separators, _FAINT)]
         strip = Strip(segments).crop(start - tiles.edges[first], end - tiles.edges[first])
@@ -151,10 +159,20 @@ class TokenBrowser(TokenView):
         Binding("right,l", "step(1)", "Among the tokens: the next one", group=_MOVE),
         Binding("up,k", "climb(-1)", "Among the tokens: the one above", show=False),
         Binding("down,j", "climb(1)", "Among the tokens: the one below", show=False),
+        *TOKEN_KEYS,
     ]
 
+    @dataclass
     class Pointed(Message):
-        pass
+        view: "TokenBrowser"
+
+    @property
+    def token(self) -> Token | None:
+        """The one under the cursor."""
+        spans = (
+            self.tiles.spans[self.cursor : self.cursor + 1] if self.tiles and self.cursor is not None else []
+        )
+        return spans[0].tokens[0] if spans and spans[0].tokens else None
 
     def point(self, index: int, *, reveal: bool = True) -> None:
         count = len(self.tiles.spans) if self.tiles else 0
@@ -162,7 +180,7 @@ class TokenBrowser(TokenView):
         if self.cursor is not None and reveal:
             self.scroll_to_region(Region(0, self.row_of(self.cursor), 1, 1), animate=False)
         self.refresh()
-        self.post_message(self.Pointed())
+        self.post_message(self.Pointed(self))
 
     def _point_at(self, column: int, row: int, *, reveal: bool) -> None:
         if self.tiles and 0 <= row < len(self._rows) - 1:

@@ -1,60 +1,96 @@
-"""The two lines above every page: the six places and the open tokenizer, then this place's pages."""
+"""The two lines above every page: the places and the open tokenizer, then the pages and the running jobs."""
 
 from textual.content import Content
 from textual.events import Click
 from textual.style import Style
 from textual.widget import Widget
 
+from ion_tui.app.base import BaseApp
 from ion_tui.app.navigation import HOME, PLACE_OF, PLACES, Destination
 
-_RAISED = str.maketrans("123456789acdeimnvwz", "¹²³⁴⁵⁶⁷⁸⁹ᵃᶜᵈᵉⁱᵐⁿᵛʷᶻ")
+_RAISED = str.maketrans("123456", "¹²³⁴⁵⁶")
+# The jobs that are worth announcing, each with its page and what it is doing.
+_JOBS = {
+    "build": ("discovery", "building"),
+    "open": ("preview", "opening"),
+    "remove": ("vocabulary", "removing a token"),
+    "clean": ("clean", "cleaning"),
+    "settings": ("settings", "trying sizes"),
+    "compare": ("compare", "counting"),
+    "benchmark": ("benchmark", "measuring"),
+    "trial": ("trial", "running a trial"),
+    "extend": ("extend", "extending"),
+    "ship": ("ship", "writing"),
+}
 
 
-def _link(page: Destination, text: Content) -> Content:
-    return text.stylize(Style.from_meta({"page": page.name}))
-
-
-def _tab(page: Destination, title: str, style: str | None) -> Content:
-    """`style` is that of the tab on show."""
-    key = page.key.translate(_RAISED)
-    return _link(page, Content.assemble((key, style or "$primary"), (title, style or "$foreground 75%")))
+def _link(page: str, *parts: tuple[str, str]) -> Content:
+    return Content.assemble(*parts).stylize(Style.from_meta({"page": page}))
 
 
 class TopBar(Widget):
     ALLOW_SELECT = False
+    app: BaseApp
 
     def __init__(self, page: Destination) -> None:
         super().__init__()
         self._page = page
-        self._status = "", Content()
 
-    def show_status(self, name: str, state: Content) -> None:
-        """Where room is short, `name` is cut and `state` is not."""
-        self._status = name, state
-        self.refresh()
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def _status(self, room: int) -> Content:
+        """Where room is short, the tokenizer's name is cut and its state is not."""
+        session = self.app.session
+        if session.current is None:
+            return Content.styled("no tokenizer yet", "$muted")
+        size = f" {session.current.tokenizer.vocab_size:,} " + "tokens " * (room > 50)
+        state = Content.assemble(
+            (size, "$muted"), ("● unsaved", "$warning") if session.unsaved else ("✓", "$success")
+        )
+        return Content(session.current.name).truncate(max(1, room - state.cell_length), ellipsis=True) + state
+
+    def _line(self, left: Content, right: Content) -> Content:
+        return Content.assemble(
+            left, " " * (self.size.width - 1 - left.cell_length - right.cell_length), right
+        )
 
     def render(self) -> Content:
         width, here = self.size.width, PLACE_OF.get(self._page.name)
-        home = _link(HOME, Content.styled(" ion ", "bold $primary" + " reverse" * (here is None)))
-        places = (
-            _tab(place.pages[0], f"{place.title} ", "bold reverse $primary" if place is here else None)
-            for place in PLACES
+        has_keys = "1" in self.screen.active_bindings  # not while a text box takes digits
+        first = [_link(HOME.name, (" ion ", "bold $primary" + " reverse" * (here is None)))]
+        for place in PLACES:
+            style = "bold reverse $primary" * (place is here)
+            key = place.key.translate(_RAISED) if has_keys else " "
+            first.append(
+                _link(
+                    place.pages[0].name,
+                    (key, style or "$primary"),
+                    (f"{place.title} ", style or "$foreground 75%"),
+                )
+            )
+        places = Content(" " * (width >= 100)).join(first)
+        pages = Content("  ").join(
+            _link(
+                page.name,
+                (page.title, "bold underline $primary" if page == self._page else "$foreground 75%"),
+            )
+            for page in (here.pages if here else ())
         )
-        first = Content(" " * (width >= 100)).join([home, *places])
-        name, state = self._status
-        room = width - first.cell_length - 1
-        status = Content(name).truncate(max(1, room - state.cell_length - 1), ellipsis=True) + state
-        first = Content.assemble(first, " " * (room - status.cell_length), status)
-        if here is None:
-            return first
-        pages = (
-            _tab(page, page.title, "bold underline $primary" if page == self._page else None)
-            for page in here.pages
+        running = Content("  ").join(
+            _link(page, (f"◌ {doing}…", "$warning"))
+            for job, (page, doing) in _JOBS.items()
+            if self.app.jobs.running(job)
         )
-        second = Content.assemble("     ", Content("  ").join(pages))
-        if (gap := width - second.cell_length - len(self._page.purpose) - 1) > 1:
-            second = Content.assemble(second, " " * gap, (self._page.purpose, "$muted"))
-        return Content.assemble(first, "\n", second)
+        return Content("\n").join(
+            [
+                self._line(places, self._status(width - places.cell_length - 2)),
+                self._line(
+                    Content("      ") + pages,
+                    running or Content.styled(self._page.purpose * bool(here), "$muted"),
+                ),
+            ]
+        )
 
     def on_click(self, event: Click) -> None:
         if name := event.style.meta.get("page"):

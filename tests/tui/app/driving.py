@@ -21,6 +21,7 @@ class Driver:
     async def until(self, condition):
         deadline, pause = time.monotonic() + PATIENCE, 0.005
         while not condition():
+            assert self.app.return_code is None, "The app has ended."
             assert time.monotonic() < deadline, f"Still waiting. On screen:\n{self.text}"
             await asyncio.sleep(pause)
             pause = min(1.1 * pause, 0.5)  # looking at the screen takes time from the job that is awaited

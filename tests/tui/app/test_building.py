@@ -7,6 +7,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 from ion_engine import Tokenizer, build, families
@@ -18,6 +19,7 @@ from ion_tui.app import preferences
 from ion_tui.app.application import IonApp, run
 from ion_tui.app.session import Current
 from ion_tui.cli import ion
+from ion_tui.display.source import Source
 from tests.tui.app.driving import PATIENCE, driving
 
 
@@ -77,7 +79,7 @@ async def test_the_slider_changes_nothing_until_a_size_is_taken():
         await user.press("f3", "enter")
         assert user.session.current.tokenizer is first and user.session.settings.max_vocab == 800
         await user.press("ctrl+q")
-        await user.see("The newest build, #2, is not saved.")
+        await user.see("Not saved: #2 ")
 
 
 async def test_the_command_on_the_settings_screen_builds_the_same_file():
@@ -85,6 +87,7 @@ async def test_the_command_on_the_settings_screen_builds_the_same_file():
     Path("secrets.txt").write_text("the river\n")
     async with driving(source="-it's $mine.txt") as user:
         await user.press("2")
+        await user.fill("#more", True)
         await user.fill("#classic", True)
         assert user.session.settings == Settings.of(classic=True, max_vocab=800)
         await user.fill("#for_chat", True)
@@ -93,7 +96,6 @@ async def test_the_command_on_the_settings_screen_builds_the_same_file():
         user.find("#match").value = "bytes"
         await user.fill("#digits", "single", "right")
         await user.fill("#split_lines", True)
-        await user.fill("#more", True)
         await user.fill("#exclude", "secrets.txt")
         await user.fill("#reserve", "3")
         await user.fill("#special_tokens", "<|user|> 'a b'")
@@ -169,15 +171,13 @@ async def test_escape_cancels_at_once_and_only_the_last_build_shows(monkeypatch)
         assert rounds == sorted(set(rounds))
 
 
-async def test_nothing_is_overwritten_or_dropped_unasked(tokenizer_file):
+async def test_nothing_is_overwritten_or_dropped_unasked():
     Path("tokenizer.json").write_text("precious")
     async with driving() as user:
         await user.press("2", "enter", "q", "ctrl+q")
-        await user.see("The tokenizer is not saved.")
+        await user.see("#1 corpus.txt: 800 tokens")
         await user.press("escape")
-        user.app.action_open(str(tokenizer_file))
-        await user.see("Open without saving")
-        await user.press("escape", "s", "enter")
+        await user.press("s", "enter")
         await user.see("tokenizer.json already exists")
         await user.press("enter")
         assert Path("tokenizer.json").read_text() == "precious"
@@ -219,3 +219,55 @@ async def test_home_reopens_a_recent_tokenizer_and_the_theme_is_kept(tokenizer_f
         assert (user.app.destination, user.session.unsaved) == ("preview", False)
         assert user.session.current.tokenizer.to_bytes() == tokenizer_file.read_bytes()
     assert preferences.theme() == "ion-light"
+
+
+async def test_quitting_names_every_unsaved_build_and_the_shards_that_need_one():
+    async with driving() as user:
+        await user.press("2", "enter", "6", "left", "enter")
+        await user.press("2", "j", "enter", "q")
+        await user.see("#1 corpus.txt: 800 tokens")
+        await user.see("The shards in shards cannot be decoded without it. #2 corpus.txt: 720 tokens")
+        await user.press("enter", "enter")
+        await user.see("Save #1")
+        assert "#2" not in user.text and len(Tokenizer.from_file("tokenizer.json")) == 720
+
+
+async def test_the_keys_on_the_slider_keep_a_size():
+    async with driving() as user:
+        await user.press("2", "k", "k", "j", "tab", "space", "shift+tab", "down", "space")
+        assert user.session.settings == Settings(max_vocab=900, take_needed=True)
+
+
+@pytest.mark.parametrize("remembered", [True, False])
+async def test_opening_a_tokenizer_restores_the_command_that_built_it(remembered):
+    options = {
+        "chat": "chatml",
+        "digits": "single",
+        "reserve": 2,
+        "special_tokens": ("<x>",),
+        "max_vocab": 700,
+    }
+    options |= {"min_phrase_freq": 6} if remembered else {}  # which the file itself does not show
+    build(Corpus("corpus.txt"), **options).save("mine.json")
+    if remembered:
+        preferences.remember_build(Path("mine.json"), Source(("corpus.txt",)), Settings(**options))
+    async with driving() as user:
+        user.app.action_open("mine.json")
+        await user.idle()
+        await user.press("escape", "2", "y")
+        assert user.session.settings == Settings(**options)
+        assert user.app.clipboard.startswith("ion tokenize corpus.txt -o mine.json --max-vocab 700")
+
+
+async def test_a_running_job_shows_on_every_page(monkeypatch):
+    gate = threading.Event()
+    monkeypatch.setattr("ion_engine.evaluation.benchmark", lambda *_, **__: gate.wait(PATIENCE))
+    async with driving() as user:
+        await user.go("benchmark")
+        for key in ("r", "2"):
+            await user.tap(key)
+        await user.until(lambda: user.app.destination == "settings")
+        await user.see("◌ measuring…")
+        user.app.jobs.cancel("benchmark")
+        gate.set()
+        await user.until(lambda: "◌" not in user.text)

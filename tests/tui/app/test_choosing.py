@@ -2,8 +2,10 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
+from click.testing import CliRunner
 from rich import filesize
 
 from ion_engine import build, families
@@ -11,8 +13,9 @@ from ion_engine.corpus import Corpus, Mix
 from ion_engine.corpus.mix_file import read_tables
 from ion_engine.evaluation import advice, measure
 from ion_tui.app import preferences
-from ion_tui.app.navigation import DESTINATIONS
+from ion_tui.app.navigation import PLACE_OF, PLACES
 from ion_tui.app.widgets.paths import completed
+from ion_tui.cli import ion
 from ion_tui.display.source import Source
 from tests.support import make_prose
 from tests.tui.app.driving import driving
@@ -26,8 +29,8 @@ async def test_compare_and_benchmark_measure_a_saved_tokenizer_on_a_test_text(
     words.save("words.json")
     measured = measure(words, Corpus("test.txt"))
     async with driving(tokenizer_file) as user:
-        await user.press("escape", "5", "f5")
-        await user.fill("Input", "words.json", "enter", "f8", "enter")
+        await user.press("escape", "4", "f5")
+        await user.fill("Input", "words.json", "enter", "f8")
         await user.paste("test.txt")
         await user.press("enter")
         row = next(line for line in user.text.split("\n") if "words.json 300" in line).split()
@@ -39,12 +42,18 @@ async def test_compare_and_benchmark_measure_a_saved_tokenizer_on_a_test_text(
         assert user.session.text == best.text
         assert [pane.tally for pane in user.app.screen.panes] == best.tallies
 
-        await user.press("escape", "7")
-        user.find("#bpe").value = user.find("#superbpe").value = False
+        await user.go("trial")
+        assert user.find("#against").value == "bpe, words.json"
+        await user.go("benchmark")
         await user.fill("#against", "words.json")
-        await user.press("enter")
+        await user.fill("#vocab_size", "500 800", "enter")
+        assert sum("words.json" in str(row.prompt) for row in user.find("#results").options) == 1
         assert user.app.screen.report.results[-1].measurement == measured
         await user.see(f"{measured.unknown_share:.1%}")
+        await user.go("compare")
+        assert [pane.title for pane in user.app.screen.panes] == ["ion", "words.json"]
+        await user.press("f9")
+        assert CliRunner().invoke(ion, shlex.split(user.app.clipboard)[1:]).exit_code == 0
 
 
 async def test_a_model_size_gives_advice_beside_the_slider(monkeypatch):
@@ -53,34 +62,32 @@ async def test_a_model_size_gives_advice_beside_the_slider(monkeypatch):
         await user.press("2")
         await user.fill("#parameters", "100M", "enter")
         await user.see("Use 1,024 tokens")
-        found = user.session.sizing.advice()
-        assert abs(user.session.sizing.model.parameters(found.recommended) - 10**8) < 2 * 10**6
+        found = user.find("AdvicePanel").advice
+        assert abs(found.model.parameters(found.recommended) - 10**8) < 2 * 10**6
         assert user.find("Slider").advised == 1024 and user.session.settings.max_vocab == 800
         await user.click("#advise")
         await user.see("--max-vocab 1024")
 
-        await user.go("advise")
         await user.fill("#depth", "0")
         await user.see("“Depth” must be")
         await user.fill("#depth", "2")
         await user.fill("#width", "64")
         await user.fill("#training_text", "5 GB")
-        assert user.app.screen.advice.training_bytes == 5 * 10**9
-        await user.see("229k parameters with 1,024 tokens")  # 12 × 64² × 2 + 2 × 64 × 1,024
+        assert user.find("AdvicePanel").advice.training_bytes == 5 * 10**9
+        await user.see("With 1,024 the model has 229k parameters")  # 12 × 64² × 2 + 2 × 64 × 1,024
 
 
 async def test_a_mix_is_made_built_guarded_and_measured_by_source():
     Path("sums.txt").write_text("".join(f"{n} + 7 = {n + 7}\n" for n in range(900)))
     async with driving() as user:
-        await user.press("m", "enter")
+        await user.press("plus")
         await user.fill("#path", "sums.txt", "enter")
         await user.paste("0.25")
         await user.see("80.0%")
         await user.see(f"20.0%  {filesize.decimal(Path('sums.txt').stat().st_size)}, read ")
-        await user.press("enter")
-        await user.fill("Input", "mixes/mine.toml", "enter", "right", "enter")
-        await user.see("$ ion tokenize --mix mixes/mine.toml")
-        mix = Mix.from_file("mixes/mine.toml")
+        await user.press("escape", "2")  # with no confirmation
+        await user.see("$ ion tokenize --mix")
+        mix = Mix.from_file(user.session.source.paths[0])
         assert [(share.name, share.share) for share in mix.shares()] == [
             ("corpus.txt", 0.8),
             ("sums.txt", 0.2),
@@ -92,7 +99,9 @@ async def test_a_mix_is_made_built_guarded_and_measured_by_source():
         await user.press("s")
         await user.fill("Input", "sums.txt", "enter")
         await user.see("sums.txt is one of the files being read")
-        await user.press("escape", "w", "r")
+        await user.press("escape", "4", "f8")
+        await user.click("#shortcut")
+        await user.pilot.resize_terminal(80, 60)
         await user.see(f"{measure(built, mix.by_source()['sums.txt']).tokens:,}")
 
 
@@ -104,13 +113,17 @@ async def test_a_mix_file_is_edited_and_keeps_its_options():
     )
     tables, _ = read_tables("mix.toml")
     async with driving(source=Source(("mix.toml",), mix=True)) as user:
-        await user.press("m")
         await user.see("75.0%")
-        user.app.screen.query("#remove").last().press()
-        await user.see("100.0%")
-        await user.click("#use")
-        await user.press("enter", "right", "enter")
-    assert read_tables("mix.toml") == (tables[:1], 3)
+        user.find("Menu").focus()
+        await user.press("j", "plus")
+        await user.fill("#path", "sample", "enter")
+        await user.see("20.0%")
+        await user.click("#drop")
+        await user.see("75.0%")
+        await user.click("#save_mix")
+        await user.fill("Input", "new.toml", "enter")
+        assert user.session.source == Source(("new.toml",), mix=True)
+    assert read_tables("new.toml") == (tables, 3)
 
 
 async def test_an_error_names_the_field_and_a_new_source_starts_afresh():
@@ -128,10 +141,7 @@ async def test_an_error_names_the_field_and_a_new_source_starts_afresh():
 
 
 async def test_all_six_places_show_and_the_palette_and_the_keys_lead_to_the_pages():
-    keys = {"1": "corpus", "a": "advise", "4": "preview", "5": "compare", "6": "steps", "7": "benchmark"}
-    keys |= {"8": "vocabulary", "9": "stats", "c": "clean", "i": "extend", "e": "export"}
-    assert keys.items() <= {page.key: name for name, page in DESTINATIONS.items()}.items()
-    assert len({page.key for page in DESTINATIONS.values()}) == len(DESTINATIONS)
+    assert [place.key for place in PLACES] == list("123456") and len(PLACE_OF) <= 12
     async with driving(source=None) as user:
         top = user.text.split("\n")[0]
         assert re.findall("[A-Z][a-z]+", top) == ["Corpus", "Build", "Explore", "Compare", "Extend", "Ship"]
@@ -140,9 +150,7 @@ async def test_all_six_places_show_and_the_palette_and_the_keys_lead_to_the_page
             any(word in title for title in titles) for word in ("extend", "shard", "chat", "mask", "model")
         )
         await user.pilot.click("TopBar", offset=(top.index("Ship"), 0))
-        await user.until(lambda: user.app.destination == "export")
-        await user.press("ctrl+n")
-        assert user.app.destination == "shards"
+        await user.until(lambda: user.app.destination == "ship")
         await user.see("There is no tokenizer yet")
 
 
@@ -160,16 +168,16 @@ async def test_a_path_is_completed_and_recalled():
     assert completed("or") == "org/name" and completed("books/") == "books/"
 
 
-async def test_both_pages_show_the_same_model_size_until_the_shape_is_changed():
-    async with driving() as user:
-        await user.go("settings")
-        await user.fill("#parameters", "100M")
-        await user.go("advise")
-        assert user.find("#parameters").value == "100M"
-        await user.fill("#depth", "2")
-        assert user.find("#parameters").value == ""
-        await user.go("settings")
-        assert user.find("#parameters").value == "" and user.session.sizing.model.depth == 2
+async def test_the_keys_of_the_pages_lead_on_until_something_is_typed(tokenizer_file):
+    async with driving(tokenizer_file) as user:
+        text, visited = user.session.text, []
+        for key in ("escape", "3", "right_square_bracket", "3", "4", "left_square_bracket", "5", "6", "3"):
+            await user.press(key)
+            visited.append(user.app.destination)
+        assert visited[2:] == ["vocabulary", "preview", "compare", "trial", "extend", "ship", "preview"]
+        assert user.session.text == text and "⁴Compare" in user.text
+        await user.press("a", "4")
+        assert user.session.text == "a4" and "⁴Compare" not in user.text
 
 
 async def test_the_palette_does_not_open_over_a_dialog():
@@ -177,6 +185,6 @@ async def test_the_palette_does_not_open_over_a_dialog():
         await user.press("o", "ctrl+p")
         assert type(user.app.screen).__name__ == "PickTokenizer"
         await user.press("escape", "ctrl+p", *"shard")
-        await user.see("Ship › Shards")
+        await user.see("Ship › Exports and shards")
         await user.press("enter")
-        await user.until(lambda: user.app.destination == "shards")
+        await user.until(lambda: user.app.destination == "ship")

@@ -19,6 +19,8 @@ from ion_tui.app.widgets.option_field import about
 from tests.support import HARD_TEXTS, make_prose
 from tests.tui.app.driving import driving
 
+NEXT = "right_square_bracket"
+
 
 def assert_harmless(user):
     assert all(line.isprintable() for line in user.text.replace("\u200d", "").split("\n"))
@@ -32,7 +34,7 @@ async def test_the_preview_shows_ids_details_and_a_text_file(tokenizer, tokenize
         await user.press("enter", "ctrl+t", "escape", "right")
         assert user.session.text == "we walk\nin front of the house"
         second = tokenizer.tokens(user.session.text)[1]
-        await user.see(f"‹{second.id}›│")
+        await user.see(f"‹{second.id}›")
         await user.see(f"id {second.id} · {second.token_class}: ")
 
 
@@ -53,13 +55,29 @@ async def test_hard_texts_are_safe_as_corpus_text_token_and_file_name():
     Path(name).write_text("\n".join(HARD_TEXTS[::-1] * 8), encoding="utf-8")
     async with driving(source=name, take_needed=True) as user:
         await user.see("[bold]x[/foo] [UNK] a[i] \\[")
-        for key in ("2", "b", "9", "enter", "m", "c", "6", "8", "slash"):
+        for key in (
+            "2",
+            "b",
+            "4",
+            NEXT,
+            "i",
+            "1",
+            NEXT,
+            "3",
+            NEXT,
+            NEXT,
+            NEXT,
+            NEXT,
+            "enter",
+            "enter",
+            "slash",
+        ):
             await user.press(key)
             assert_harmless(user)
         await user.fill("Input", "[/")
         await user.see("[/")
         user.session.text = "\n".join(HARD_TEXTS[::-1]) + "\ud83e"
-        for keys in (["escape", "4"], ["escape", "5"], ["ctrl+o"]):
+        for keys in (["escape", "3"], ["escape", "4"], ["ctrl+o"]):
             await user.press(*keys)
             assert_harmless(user)
         await user.fill("Input", "[bold]x[")
@@ -70,7 +88,7 @@ async def test_hard_texts_are_safe_as_corpus_text_token_and_file_name():
         await user.fill("Input", name + ".json")
         await user.press("enter")
         await user.see("Saved")
-        await user.press("escape", "0")
+        await user.go("home")
         await user.see("↺  foo] [UNK]")
         assert_harmless(user)
 
@@ -79,7 +97,7 @@ async def test_compare_holds_two_to_four_tokenizers_that_scroll_together(tokeniz
     tokenizer.truncated(400).save("small.json")
     async with driving(tokenizer_file) as user:
         user.session.text = text = "".join(prose[:3])
-        await user.press("escape", "5", "f5", "down", "enter", "f5")
+        await user.press("escape", "4", "f5", "down", "enter", "f5")
         await user.fill("Input", "missing.json")
         await user.press("enter")
         await user.see("There is no tokenizer at")
@@ -100,7 +118,7 @@ async def test_compare_holds_two_to_four_tokenizers_that_scroll_together(tokeniz
         assert min(offsets) > 0 and max(offsets) - min(offsets) < 40
         for _ in range(3):
             user.app.screen.panes[-1].view.focus()
-            await user.press("x")
+            await user.press("minus")
         assert len(user.app.screen.panes) == 2
 
 
@@ -108,7 +126,7 @@ async def test_every_method_can_be_stepped_through_and_played(tokenizer, tokeniz
     monkeypatch.setattr(steps, "_STEP_SECONDS", 0.02)
     monkeypatch.setattr(sizes, "_SMALL_SIZE", 400)
     async with driving(tokenizer_file) as user:
-        await user.press("escape", "6")
+        await user.go("steps")
         screen = user.app.screen
         await user.fill("Input", "we walked")
         assert screen.steps == list(tokenizer.steps("we walked"))
@@ -120,19 +138,18 @@ async def test_every_method_can_be_stepped_through_and_played(tokenizer, tokeniz
         for _ in range(6):
             await user.press("x", "end")
             await user.see(screen.steps[-1].explanation[:50])
-            endings.add(tuple(screen.steps))
+            endings.add(tuple(step.explanation for step in screen.steps))
         assert len(endings) == 6
         assert "commonest pair" in screen.steps[-1].explanation
 
 
 async def test_the_benchmark_fills_in_and_exports():
     async with driving() as user:
-        await user.press("7")
+        await user.go("benchmark")
         await user.fill("Input", "500, 8oo")
         await user.press("enter")
         await user.see("'8oo' is not a whole number")
         await user.fill("Input", "500, 800")
-        user.find("#superbpe").value = False
         counts, show = [], user.app.screen.show
         user.app.screen.show = lambda report: (
             counts.append(len(report.results) if report else 0),
@@ -141,6 +158,8 @@ async def test_the_benchmark_fills_in_and_exports():
         await user.press("enter")
         assert counts == [0, 1, 2, 3, 4]
         await user.see("fewer tokens than")
+        await user.press("j", "j")
+        await user.see("At 500, on")
         await user.press("x")
         await user.fill("Input", "results.csv")
         await user.press("enter")
@@ -152,7 +171,7 @@ async def test_the_benchmark_fills_in_and_exports():
 
 async def test_the_vocabulary_is_searched_filtered_and_sorted(tokenizer, tokenizer_file):
     async with driving(tokenizer_file) as user:
-        await user.press("escape", "8", "f", "slash")
+        await user.press("ctrl+n", "f", "f", "slash")
         await user.paste("OF THE")
         table = user.find("TokenTable")
         names = [tokenizer.id_to_token(id) for id in table.ids]
@@ -169,29 +188,31 @@ async def test_clean_then_iterate_measure_and_export(tokenizer, tokenizer_file):
     raw = "Um, it's a <b>very</b> old house.\n" + "".join(make_prose(8, seed=2)).replace("house", "castle")
     Path("raw.txt").write_text(raw, encoding="utf-8")
     async with driving(tokenizer_file, source="raw.txt") as user:
-        await user.press("escape", "c", "down", "space")
+        await user.press("escape", "1", NEXT, "down", "space")
         await user.see("It is an old house.")
         await user.press("r", "enter", "enter")
         assert Path("raw_cleaned.txt").read_text(encoding="utf-8") == clean(raw, "maximum")
         assert (user.app.destination, user.session.source.paths) == ("corpus", ("raw_cleaned.txt",))
 
-        await user.press("n")
-        await user.paste("raw_cleaned.txt")
-        await user.fill("#add", "5")
-        await user.press("enter", "enter")
+        await user.press("5")
+        await user.fill("#add", "5", "enter")
+        await user.fill("#path", "raw_cleaned.txt", "enter")
+        await user.click("#run")
         await user.see("5 tokens added")
         assert user.session.current.tokenizer.get_vocab().items() > tokenizer.get_vocab().items()
         await user.click("#undo")
         await user.until(lambda: not user.session.unsaved)
         user.find("#replace").value = True
         await user.fill("#add", "20")
-        await user.press("enter", "f2", "enter")
+        await user.press("enter", "f2")
+        await user.fill("Input", "tokenizer.json", "enter")
         saved = Tokenizer.from_file("tokenizer.json")
         assert saved.vocab_size == tokenizer.vocab_size and Path("tokenizer.changes.json").exists()
 
-        await user.press("9", "r")
+        await user.go("benchmark")
+        await user.press("i")
         await user.see(f"{measure(saved, Corpus('raw_cleaned.txt')).tokens:,}")
-        await user.press("e", "enter", "enter")
+        await user.press("6", "enter")
         assert tokenizers.Tokenizer.from_file("tokenizer-hf/tokenizer.json").encode(raw).ids == saved.encode(
             raw
         )
@@ -210,23 +231,21 @@ async def test_a_conversation_shows_its_special_tokens_and_its_trained_part(pros
         await user.see("Typed here, <|im_start|> is ordinary text")
         await user.press("ctrl+o")
         await user.fill("Input", "chats.jsonl", "enter")
-        await user.see("Conversation 1 of 1")
-        shown = user.find("#rendered Static").content
-        assert shown.plain.replace("│", "").replace("↵", "") == chat.apply_chat_template(
-            messages, tokenize=False
-        )
-        trained = [
-            shown.plain[span.start : span.end] for span in shown.spans if "underline" in str(span.style)
-        ]
-        assert "".join(trained) == "No 🦊<|im_end|>"
+        assert user.find("Editor").text == "user: Is it <|im_end|> far?\nassistant: No 🦊"
+        messages[1]["content"] = "Yes 🦊"
+        await user.press("ctrl+l")
+        await user.paste("user: Is it <|im_end|> far?\nassistant: Yes 🦊")
+        tiles = user.app.screen.reading.tiles
+        assert tiles.text == chat.apply_chat_template(messages, tokenize=False)
+        trained = [tiles.text[span.start : span.end] for span in tiles.spans if span.start in tiles.trained]
+        assert "".join(trained) == "Yes 🦊<|im_end|>"
         mask = chat.apply_chat_template(messages, return_assistant_tokens_mask=True)["assistant_masks"]
-        await user.see(f"The model reads {len(mask)} tokens. It is trained to")
-        assert f"write the {sum(mask)} that are underlined" in str(user.find("#summary").content)
+        await user.see(f"{len(mask)} tokens {sum(mask)} are trained")
 
         user.app.action_open(str(tokenizer_file))
+        await user.idle()
+        await user.press("f4")
         await user.see("has no chat template")
-        await user.press("enter")
-        await user.see("--chat chatml")
 
 
 async def test_every_page_has_its_controls_in_reach_after_the_terminal_shrinks(tokenizer_file):
@@ -244,7 +263,7 @@ async def test_every_page_has_its_controls_in_reach_after_the_terminal_shrinks(t
 
 async def test_a_sentence_typed_on_returning_to_the_preview_is_text_and_not_commands(tokenizer_file):
     async with driving(tokenizer_file) as user:
-        await user.press("escape", "0", "4", "ctrl+l", *"mis")
+        await user.press("escape", "1", "3", "ctrl+l", *"mis")
         assert (user.app.destination, user.session.text) == ("preview", "mis")
         await user.press("escape", "f1", "escape")  # a dialog leaves the focus where it was
         assert user.app.focused is user.find("TokenBrowser")
@@ -261,21 +280,20 @@ async def test_the_preview_takes_a_typed_path_and_shows_all_of_a_tokens_details(
 
 async def test_another_file_of_conversations_starts_at_its_first(prose):
     build(prose[:5], 400, chat="chatml").save("chat.json")
-    line = json.dumps({"messages": [{"role": "user", "content": "Hi"}]}) + "\n"
-    Path("few.jsonl").write_text(line * 3)
-    Path("many.jsonl").write_text(line * 150)
+    lines = (json.dumps({"messages": [{"role": "user", "content": word}]}) for word in ("a", "b", "c"))
+    Path("few.jsonl").write_text("\n".join(lines))
     async with driving("chat.json") as user:
         await user.press("ctrl+o")
-        await user.fill("#path", "few.jsonl", "enter", "right")
-        assert "Conversation 2 of 3" in user.text
-        await user.press("4", "ctrl+o")
-        await user.fill("#path", "many.jsonl", "enter")
-        assert "Conversation 1 of the first 100" in user.text
+        await user.fill("#path", "few.jsonl", "enter", "f4", "f4", "f8")
+        assert user.session.text == "user: b"
+        await user.press("ctrl+o")
+        await user.fill("#path", "few.jsonl", "enter")
+        assert user.session.text == "user: a"
 
 
 async def test_no_hint_or_placeholder_is_cut_off_in_the_smallest_window(tokenizer_file):
     async with driving(tokenizer_file) as user:
-        for name in ("settings", "advise", "mix", "trial", "extend", "iterate", "export", "shards"):
+        for name in ("settings", "corpus", "benchmark", "trial", "extend", "ship"):
             await user.go(name)
             screen = user.app.screen
             if name == "settings":

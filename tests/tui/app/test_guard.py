@@ -7,12 +7,11 @@ import pytest
 
 from ion_engine import IonError
 from ion_engine.runtime.files import guard
-from ion_tui.app.screens.export import TARGETS
 from ion_tui.display.source import Source
 from tests.tui.app.driving import driving
 
 
-@pytest.mark.parametrize("keys", [("escape", "c", "r"), ("f2",)], ids=["clean", "save"])
+@pytest.mark.parametrize("keys", [("escape", "1", "ctrl+n", "r"), ("f2",)], ids=["clean", "save"])
 async def test_the_corpus_is_not_written_over(tokenizer_file, keys):
     Path("raw.txt").write_text("a  very old house")
     os.link("raw.txt", "other.txt")
@@ -44,8 +43,9 @@ async def test_saving_says_that_another_run_has_changed_the_file(tokenizer):
 async def test_the_suggested_gguf_file_is_not_replaced_unasked(tokenizer_file):
     Path("tokenizer.gguf").write_text("a model")
     async with driving(tokenizer_file) as user:
-        await user.go("export")
-        user.find("OptionList").highlighted = list(TARGETS).index("gguf")
+        await user.go("ship")
+        user.find("Tabs").active = "gguf"
+        await user.idle()
         await user.fill("#inexact", True)
         await user.click("#run")
         await user.see("tokenizer.gguf already exists")

@@ -33,11 +33,11 @@ async def test_without_torch_a_tokenizer_is_extended_and_a_model_says_what_it_ne
     monkeypatch.setitem(sys.modules, "torch", None)
     published(Path("base"))
     async with driving(source=None) as user:
-        await user.press("z")
+        await user.go("trial")
         await user.see('pip install ".[train]"')
         await user.press("enter")
         await user.see("A trial needs torch")
-        await user.press("i")
+        await user.press("5")
         await user.see('pip install ".[train]"')
         await user.fill("#base", "base")
         await user.fill("#add", "40", "enter")
@@ -46,6 +46,8 @@ async def test_without_torch_a_tokenizer_is_extended_and_a_model_says_what_it_ne
         assert "Before, " in reported(user) and "from_pretrained('extended')" in reported(user)
         assert len(load("extended")) == len(load("base")) + 40
         assert "Selection" in user.app.screen.stages
+        await user.click("#check")
+        assert "✗" in reported(user) and "40 tokens added" in reported(user)
         await user.click("#resume")
         await user.see("Say how much longer to tune")
         await user.fill("#tune", "20m", "enter")
@@ -59,18 +61,18 @@ async def test_a_model_is_tuned_and_reported_on(monkeypatch):
     make_quick(monkeypatch)
     with_model(published(Path("base")), steps=5)
     async with driving() as user:
-        await user.press("i")
+        await user.press("5")
         await user.fill("#base", "base")
         await user.fill("#add", "20")
         await user.fill("#tune", "1k-tokens", "enter")
-        assert "recalling a number" in reported(user) and " ship" in reported(user)
+        assert "bits per byte on held-out text" in reported(user) and " ship" in reported(user)
         assert "prompts keep the base's ids" in reported(user)
         assert Path("extended/model.safetensors").exists() and user.app.screen.curves[""]
         user.find("#tune").focus()
         await user.press("pagedown")
         await user.until(lambda: " ship" not in user.text)
         await user.click("#check")
-        assert " ship" in user.text and "prompts keep" not in reported(user)
+        assert " ship" in user.text and "prompts keep" in reported(user)
 
 
 @pytest.mark.training

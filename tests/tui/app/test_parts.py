@@ -22,7 +22,7 @@ from tests.tui.app.driving import PATIENCE
 class Loop:
     def __init__(self):
         self.calls, self.heard = queue.Queue(), []
-        self.jobs = Jobs(self.calls.put, self.heard.append, self.heard.append)
+        self.jobs = Jobs(self.calls.put, self.heard.append, self.heard.append, lambda: None)
 
     def drain(self):
         while self.jobs.running():

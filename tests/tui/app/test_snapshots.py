@@ -46,8 +46,8 @@ async def replay_a_build(user):
 
 
 async def compare_two_files(user):
-    user.app.screen.panes[1].selection = Selection("saved", "words.json")
-    user.app.screen.sync()
+    user.session.compared[1] = Selection("saved", "words.json")
+    user.app.screen.catch_up()
 
 
 async def replay_a_benchmark(user):
@@ -71,15 +71,16 @@ def pressing(*keys):
     ("destination", "size", "theme", "arrange"),
     [
         pytest.param("home", SMALL, "dark", pressing(), id="home"),
-        pytest.param("mix", SMALL, "dark", pressing(), id="mix"),
-        pytest.param("settings", SMALL, "dark", pressing("down", "down", "down"), id="settings"),
+        pytest.param("corpus", SMALL, "dark", pressing(), id="corpus"),
+        pytest.param("settings", SMALL, "dark", pressing("down", "down"), id="settings"),
         pytest.param("discovery", SMALL, "dark", replay_a_build, id="discovery"),
         pytest.param("preview", SMALL, "light", pressing("tab", "right"), id="preview"),
+        pytest.param("vocabulary", LARGE, "dark", pressing("j"), id="vocabulary"),
         pytest.param("compare", SMALL, "dark", compare_two_files, id="compare"),
         pytest.param("benchmark", LARGE, "dark", replay_a_benchmark, id="benchmark"),
         pytest.param("trial", SMALL, "dark", pressing(), id="trial"),
-        pytest.param("extend", SMALL, "dark", pressing(), id="extend"),
-        pytest.param("export", SMALL, "dark", pressing(), id="export"),
+        pytest.param("extend", SMALL, "dark", pressing("right"), id="extend"),
+        pytest.param("ship", SMALL, "dark", pressing(), id="ship"),
     ],
 )
 def test_screen(snap_compare, destination, size, theme, arrange, monkeypatch):

@@ -53,7 +53,7 @@ def test_the_app_builds_saves_and_quits_mid_build_with_the_terminal_restored(spa
     for seen, keys in script:
         child.expect_exact(seen)
         child.send(keys)
-    while child.expect_exact([LEAVE_SCREEN, "is not saved"]):  # on a busy machine the build can win the race
+    while child.expect_exact([LEAVE_SCREEN, "Not saved"]):  # on a busy machine the build can win the race
         child.send("\t\r")
     child.read()
     assert child.wait() == 0

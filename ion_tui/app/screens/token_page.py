@@ -1,0 +1,185 @@
+"""What the pages share on which a token can be selected: a pane of its details, and its removal."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.console import Group
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Static
+
+from ion_engine.evaluation.sizes import EXCERPT_CHARACTERS
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.runtime.events import Job
+from ion_engine.runtime.text import beginning
+from ion_tui.app.jobs import listeners
+from ion_tui.app.keys import TOKEN_KEYS
+from ion_tui.app.screens.page import Page
+from ion_tui.app.session import Current
+from ion_tui.app.widgets.form import titled
+from ion_tui.display.highlight import label
+from ion_tui.display.messages import with_labels
+from ion_tui.display.wording import counted
+
+if TYPE_CHECKING:
+    from ion_engine.evaluation.describing import Catalogue
+
+_KEPT_CATALOGUES = 4  # as many tokenizers as stand side by side
+_measuring = threading.Lock()
+
+
+class TokenPane(VerticalScroll):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "screen.inspect", "Close", show=False),
+        Binding("j", "scroll_down", "Down", show=False),
+        Binding("k", "scroll_up", "Up", show=False),
+        *TOKEN_KEYS,
+    ]
+
+    def allow_focus(self) -> bool:
+        """Enter leads here, and Tab passes by."""
+        return self.screen.has_class("inspecting")
+
+
+class TokenPage(Page):
+    """A subclass calls `select`. In a wide window the pane stands beside the page, and else opens over it."""
+
+    selected: tuple[BaseTokenizer, int] | None = None
+    _list: Widget | None = None  # where the focus returns to
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._details = Static(id="token")
+        self._pane = titled(TokenPane(self._details), "The selected token")
+
+    def beside_body(self) -> ComposeResult:
+        yield self._pane
+
+    def _sample(self) -> Callable[[Job], tuple[list[str], int]]:
+        """The job that gets the text on which tokens are counted, and the whole corpus's size if known."""
+        current, source = self.session.current, self.session.corpus
+        if current and current.explorer.excerpt.texts and not current.tokenizer.chat_template:
+            excerpt = current.explorer.excerpt  # which has lost the roles of any conversations
+            return lambda _: (excerpt.texts, 0 if excerpt.whole else excerpt.corpus_bytes)
+        return lambda job: (beginning(source.open(job.progress), EXCERPT_CHARACTERS), 0)
+
+    def catalogue_of(self, tokenizer: BaseTokenizer) -> Callable[[Job], Catalogue]:
+        """The job that counts a tokenizer's tokens on the corpus, once for all the pages."""
+        kept, sample = self.session.catalogues, self._sample()
+        subject = tokenizer, None if self.session.lacks_corpus else self.session.corpus
+
+        def work(job: Job) -> Catalogue:
+            from ion_engine.evaluation.describing import Catalogue
+
+            with _measuring:
+                if found := next((catalogue for key, catalogue in kept if key == subject), None):
+                    return found
+                catalogue = Catalogue(tokenizer)
+                if subject[1]:
+                    texts, corpus_bytes = sample(job.silent)
+                    catalogue.measure(texts, job, corpus_bytes)
+                kept[:] = [*kept, (subject, catalogue)][-_KEPT_CATALOGUES:]
+                return catalogue
+
+        return work
+
+    def select(
+        self, tokenizer: BaseTokenizer | None, id: int | None, why: str = "No token is selected."
+    ) -> None:
+        self.selected = None if tokenizer is None or id is None else (tokenizer, id)
+        self.refresh_bindings()
+        self._describe_token(why)
+
+    def on_resize(self) -> None:
+        if self.selected:
+            self.call_after_refresh(self._describe_token)
+
+    def _describe_token(self, why: str = "") -> None:
+        def say(message: object) -> None:
+            self._details.update(Text(with_labels(message), "dim"))
+
+        if self.selected is None:
+            self.app.jobs.cancel(f"{self.NAME} token")
+            say(why)
+        elif self._pane.display:  # counting takes a second or two, which a closed pane does not deserve
+            (tokenizer, id), dark = self.selected, self.app.current_theme.dark
+            catalogue = self.catalogue_of(tokenizer)
+
+            def work(job: Job) -> Group:
+                from ion_tui.display.stats import token_report
+
+                return Group(*token_report(catalogue(job).detail(id), dark=dark))
+
+            if not any(key[0] is tokenizer for key, _ in self.session.catalogues):
+                say("Counting the tokens' uses in the corpus…")
+            self.app.jobs.start(f"{self.NAME} token", work, self._details.update, failed=say, live=True)
+
+    def action_inspect(self) -> None:
+        opening = not self._pane.has_focus
+        self.set_class(opening, "inspecting")
+        if opening:
+            self._list = self.focused
+            self._pane.scroll_home(animate=False)
+            self.call_after_refresh(self._describe_token)
+        self.call_after_refresh(self.set_focus, self._pane if opening else self._list)
+
+    def on_descendant_blur(self) -> None:
+        if self.focused not in (self._pane, None):
+            self.remove_class("inspecting")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        current = self.session.current
+        if action == "remove_token":
+            is_ours = current and self.selected and self.selected[0] is current.tokenizer
+            return bool(is_ours and self.current.explorer.resizable)
+        return super().check_action(action, parameters)
+
+    def action_remove_token(self) -> None:
+        if self.session.lacks_corpus:
+            self.app.tell("Another token takes the place of a removed one, and that needs a corpus.")
+            self.action_choose_corpus()
+            return
+        assert self.selected is not None
+        first = current = self.current
+        while first.removed and first.previous:  # so that no token that was removed comes back
+            first = first.previous
+        id, catalogue, sample = self.selected[1], self.catalogue_of(current.tokenizer), self._sample()
+
+        def work(job: Job) -> Current:
+            from ion_engine.building.iterating import iterate
+
+            removed = (*current.removed, catalogue(job).text(id))
+            fresh = list(removed[len(first.removed) :])
+            result = iterate(
+                first.tokenizer, sample(job)[0], remove=fresh, quick=True, **listeners(job.silent)
+            )
+            return replace(
+                current,
+                tokenizer=result.tokenizer,
+                size=result.tokenizer.vocab_size,
+                explorer=current.explorer.at(result.tokenizer),
+                iteration=result,
+                origin=f"{first.origin}, less {counted(len(fresh), 'removed token')}",
+                previous=current,
+                removed=removed,
+            )
+
+        def done(result: Current) -> None:
+            if self.session.current is current:
+                if self._pane.has_focus:
+                    self.action_inspect()
+                self.session.adopt(result)
+                self.app.tell(
+                    f"Removed “{label(result.removed[-1])}” and any token that holds it. "
+                    f"So far, {counted(len(result.changes), 'id')} changed meaning. Press u to undo."
+                )
+
+        if not self.app.jobs.running("remove"):
+            self.app.jobs.start("remove", work, done)
