@@ -77,11 +77,7 @@ def _labels(report: ExtensionReport) -> dict[str, str]:
 def report_table(report: ExtensionReport) -> Table:
     table = figures("", "base", "extended", "change", "measured on")
     worse, lost = report.beyond(AS_GOOD), report.beyond(LOST)
-    for name, label in _labels(report).items():
-        if name not in report.measures:
-            table.add_row(label, "", "", "", "skipped", style="dim")
-            continue
-        base, extended, amount = report.measures[name]
+    for name, (base, extended, amount) in report.measures.items():
         if name in SKILLS:
             cells = f"{base:.0%}", f"{extended:.0%}", f"{round(100 * (extended - base)):+} points"
         elif name in BITS:
@@ -89,7 +85,12 @@ def report_table(report: ExtensionReport) -> Table:
         else:
             cells = f"{base:.2f}", f"{extended:.2f}", f"{extended / base:.2f}×"
         style = VERDICT_STYLES["lost"] if name in lost else VERDICT_STYLES["worse"] if name in worse else ""
-        table.add_row(label, *cells, counted(amount, "prompt" if name in SKILLS else "byte"), style=style)
+        table.add_row(
+            _labels(report)[name],
+            *cells,
+            counted(amount, "prompt" if name in SKILLS else "byte"),
+            style=style,
+        )
     return table
 
 

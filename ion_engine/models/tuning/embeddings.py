@@ -9,7 +9,7 @@ import torch
 
 from ion_engine.building.extending.extension import Extension
 from ion_engine.models.loading import Model
-from ion_engine.models.scoring import Row, predict, predictions
+from ion_engine.models.scoring import Row, predictions
 from ion_engine.models.tuning.examples import spelled
 from ion_engine.models.tuning.texts import spread
 from ion_engine.runtime.events import Job
@@ -45,21 +45,14 @@ def whitened(rows: Any, moments: torch.Tensor) -> torch.Tensor:
     return torch.linalg.solve(moments + ridge, rows.T).T
 
 
-@torch.no_grad()
-def measure_head(base: Model, rows: Iterable[Row]) -> Head:
-    results: list[torch.Tensor] = []  # of the output layer, at each row's end
-    with base.get_output_embeddings().register_forward_hook(
-        lambda layer, inputs, result: results.append(result[0, -1].clone())
-    ):
-        states, product, square = [], 0.0, 0.0
-        for row in rows:
-            logits, hidden = predict(base, [row])
-            result = results.pop().float()[: logits.shape[1]]
-            states.append(hidden)
-            product += (logits[-1] @ result).item()
-            square += (result @ result).item()
+def measure_head(base: Model, rows: Iterable[Row], job: Job) -> Head:
+    layer, states, scale = base.get_output_embeddings(), [], 1.0
+    for _, logits, hidden in predictions(base, rows, job):
+        states.append(hidden)
+        result = layer(hidden[-1].to(layer.weight)).float()[: logits.shape[1]]
+        scale = (logits[-1] @ result / result.square().sum()).item()
     joined = torch.cat(states)
-    return Head(joined.T @ joined / len(joined), joined.mean(0, keepdim=True), product / square)
+    return Head(joined.T @ joined / len(joined), joined.mean(0, keepdim=True), scale)
 
 
 def is_tied(model: Model) -> bool:

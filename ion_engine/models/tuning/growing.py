@@ -88,9 +88,8 @@ class ModelWriter:
             return bits
 
         base = score("base", teacher, before)
-        head = embeddings.measure_head(
-            teacher, batches.sample_rows(teacher, before, extension.training, batches.SAMPLED_ROWS)
-        )
+        sample = batches.sample_rows(teacher, before, extension.training, batches.SAMPLED_ROWS)
+        head = embeddings.measure_head(teacher, sample, job)
         if not plan.resume:
             embeddings.grow(self.student, extension, head, keep_tied=plan.keep_tied)
         untuned = score("before" if plan.resume else "untuned", self.student, after)

@@ -104,9 +104,7 @@ def test_a_task_model_is_fit_only_if_it_gives_the_bases_replies(agreement, shown
     measures |= {"agreement": Measure(1, *agreement)} if agreement else {}
     monkeypatch.setattr(job, "check_extension", lambda *_, **__: ExtensionReport(measures, [], for_task=True))
     output = CliRunner().invoke(ion, ["extend", "--check", "out"]).stdout
-    assert (
-        shown in output and "+0.003" in output and output.index("same reply") < output.index("bits per byte")
-    )
+    assert shown in output and "+0.003" in output and ("same reply" in output) == bool(agreement)
 
 
 @pytest.mark.training
