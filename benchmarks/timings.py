@@ -156,8 +156,8 @@ COMMANDS = [
 ]
 MODEL_COMMANDS = [
     "trial text.jsonl --flops 2e10 --seeds 1",
-    "extend ../bpe text.jsonl --tune 20k-tokens -o tuned",
-    "extend --check tuned text.jsonl",
+    "extend ../bpe text.jsonl --tune 2k-tokens -o tuned",
+    "extend ../bpe text.jsonl --check tuned",
 ]
 
 
