@@ -209,13 +209,6 @@ def _too_small(size: int, share: float) -> str:
     )
 
 
-def check_size(tokenizer: BaseTokenizer, excerpt: Excerpt, job: Job) -> str:
-    """A warning if a model that saw the corpus once could not learn this build's tokens, or else nothing."""
-    uses = _uses_per_byte(tokenizer, excerpt, job)
-    share = _count_rare(uses, excerpt.corpus_bytes) / max(len(uses), 1)
-    return _too_small(tokenizer.vocab_size, share) if share > RARE_SHARE else ""
-
-
 def advise(
     surveyed: Sequence[Surveyed], model: Model, training_bytes: int | None = None, size: int | None = None
 ) -> Advice:

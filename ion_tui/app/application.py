@@ -128,7 +128,7 @@ class IonApp(BaseApp, inherit_bindings=False):
             "command_palette": not self.in_dialog,  # there it could open no page
             "save": current is not None,
             "undo": bool(current and current.previous),
-            "turn": bool(self._siblings),
+            "turn": len(self._siblings) > 1,
         }.get(action, True)
 
     async def action_turn(self, pages: int) -> None:

@@ -152,7 +152,7 @@ def confirm_quitting(app: BaseApp) -> None:
 
     def line(build: Current) -> str:
         folder = session.shards.get(build.tokenizer)
-        needed = f"\n   The shards in {folder} cannot be decoded without it." if folder else ""
+        needed = f"\n   The shards in “{folder}” cannot be decoded without it." if folder else ""
         return f"#{build.number} {build.name}: {build.description}{needed}"
 
     def answered(answer: str | None) -> None:

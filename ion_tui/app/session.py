@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ion_engine.building.settings import Settings
-from ion_engine.evaluation.advice import check_size
 from ion_engine.evaluation.sizes import Baselines, Explorer
 from ion_engine.interface import probing
 from ion_engine.runtime.errors import IonError
@@ -302,13 +301,6 @@ class Session:
             self.adopt(
                 _built(Current(explorer.tokenizer, source.name, explorer.size, explorer, source), settings)
             )
-            self._jobs.start(
-                "rarity", lambda job: check_size(explorer.tokenizer, explorer.excerpt, job), checked
-            )
-
-        def checked(warning: str) -> None:
-            log.warning = warning
-            self._changed()
 
         def failed(message: str) -> None:
             log.end("failed", message)

@@ -17,7 +17,6 @@ class BuildLog:
     settings: Settings
     state: Literal["running", "done", "cancelled", "failed"] = "running"
     outcome: str = ""
-    warning: str = ""
     needs_a_look: str = ""
     compiling: bool = False
     steps: dict[str, Step] = field(default_factory=dict)

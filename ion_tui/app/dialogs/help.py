@@ -1,53 +1,32 @@
 """The help: keys, read from the bindings themselves, and the commands of the shell."""
 
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
-from textwrap import wrap
 from typing import ClassVar
 
-from rich.segment import Segment
-from rich.style import Style
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.color import Color
-from textual.geometry import Size
+from textual.containers import VerticalScroll
 from textual.screen import Screen
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
+from textual.widgets import Static
 
 from ion_tui.app.dialogs.questions import Dialog
 from ion_tui.app.keys import KEYS
 from ion_tui.app.navigation import PLACES
 from ion_tui.app.widgets.form import titled
+from ion_tui.display.charts import COLOURS
 from ion_tui.display.wording import COMMANDS, GLOSSARY
 
-_KEY_WIDTH, _TEXT_WIDTH = 17, 58
-
-Line = tuple[str, str]  # a key and what it does, or a heading and ""
+_KEY_WIDTH = 16
 
 
-def _section(title: str, rows: Iterable[Line]) -> Iterator[Line]:
-    yield title, ""
-    for key, text in rows:
-        yield from zip_longest([key], wrap(text, _TEXT_WIDTH), fillvalue="")
-    yield "", ""
-
-
-class _Lines(ScrollView, can_focus=True):
-    """Draws only the lines in sight. A `Static` would draw all of them twice before it shows any."""
-
-    def __init__(self, lines: list[Line]) -> None:
-        super().__init__(classes="dialog")
-        self._lines, self.virtual_size = lines, Size(1, len(lines))
-
-    def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        key, text = self._lines[y] if y < len(self._lines) else ("", "")
-        style = (
-            Style(color=Color.parse(self.app.current_theme.primary).rich_color) if text else Style(bold=True)
-        )
-        line = Strip([Segment(key.ljust(_KEY_WIDTH), style), Segment(text)])
-        return line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+def _section(title: str, rows: Iterable[tuple[str, str]]) -> Iterator[RenderableType]:
+    table = Table.grid(Column(width=_KEY_WIDTH, style=COLOURS[5]), Column(), padding=(0, 1))
+    for row in rows:
+        table.add_row(*map(Text, row))
+    yield from (Text(title, "bold"), table, "")
 
 
 class HelpScreen(Dialog[None]):
@@ -71,7 +50,7 @@ class HelpScreen(Dialog[None]):
             if kind.__module__.startswith("ion_tui"):
                 yield from vars(kind).get("BINDINGS", ())
 
-    def _sections(self) -> Iterator[Line]:
+    def _sections(self) -> Iterator[RenderableType]:
         if own := self._rows(self._own_bindings()):
             yield from _section("On this page", own)
         general = [("tab shift+tab", "Move between the controls, or complete a path"), *self._rows(KEYS)]
@@ -83,6 +62,6 @@ class HelpScreen(Dialog[None]):
         yield from _section("In the shell", ((f"ion {name}", summary) for name, summary in commands.items()))
 
     def compose(self) -> ComposeResult:
-        panel = titled(_Lines(list(self._sections())), self._title)
+        panel = titled(VerticalScroll(Static(Group(*self._sections())), classes="dialog"), self._title)
         panel.border_subtitle = "↑ ↓ scroll · esc close"
         yield panel

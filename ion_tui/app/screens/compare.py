@@ -73,6 +73,7 @@ class CompareScreen(TextPage):
 
     comparison: Comparison | None = None
     _chosen = -1  # the pane that last had the focus
+    _passages: list[str]
 
     def body(self) -> ComposeResult:
         yield titled(Editor(), "Text")

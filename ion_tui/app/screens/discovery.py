@@ -16,7 +16,6 @@ from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, Stage, draw_curve
 from ion_tui.app.widgets.form import Action, Menu, titled
 from ion_tui.app.widgets.token_table import shortened
 from ion_tui.display.build_log import BuildLog
-from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
 
 _REDRAW_SECONDS = 0.1
@@ -39,13 +38,7 @@ def _stages(log: BuildLog) -> list[Stage]:
 def _why_no_curve(log: BuildLog | None) -> str:
     if log is not None and log.settings.take_needed:
         return "Take needed keeps every word and phrase, so there is nothing to choose."
-    if log is not None and log.settings.selection == "classic":
-        return "Classic selection takes one pass, so it has no rounds."
-    return (
-        "Tokens are chosen once the phrases have been found."
-        if log is None or log.state == "running"
-        else "No round was run."
-    )
+    return "Rounds of selection by savings appear here, once the phrases have been found."
 
 
 class Phrases(Menu):
@@ -66,7 +59,7 @@ class DiscoveryScreen(TokenPage):
     FIRST_FOCUS = "#proceed"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "Cancel the build"),
-        Binding("b", "again", "Build again"),
+        Binding("b", "app.build", "Build"),
     ]
 
     _ticks = 0
@@ -105,9 +98,11 @@ class DiscoveryScreen(TokenPage):
         if state == "failed":
             summary.complain(log.outcome)
         else:
-            warnings = f" {log.needs_a_look} {with_labels(log.warning)}" * (state == "done"), "$warning"
             summary.say(
-                Content.assemble(log.outcome or f"Building from {log.corpus}. Escape cancels.", warnings)
+                Content.assemble(
+                    log.outcome or f"Building from {log.corpus}. Escape cancels.",
+                    (f" {log.needs_a_look}", "$warning"),
+                )
             )
         self._draw(log)
         self._select()
@@ -143,18 +138,15 @@ class DiscoveryScreen(TokenPage):
             self.query_one("#curve", Chart).show(partial(draw_curves, {"": points}) if points else None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        running = self.app.jobs.running("build")
-        own = {"cancel": running, "again": not running and self.session.log is not None}
-        return own.get(action, super().check_action(action, parameters))
+        if action == "cancel":
+            return self.app.jobs.running("build")
+        return super().check_action(action, parameters)
 
     def command(self) -> str:
         return self.session.build_command(self.session.log.settings) if self.session.log else ""
 
     async def action_cancel(self) -> None:
         self.session.cancel_build()
-
-    async def action_again(self) -> None:
-        await self.app.action_build()
 
     async def action_proceed(self) -> None:
         if self.session.log is None:

@@ -71,7 +71,7 @@ def _describe(result: Iteration, example: Text) -> Parts:
         tokens = [label(tokenizer.decode(id)) for id in added[:_EXAMPLES]]
     figures = f"{before:,} → {after:,} tokens ({saving(after, before)})"
     yield Text.assemble((figures, f"bold {COLOURS[0]}"), f" on {text}. ", news)
-    yield from (example, Text(" · ".join(tokens), "dim"))
+    yield from (example, Text(" · ".join(tokens), "dim"), "\nPress s to save it, or u to undo.")
 
 
 class ExtendScreen(ModelPage):
@@ -83,13 +83,7 @@ class ExtendScreen(ModelPage):
     )
     WITHOUT_TORCH = "For now, this page can write the tokenizer alone: leave “Tune for” empty."
     FORM_TITLE = "What to extend"
-    BUTTONS: ClassVar = {
-        "undo": "Undo",
-        "save": "Save…",
-        "check": "Check",
-        "resume": "Tune more",
-        "run": "Extend",
-    }
+    BUTTONS: ClassVar = {"check": "Check", "resume": "Tune more", "run": "Extend"}
     ABOUT: ClassVar = {
         "change": "Choose the text from which to take phrases.",
         "resume": "Goes on tuning the model that is already in the “Write to” folder.",
@@ -133,8 +127,6 @@ class ExtendScreen(ModelPage):
         for name, field in self.fields.items():
             field.display = name == "add" or own == (name == "replace")
         self.query_one("#add", Input).placeholder = "10% more" if own else str(EXTEND["add"].usual)
-        self.query_one("#undo").disabled = not (current and current.previous)
-        self.query_one("#save").disabled = not self.session.unsaved
         # A report on the open tokenizer goes with that tokenizer, as after Undo.
         if own != self.has_class("own") or (own and self._extended is not (current and current.tokenizer)):
             self._extended = current and current.tokenizer

@@ -34,11 +34,7 @@ def _heading(key: str, title: str, purpose: str) -> Content:
 
 
 def _recent(path: Path) -> Option:
-    folder = path.parent
-    if folder.is_relative_to(Path.cwd()):
-        folder = folder.relative_to(Path.cwd())
-    elif folder.is_relative_to(Path.home()):
-        folder = "~" / folder.relative_to(Path.home())
+    folder = preferences.shortened(path.parent)
     prompt = Content.assemble((" ↺  ", "dim"), visible(path.name), "  ", (visible(f"{folder}/"), "dim"))
     return Option(prompt, id=f"app.open({str(path)!r})")
 

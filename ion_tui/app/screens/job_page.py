@@ -18,7 +18,7 @@ from ion_tui.app.dialogs.choosers import PickSource
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.navigation import PLACE_OF
 from ion_tui.app.saving import confirm_replacing, write_asking
-from ion_tui.app.screens.page import Page
+from ion_tui.app.screens.page import SAVE_FIRST, Page
 from ion_tui.app.widgets.chart import Chart, Stage, draw_stages
 from ion_tui.app.widgets.form import Action, Field, Note, titled
 from ion_tui.app.widgets.option_field import values_in
@@ -88,7 +88,7 @@ class JobPage(Page):
     def with_tokenizer(self, name: str, rows: Table, *arguments: str, **options: Any) -> str:
         """A command that reads the open tokenizer."""
         line = shell_command(name, rows, *arguments, "-t", self.session.file_of(self.current), **options)
-        return line + "  # save first" * self.session.unsaved
+        return line + SAVE_FIRST * self.session.unsaved
 
     def corpus_field(self) -> Field:
         """For a job whose corpus need not be the session's. Its button sets `chosen_source`."""
@@ -102,7 +102,7 @@ class JobPage(Page):
             if then_run:
                 self.call_later(self.run_action, "run")
 
-        self.ask(PickSource("Choose a corpus", self.chosen_source or self.session.chosen_source), chosen)
+        self.ask(PickSource("Choose a corpus", self.chosen_source), chosen)
 
     def run_job(
         self,

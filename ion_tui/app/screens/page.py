@@ -26,6 +26,7 @@ from ion_tui.display.progress import step_of
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 
+SAVE_FIRST = "  (save first)"  # stands after a command, and is not copied
 _WIDE, _TALL = 120, 32
 
 # Why a page has nothing to show, and the label of each action that would mend that.
@@ -119,7 +120,7 @@ class Page(Screen[None]):
         self.refresh_bindings()
 
     def action_copy(self) -> None:
-        self.app.copy(self._command_line)
+        self.app.copy(self._command_line.removesuffix(SAVE_FIRST))
 
     def compose(self) -> ComposeResult:
         yield self.top_bar

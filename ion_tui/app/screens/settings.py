@@ -95,9 +95,6 @@ class SettingsScreen(Page):
     def cancelled(self) -> None:
         self.query_one(AdvicePanel).forget()
 
-    def on_advice_panel_advised(self, event: AdvicePanel.Advised) -> None:
-        self.query_one(Slider).advised = event.size
-
     def action_advise(self) -> None:
         if size := self.query_one(Slider).advised:
             self.session.set_size(size)

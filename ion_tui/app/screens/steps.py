@@ -109,7 +109,6 @@ class StepsScreen(Page):
                 yield Action("Play", "play", primary=True)
                 yield Action("Next ▶", "step_on")
                 yield Chart(id="position")
-        yield titled(Chart(id="history"), "So far")
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(_STEP_SECONDS, self._play_on)
@@ -163,25 +162,16 @@ class StepsScreen(Page):
 
     def _draw(self) -> None:
         steps, position = self.steps, self.position
-        stage, history, bar = (self.query_one(name, Chart) for name in ("Stage", "#history", "#position"))
+        stage, bar = self.query_one(Stage), self.query_one("#position", Chart)
         self.query_one("#play", Action).label = "Pause" if self.playing else "Play"
         if not steps:
-            for chart in (stage, history, bar):
+            for chart in (stage, bar):
                 chart.show(None)
             self.query_one("#explanation", Note).say("Type some text above.")
             return
         step = steps[position]
         count = f"  step {position + 1} of {len(steps)} · {counted(len(step.pieces), 'piece')}"
-
-        def draw_history(width: int, height: int) -> Content:
-            lines = (
-                Content.assemble((f"{index + 1:>3} ", "$muted"), visible(steps[index].explanation))
-                for index in range(max(0, position + 1 - height), position + 1)
-            )
-            return Content("\n").join(line.truncate(width, ellipsis=True) for line in lines)
-
         stage.show(lambda width, height: _draw_pieces(step, width, height))
-        history.show(draw_history)
         share = position / max(1, len(steps) - 1)
         bar.show(
             lambda width, _: meter(share, width - len(count), "$primary") + Content.styled(count, "$muted")

@@ -156,9 +156,8 @@ class TokenPage(Page):
             from ion_engine.building.iterating import iterate
 
             removed = (*current.removed, catalogue(job).text(id))
-            fresh = list(removed[len(first.removed) :])
             result = iterate(
-                first.tokenizer, sample(job)[0], remove=fresh, quick=True, **listeners(job.silent)
+                first.tokenizer, sample(job)[0], remove=removed, quick=True, **listeners(job.silent)
             )
             return replace(
                 current,
@@ -166,7 +165,7 @@ class TokenPage(Page):
                 size=result.tokenizer.vocab_size,
                 explorer=current.explorer.at(result.tokenizer),
                 iteration=result,
-                origin=f"{first.origin}, less {counted(len(fresh), 'removed token')}",
+                origin=f"{first.origin}, less {counted(len(removed), 'removed token')}",
                 previous=current,
                 removed=removed,
             )

@@ -40,6 +40,11 @@ class Editor(TextArea):
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
         return not turns_the_page(self, character) and super().check_consume_key(key, character)
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(
+            self.refresh
+        )  # Textual wraps the text again, but draws it only if its height changed
+
     def get_line(self, line_index: int) -> Text:
         return Text(visible(self.document.get_line(line_index), keep="\t"), end="", no_wrap=True)
 

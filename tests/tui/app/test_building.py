@@ -226,7 +226,7 @@ async def test_quitting_names_every_unsaved_build_and_the_shards_that_need_one()
         await user.press("2", "enter", "6", "left", "enter")
         await user.press("2", "j", "enter", "q")
         await user.see("#1 corpus.txt: 800 tokens")
-        await user.see("The shards in shards cannot be decoded without it. #2 corpus.txt: 720 tokens")
+        await user.see("The shards in “shards” cannot be decoded without it. #2 corpus.txt: 720 tokens")
         await user.press("enter", "enter")
         await user.see("Save #1")
         assert "#2" not in user.text and len(Tokenizer.from_file("tokenizer.json")) == 720

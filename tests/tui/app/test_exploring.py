@@ -200,7 +200,7 @@ async def test_clean_then_iterate_measure_and_export(tokenizer, tokenizer_file):
         await user.click("#run")
         await user.see("5 tokens added")
         assert user.session.current.tokenizer.get_vocab().items() > tokenizer.get_vocab().items()
-        await user.click("#undo")
+        await user.press("u")
         await user.until(lambda: not user.session.unsaved)
         user.find("#replace").value = True
         await user.fill("#add", "20")
