@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from ion_engine.corpus.layout import ALL_SPLITS, Entry, Layout, Skipped, kind_in
 from ion_engine.corpus.local import READ_ONLY, File, divide, is_archive, whole_file
 from ion_engine.corpus.names import choose_error
 from ion_engine.corpus.opening import Notify, ignore, open_binary, suffixes_of, walk
-from ion_engine.corpus.parts import Options, Part
+from ion_engine.corpus.parts import Group, Options, Part
 from ion_engine.corpus.skips import Skips
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.inputs import is_own_output
@@ -45,7 +44,7 @@ def parts_in(directory: str, options: Options, notify: Notify) -> Iterator[Part]
             else:
                 inside = replace(options, hf_split=ALL_SPLITS) if is_chosen else options
                 parts = divide(whole_file(path, inside, notify))
-            layout.unless_copy(name, kind, chain.from_iterable(parts))  # only for what it raises
+            layout.unless_copy(name, kind, Group.of(parts))  # only for what it raises
             yield from parts
     skips.finish()
 

@@ -7,8 +7,8 @@ The layouts are those of `datasets`. Its own resolution is not used: it cannot l
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from ion_engine.corpus.detection import format_of
@@ -127,7 +127,8 @@ class Layout:
         found = {self.split_of(name, entries[name].kind) for name in data}
         self._wanted = self._chosen(sorted(filter(None, found)), wanted, is_complete and None not in found)
         self._stems = Counter(_stem(name, entry.kind) for name, entry in entries.items())
-        self._originals: dict[tuple[str, int], str] = {}
+        self._originals: dict[tuple[str, int], tuple[str, Iterable[str]]] = {}
+        self._characters_read: Counter[str] = Counter()
 
     def _split_in_path(self, name: str) -> tuple[str, str] | None:
         """The folder that is divided into splits, and this file's. A folder's name counts before a file's."""
@@ -208,20 +209,31 @@ class Layout:
         is_small = name in self.entries and self.entries[name].size < self._size / 100
         return kind_of(name)[0] not in ("json", "csv", "tsv") and not is_small
 
-    def unless_copy(self, name: str, kind: Kind, texts: Iterator[str]) -> Iterator[str]:
-        """`texts`, or `Skipped` if they start as those of an earlier file with the same stem.
+    def unless_copy(self, name: str, kind: Kind, texts: Iterable[str]) -> Iterator[str]:
+        """`texts`, or `Skipped` if an earlier file with the same stem starts alike and is no shorter.
 
-        So a.parquet is skipped after a.jsonl if their first million characters are the same. The first
-        text is always read, so that an unreadable file fails here.
+        So a.parquet is skipped after a.jsonl, but not after a preview a.csv: then the texts that follow the
+        preview's are returned. The first text is always read, so that an unreadable file fails here.
         """
-        stem = _stem(name, kind)
+        stem, rest = _stem(name, kind), iter(texts)
         may_be_copy = self._stems[stem] > 1 or (kind == "records" and not self._is_complete)
-        start = next(
-            batched(texts, _CHARACTERS_COMPARED if may_be_copy else 0, lambda text: len(text) + 1), []
-        )
-        if may_be_copy and (first := self._originals.setdefault((stem, hash(tuple(start))), name)) != name:
-            raise Skipped(f"a copy of {first}")
-        return chain(start, texts)
+        start = next(batched(rest, _CHARACTERS_COMPARED if may_be_copy else 0, overhead=1), [])
+        if may_be_copy:
+            key = stem, hash(tuple(start))
+            first, original = self._originals.get(key, ("", ()))
+            # An archive's member was counted as it was read, and is used up. A folder's file is read again.
+            length = max(self._characters_read[first], sum(map(len, original))) if first else -1
+            rest = self._beyond(length, name, chain(start, rest))
+            if not (start := [*islice(rest, 1)]) and first:
+                raise Skipped(f"a copy of {first}")
+            self._originals[key] = name, texts
+        return chain(start, rest)
+
+    def _beyond(self, length: int, name: str, texts: Iterable[str]) -> Iterator[str]:
+        for text in texts:
+            self._characters_read[name] += len(text)
+            if self._characters_read[name] > length:
+                yield text
 
 
 def _stem(name: str, kind: Kind) -> str:

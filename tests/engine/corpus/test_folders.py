@@ -185,6 +185,20 @@ def test_a_copy_is_read_once(place, copy):
     assert texts == ["One"] and "it is a copy of a.jsonl" in notices
 
 
+@pytest.mark.parametrize("preview", [3, 4, 5])
+def test_a_long_preview_does_not_hide_the_full_file(place, monkeypatch, preview):
+    monkeypatch.setattr("ion_engine.corpus.layout._CHARACTERS_COMPARED", 8)
+    words = ["One", "Two", "Three", "Four", "Five"]
+    files = {
+        "a.csv": "\n".join(["text", *words[:preview]]),
+        "a.jsonl": "".join(map(record, words)),
+        "a.parquet": stored([{"text": word} for word in words], "parquet"),
+    }
+    texts, notices = read(place(files))
+    assert set(texts) == set(words) and texts.count("Five") == 1
+    assert f"a.parquet: it is a copy of {'a.csv' if preview == 5 else 'a.jsonl'}" in notices
+
+
 def test_a_file_that_only_has_the_name_of_a_copy_is_read(place):
     assert read(place({"a.txt": "One", "a.txt.gz": gzip.compress(b"Two")}))[0] == ["One", "Two"]
 
