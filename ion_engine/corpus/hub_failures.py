@@ -37,28 +37,33 @@ def with_retries(request: Callable[[], Result], notify: Notify = ignore) -> Resu
 
 
 @contextmanager
-def explained(id: str, failure: str) -> Iterator[None]:
+def explained(id: str, failure: str, kind: str = "data set") -> Iterator[None]:
     """Any error in the block becomes one line: its cause if that is known, or else `failure`."""
     try:
         yield
     except (IonError, MemoryError):
         raise
     except Exception as error:  # it may come from the network, the file system, Arrow or a loader
-        raise IonError(_cause(error, id) or f"{failure}: {_first_line(error)}.") from error
+        raise IonError(_cause(error, id, kind) or f"{failure}: {_first_line(error)}.") from error
 
 
-def _cause(error: Exception, id: str) -> str | None:
+def is_absent_file(error: Exception) -> bool:
+    """Whether the repository is there but lacks the file. Mirrors say so with a bare 404."""
+    return _status(error) == 404 and not _is(error, "RepositoryNotFound", "GatedRepo")
+
+
+def _cause(error: Exception, id: str, kind: str) -> str | None:
     status = _status(error)
     if _is(error, "GatedRepo") or "is a gated dataset" in str(error):  # `datasets` drops the cause
-        page = f"https://huggingface.co/datasets/{id}"
-        return f"The data set {id} is gated: accept its terms at {page}, then {_LOGIN}."
+        page = f"https://huggingface.co/{'' if kind == 'model' else 'datasets/'}{id}"
+        return f"The {kind} {id} is gated: accept its terms at {page}, then {_LOGIN}."
     if _is(error, "RevisionNotFound"):
-        return f"The data set {id} has no such revision."
+        return f"The {kind} {id} has no such revision."
     if _is(error, "RepositoryNotFound", "HFValidation"):
         refused = ", or the Hub refuses your login (401)" if status == 401 else ""
         return (
-            f"There is no file, directory or data set {id}{refused}. "
-            f"Check the spelling; for a private data set, {_LOGIN}."
+            f"There is no file, directory or {kind} {id}{refused}. "
+            f"Check the spelling; for a private {kind}, {_LOGIN}."
         )
     if status in (401, 403):
         return f"The Hugging Face Hub refuses your login for {id} ({status}): check HF_TOKEN, or {_LOGIN}."

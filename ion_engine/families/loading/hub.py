@@ -2,9 +2,10 @@
 
 import inspect
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,12 @@ from huggingface_hub import (
 )
 from huggingface_hub.utils import tqdm
 
-from ion_engine.corpus.hub_failures import explained, with_retries
+from ion_engine.corpus.hub_failures import explained, is_absent_file, with_retries
 from ion_engine.families.vocabulary_files import ADDED_FILE, MERGES_FILE, VOCAB_FILE
 from ion_engine.interface.pretrained import CONFIG_FILE, ION_FILE, ROLES_FILE, TEMPLATE_FILE, TOKENIZER_FILE
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
+from ion_engine.runtime.executors import results
 
 
 class _NoBar(tqdm):
@@ -57,63 +59,35 @@ def download(name: str, job: Job) -> Path:
 
     # A daemon, so that a stalled connection holds up neither a cancellation nor the exit.
     threading.Thread(target=fetch, daemon=True).start()
-    while not wait([outcome], timeout=0.05).done:
-        job.check()
-    return outcome.result()
+    return results([outcome], job.check)[0]
 
 
 def _download(name: str) -> Path:
-    def fetch(file: str) -> Path | None:
-        with _if_present():
-            return Path(hf_hub_download(name, file, **_QUIET))
-        return None
-
-    with explained(name, f"{name} is not a file, and the Hub did not supply it"):
-        try:
-            _greet(name)
-        except Exception:
-            if folder := cached(name):
+    fetch = partial(_if_present, hf_hub_download, name, **_QUIET)
+    with explained(name, f"{name} is not a file, and the Hub did not supply it", "model"):
+        # This request fails at once, where a download would retry for minutes and then hide the cause.
+        address, timeout = hf_hub_url(name, TOKENIZER_FILE), constants.HF_HUB_DOWNLOAD_TIMEOUT
+        ask = partial(_if_present, get_hf_file_metadata, address, timeout=timeout)
+        if folder := cached(name):
+            try:
+                ask()
+            except Exception:
                 return folder
-            raise
+        else:
+            with_retries(ask)
         found = fetch(TOKENIZER_FILE) or (fetch(MERGES_FILE) and fetch(VOCAB_FILE))
         if not found:
             raise IonError(f"The Hub has no tokenizer.json, nor vocab.json and merges.txt, for {name}.")
-        for file in (
-            CONFIG_FILE,
-            ROLES_FILE,
-            TEMPLATE_FILE,
-            ADDED_FILE if found.name == VOCAB_FILE else ION_FILE,
-        ):
+        companion = ADDED_FILE if found.endswith(VOCAB_FILE) else ION_FILE
+        for file in (CONFIG_FILE, ROLES_FILE, TEMPLATE_FILE, companion):
             fetch(file)
-    return found.parent
+    return Path(found).parent
 
 
-@contextmanager
-def _if_present() -> Iterator[None]:
-    """Pass over a file that the model lacks. Mirrors say so with a bare 404, which the client wraps."""
+def _if_present(request: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """The reply, or `None` if the model lacks the file."""
     try:
-        yield
-    except (errors.RepositoryNotFoundError, errors.GatedRepoError):
-        raise
+        return request(*arguments, **options)
     except Exception as error:
-        responses = (getattr(each, "response", None) for each in (error, error.__cause__))
-        if not any(getattr(response, "status_code", None) == 404 for response in responses):
+        if not is_absent_file(error):
             raise
-
-
-def _greet(name: str) -> None:
-    """One request that fails at once, where a download would retry for minutes and then hide the cause."""
-
-    def ask() -> None:
-        with _if_present():
-            get_hf_file_metadata(hf_hub_url(name, TOKENIZER_FILE), timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
-
-    try:
-        ask() if cached(name) else with_retries(ask)
-    except errors.GatedRepoError as error:
-        raise IonError(f"{name} is gated: accept its terms on the Hub, then run `hf auth login`.") from error
-    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-        raise IonError(
-            f"{name} is neither a file nor a model on the Hugging Face Hub. "
-            "For a private model, run `hf auth login`."
-        ) from error

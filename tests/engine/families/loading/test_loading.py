@@ -185,8 +185,8 @@ for name in sys.argv[1:]:
     except ion_engine.IonError as error: print(error)
 """
     expected = [
-        ("RepoNotFound", "neither a file nor a model"),
-        ("GatedRepo", "is gated"),
+        ("RepoNotFound", "no file, directory or model org/RepoNotFound"),
+        ("GatedRepo", "is gated: accept its terms at https://huggingface.co/org/GatedRepo,"),
         ("EntryNotFound", "has no tokenizer.json"),
         ("Refused", "refuses your login for org/Refused (401)"),
         ("Limited", "(429). Try again in 900 s"),
