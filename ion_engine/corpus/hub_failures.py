@@ -6,8 +6,7 @@ So a failure is known by the status and the class names along its chain of cause
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from ion_engine.corpus.opening import Notify, ignore
@@ -31,7 +30,7 @@ def with_retries(request: Callable[[], Result], notify: Notify = ignore) -> Resu
             wait = 2**tried if asked is None else asked
             if status not in _BUSY or wait > MAX_WAIT_SECONDS:
                 raise
-            notify(f"Waiting {wait:.0f} s for the Hugging Face Hub ({status}).")
+            notify(f"Waiting {wait} s for the Hugging Face Hub ({status}).")
         time.sleep(wait)
     return request()
 
@@ -68,7 +67,7 @@ def _cause(error: Exception, id: str, kind: str) -> str | None:
     if status in (401, 403):
         return f"The Hugging Face Hub refuses your login for {id} ({status}): check HF_TOKEN, or {_LOGIN}."
     if status == 429:
-        when = "later" if (wait := _asked_wait(error)) is None else f"in {wait:,.0f} s"
+        when = "later" if (wait := _asked_wait(error)) is None else f"in {wait:,} s"
         return (
             f"The Hugging Face Hub is limiting your requests for {id} (429). Try again {when}, or {_LOGIN}."
         )
@@ -105,17 +104,13 @@ def _status(error: Exception) -> int | None:
     return getattr(_response(error), "status_code", None)
 
 
-def _asked_wait(error: Exception) -> float | None:
-    """`Retry-After`, which is seconds or a date; or the `t=` of the Hub's own `RateLimit`."""
+def _asked_wait(error: Exception) -> int | None:
+    """The seconds in `Retry-After`, or in the `t=` of the Hub's own `RateLimit`."""
     headers = getattr(_response(error), "headers", {})
     after = headers.get("Retry-After", "")
     if not after and _status(error) == 429:
         after = headers.get("RateLimit", "").partition("t=")[2]
-    if after.strip().isdecimal():
-        return int(after)
-    with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(after).timestamp() - time.time(), 0)
-    return None
+    return int(after) if after.strip().isdecimal() else None
 
 
 def _first_line(error: Exception) -> str:

@@ -7,7 +7,7 @@ text. For a corpus that streams past many workers, `lot` decides on each documen
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, compress, groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -49,11 +49,9 @@ def hold_out(
         for number, text in zip(numbers, documents, strict=True)
         for block in blocks(text, longest)
     ]
-    cut = [block for _, block in numbered]
-    distinct = list(dict.fromkeys(cut))
-    is_test = dict(zip(distinct, _chosen(distinct, share), strict=True))
-    train = _continued(compress(numbered, (not is_test[block] for block in cut)))
-    test = unseen(_continued(compress(numbered, map(is_test.get, cut))), train)
+    held = _chosen((block for _, block in numbered), share)
+    train = _continued(pair for pair in numbered if pair[1] not in held)
+    test = unseen(_continued(pair for pair in numbered if pair[1] in held), train)
     if not (any(map(str.strip, train)) and any(map(str.strip, test))):
         raise IonError(
             "The corpus is too small to split into training and held-out text, once its repeats are left "
@@ -102,16 +100,14 @@ def _continued(numbered: Iterable[tuple[int, str]]) -> list[str]:
     return texts
 
 
-def _chosen(texts: list[str], share: float) -> list[bool]:
+def _chosen(texts: Iterable[str], share: float) -> set[str]:
     """Which texts to hold out: for a `share` of 0.1, every tenth, in groups from the longest to the shortest.
 
     Lengths in a group are within a factor of two, so the held-out characters come close to `share` too.
     A single huge text comes first in that order, and so stays in the training text.
     """
-    held = [False] * len(texts)
-    for rank, index in enumerate(sorted(range(len(texts)), key=lambda at: -len(texts[at]).bit_length())):
-        held[index] = int((rank + 1) * share + 0.5) > int(rank * share + 0.5)
-    return held
+    ranked = enumerate(sorted(dict.fromkeys(texts), key=lambda text: -len(text).bit_length()))
+    return {text for rank, text in ranked if int((rank + 1) * share + 0.5) > int(rank * share + 0.5)}
 
 
 def blocks(text: str, length: int) -> Iterator[str]:

@@ -74,13 +74,11 @@ RECIPES = {
     "superbpe": Recipe("Byte-level BPE that goes on to merge across words", LINE_RULE, "BPE", "bytes"),
 }
 FAMILIES = {name: recipe.description for name, recipe in RECIPES.items()}
-_ALIASES = {"byte-level-bpe": "bpe", "byte-bpe": "bpe", "char": "character"}
 
 
 def family_named(name: str) -> str:
     """The key in `FAMILIES` that `name` stands for."""
     key = name.strip().lower().replace("_", "-")
-    key = _ALIASES.get(key, key)
     if key not in RECIPES:
         raise IonError(f"There is no family {name!r}. Choose from {', '.join(RECIPES)}.")
     return key

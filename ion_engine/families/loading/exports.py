@@ -1,5 +1,6 @@
 """Opening the folder that `ion export` wrote, also after `transformers` has saved it again."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,6 @@ from ion_engine.interface import byte_level, pretrained
 from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.tokenizer.formats import file, stock
-from ion_engine.tokenizer.formats.names import name_of
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
@@ -43,10 +43,11 @@ def recover(exported: FastTokenizer, stamp: dict[str, Any]) -> BaseTokenizer:
     """The ion tokenizer that gives the same ids as `exported`, if there is one, and otherwise `exported`."""
     stages = stock.stage_types(exported.document["pre_tokenizer"])
     # An export has no merges, except the few of format 1.0 that join a space to the next byte.
-    if "Split" not in stages or len(exported.document["model"].get("merges", ())) > 256:
-        return exported
-    recovered = _recovered(exported, stamp)
-    return exported if recovered is None or _difference(recovered, exported) else recovered
+    if "Split" in stages and len(exported.document["model"].get("merges", ())) <= 256:
+        with suppress(TypeError, IonError):  # a rule of a later release, or a token that no build makes
+            if not _difference(recovered := _recovered(exported, stamp), exported):
+                return recovered
+    return exported
 
 
 def _difference(own: Tokenizer, exported: FastTokenizer) -> str | None:
@@ -54,10 +55,8 @@ def _difference(own: Tokenizer, exported: FastTokenizer) -> str | None:
     if len(own) != len(exported):
         return f"has {len(own):,} tokens where tokenizer.json has {len(exported):,}"
     vocabulary, names = own.vocabulary, exported.get_vocab()
-    for prefix in ("", stock.free_prefix(vocabulary)):
-        if stock.model_vocab(vocabulary, prefix) == names and own.special_tokens == exported.special_tokens:
-            break
-    else:
+    spellings = (stock.model_vocab(vocabulary, prefix) for prefix in ("", stock.free_prefix(vocabulary)))
+    if names not in spellings or own.special_tokens != exported.special_tokens:
         return "its tokens or their ids are not those of tokenizer.json"
     pieces = vocabulary.pieces[:: max(1, len(own) // _PROBE_TOKENS)]
     texts = [piece.decode(errors="ignore") for piece in pieces]
@@ -68,7 +67,7 @@ def _difference(own: Tokenizer, exported: FastTokenizer) -> str | None:
     return None
 
 
-def _recovered(exported: FastTokenizer, stamp: dict[str, Any]) -> Tokenizer | None:
+def _recovered(exported: FastTokenizer, stamp: dict[str, Any]) -> Tokenizer:
     """The tokenizer behind an export. Classes are not exported, so each is judged from the token's text."""
     document, specials = exported.document, exported.special_tokens
     prefix = document["model"].get("continuing_subword_prefix") or ""
@@ -77,18 +76,10 @@ def _recovered(exported: FastTokenizer, stamp: dict[str, Any]) -> Tokenizer | No
         b"" if name in specials else byte_level.read(name.removeprefix(prefix)) or b"" for name in names
     ]
     rules = file.evident_rules(document, pieces)
-    try:
-        if "rules" in stamp:
-            rules = type(rules)(**stamp["rules"])
-    except TypeError:  # a rule of a later release
-        return None
-
+    if "rules" in stamp:
+        rules = type(rules)(**stamp["rules"])
     classes: list[TokenClass] = [
         rules.token_class(piece, class_of(piece)) if piece else "special" for piece in pieces
     ]
-    names = [name_of(piece, specials) if piece else name for name, piece in zip(names, pieces, strict=True)]
-    vocabulary = Vocabulary(names, pieces, classes, rules, stamp.get("take_needed") is True)
-    try:
-        return Tokenizer.from_bytes(file.dumps(vocabulary))  # reading the file checks it
-    except IonError:
-        return None
+    vocabulary = Vocabulary(names, pieces, classes, rules, stamp.get("take_needed") is True).renamed()
+    return Tokenizer.from_bytes(file.dumps(vocabulary))  # reading the file checks it

@@ -62,24 +62,23 @@ class Vocabulary:
                     f"{quoted(token)} is an ordinary token of this vocabulary: choose another name."
                 )
             names[id] = token
-        specials = {names[id] for id in self.specials.values()}
-        names = [
-            name_of(piece, specials) if piece else name
-            for name, piece in zip(names, self.pieces, strict=True)
-        ]
-        return replace(self, names=names)
+        return replace(self, names=names).renamed()
+
+    def renamed(self) -> "Vocabulary":
+        """A copy in which each ordinary token has the name that its bytes give, beside these special ones."""
+        specials, pairs = self.specials, zip(self.names, self.pieces, strict=True)
+        return replace(self, names=[name_of(piece, specials) if piece else name for name, piece in pairs])
 
     def prefix(self, size: int) -> "Vocabulary":
-        if size >= len(self):
-            return self
-        names, pieces, classes = self.names[:size], self.pieces[:size], self.classes[:size]
-        return replace(self, names=names, pieces=pieces, classes=classes, take_needed=False)
+        return self if size >= len(self) else replace(self.only(range(size)), take_needed=False)
+
+    def only(self, ids: Sequence[int]) -> "Vocabulary":
+        """These tokens, renumbered."""
+        names, pieces = [self.names[id] for id in ids], [self.pieces[id] for id in ids]
+        return replace(self, names=names, pieces=pieces, classes=[self.classes[id] for id in ids])
 
     def without(self, ids: Iterable[int]) -> "Vocabulary":
-        """The other tokens, renumbered."""
-        rest = sorted(set(range(len(self))).difference(ids))
-        names, pieces = [self.names[id] for id in rest], [self.pieces[id] for id in rest]
-        return replace(self, names=names, pieces=pieces, classes=[self.classes[id] for id in rest])
+        return self.only(sorted(set(range(len(self))).difference(ids)))
 
     def covering(self, data: bytes, start: int) -> list[int]:
         """The ids of the tokens that begin with `data[start:]`, which may not be empty."""

@@ -17,16 +17,16 @@ class Codec(codec.Codec):
     rules: Rules
 
     @cached_property
-    def _encoder(self) -> ReferenceEncoder:
+    def encoder(self) -> ReferenceEncoder:
         return ReferenceEncoder(self.vocabulary)
 
     def encode(self, text: str) -> list[int]:
-        return self._encoder.encode(text)
+        return self.encoder.encode(text)
 
     def compiled_encoder(self) -> Any:
         from ion_engine.tokenizer.formats.v1.fast import FastEncoder
 
-        return FastEncoder(self._encoder)
+        return FastEncoder(self.encoder)
 
     def decode(self, ids: Iterable[int]) -> str:
         return unmark(super().decode(ids))
@@ -69,10 +69,10 @@ class Codec(codec.Codec):
     def split_prompt(self, text: str) -> codec.Prompt:
         from ion_engine.tokenizer.formats.v1.prompts import split_prompt
 
-        return split_prompt(self._encoder, text)
+        return split_prompt(self, text)
 
     def tokens_without(self, id: int) -> list[int]:
-        encoder, piece = self._encoder, self.vocabulary.pieces[id]
+        encoder, piece = self.encoder, self.vocabulary.pieces[id]
         if self.vocabulary.classes[id] == "phrase":
             units = split_units(to_text(piece))
             _, end = encoder.phrases.longest(units[:-1], 0)

@@ -14,31 +14,29 @@ _EDGE = "\t"  # sets special tokens apart while decoding; it is neither in one n
 
 
 def as_stock(vocabulary: Vocabulary) -> dict[str, Any]:
-    prefix = _prefix(vocabulary, set(map(byte_level.spell, vocabulary.pieces)))
+    rules, prefix = cast(Rules, vocabulary.rules), _prefix(vocabulary)
+    tokens = zip(vocabulary.pieces, vocabulary.classes, strict=True)
+    phrases = (to_text(piece) for piece, kind in tokens if kind == "phrase")
     return stock.document(
         vocabulary,
-        {"type": "Sequence", "normalizers": _normalizers(cast(Rules, vocabulary.rules))},
-        _pre_tokenizers(vocabulary, prefix),
-        _model(vocabulary, stock.model_vocab(vocabulary, prefix), prefix),
+        {"type": "Sequence", "normalizers": _normalizers(rules)},
+        [stock.split(splitter(phrases)), *stock.prefixing(prefix)],
+        _model(vocabulary, rules, prefix),
         {"type": "Sequence", "decoders": _decoders(list(vocabulary.specials), prefix)},
     )
 
 
-def _prefix(vocabulary: Vocabulary, names: set[str]) -> str:
+def _prefix(vocabulary: Vocabulary) -> str:
     """A character to start each ordinary token's name, if the model would mistake text for a special token.
 
     Special tokens keep their ids only by standing in the model's vocabulary, where one such as `SEP`
     would match inside a word. One such as `<pad>` is several units, which the model never sees together.
     """
-
-    def matches_text(special: str) -> bool:
-        data = byte_level.read(special)
-        if data is None:
-            return False
-        text = to_text(data)
-        return special in names or "\ufffd" in text or len(split_units(text)) == 1
-
-    return stock.free_prefix(vocabulary) if any(map(matches_text, vocabulary.specials)) else ""
+    pieces = set(vocabulary.pieces)
+    for data in filter(None, map(byte_level.read, vocabulary.specials)):
+        if data in pieces or "\ufffd" in (text := to_text(data)) or len(split_units(text)) == 1:
+            return stock.free_prefix(vocabulary)
+    return ""
 
 
 def _normalizers(rules: Rules) -> list[Stage]:
@@ -59,17 +57,9 @@ def _normalizers(rules: Rules) -> list[Stage]:
     ]
 
 
-def _pre_tokenizers(vocabulary: Vocabulary, prefix: str) -> list[Stage]:
-    phrases = (
-        to_text(piece)
-        for piece, kind in zip(vocabulary.pieces, vocabulary.classes, strict=True)
-        if kind == "phrase"
-    )
-    return [stock.split(splitter(phrases)), *stock.prefixing(prefix)]
-
-
-def _model(vocabulary: Vocabulary, vocab: dict[str, int], prefix: str) -> Stage:
-    if cast(Rules, vocabulary.rules).fallback == "fragments":
+def _model(vocabulary: Vocabulary, rules: Rules, prefix: str) -> Stage:
+    vocab = stock.model_vocab(vocabulary, prefix)
+    if rules.fallback == "fragments":
         return stock.word_piece(vocab, prefix, Rules.MAX_TOKEN_BYTES + 1)
     # A unit is one token, or else bytes, of which only a space joins the next. Joining two spaces first
     # makes the merges run from left to right.

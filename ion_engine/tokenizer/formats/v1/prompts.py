@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.tokenizer.formats.codec import Endings, Prompt
+from ion_engine.tokenizer.formats.v1.codec import Codec
 from ion_engine.tokenizer.formats.v1.reference import ReferenceEncoder
 from ion_engine.tokenizer.formats.v1.rule import mark, split_units, unmark
 
@@ -28,21 +29,17 @@ _CHARACTERS = dict.fromkeys(range(256), "\ufffd") | {
 }
 
 
-def split_prompt(encoder: ReferenceEncoder, text: str) -> Prompt:
-    def decode(ids: list[int]) -> str:
-        return unmark(to_text(encoder.vocabulary.spell(ids)))
-
-    ending = _Ending(encoder, text)
+def split_prompt(codec: Codec, text: str) -> Prompt:
+    ending = _Ending(codec.encoder, text)
     ids = ending.settled()
-    rules = encoder.rules
     # The ids must stand for a start of the text, so not for half a character or a bare implicit boundary.
-    while not (ending.ends_a_character(ids) and ending.prepared.startswith(decode(ids))):
+    while not (ending.ends_a_character(ids) and ending.prepared.startswith(codec.decode(ids))):
         ids.pop()
-    taken = len(decode(ids))
-    if taken and not rules.lossless:
-        taken = rules.origins(text + "a")[taken - 1] + 1
-    unwritten = ending.marked[len(encoder.vocabulary.spell(ids)) :]
-    return Prompt(ids, text[taken:], ending.endings(len(ids)), unwritten, encoder.vocabulary)
+    taken = len(codec.decode(ids))
+    if taken and not codec.rules.lossless:
+        taken = codec.rules.origins(text + "a")[taken - 1] + 1
+    unwritten = ending.marked[len(codec.vocabulary.spell(ids)) :]
+    return Prompt(ids, text[taken:], ending.endings(len(ids)), unwritten, codec.vocabulary)
 
 
 class _Reading(NamedTuple):

@@ -1,10 +1,11 @@
 """Longest match, explained a token at a time."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from ion_engine.interface.base import Step, Token
-from ion_engine.tokenizer.formats.v1.rule import split_units
+from ion_engine.tokenizer.formats.v1.rule import UNIT, split_units
 
 _AS_SEEN = "The text as this tokenizer sees it: with its implicit spaces, and without what it drops."
 _REASONS = {
@@ -12,7 +13,7 @@ _REASONS = {
     "piece": "No token covers this unit, so it is spelled. The longest piece here is {shown}, token {id}.",
     "phrase": "The longest phrase that starts here is {shown}: {units} units become token {id}.",
     "special": "Nothing in the vocabulary can spell {shown}, so it becomes the unknown token {id}.",
-    "whole": "No phrase starts here, and {shown} is in the fallback alphabet: token {id}.",
+    "fallback": "No phrase starts here, and {shown} is in the fallback alphabet: token {id}.",
 }
 
 
@@ -20,12 +21,9 @@ def explain(text: str, tokens: list[Token], original: str) -> Iterator[Step]:
     """Each step's pieces are the tokens so far and then the units still to come."""
     if text != original:
         yield Step((text,), None, _AS_SEEN)
-    yield Step(tuple(split_units(text)), None, "Cut the text into units: words, numbers and punctuation.")
-    edges = {0}
-    at = 0
-    for unit in split_units(text):
-        at += len(unit)
-        edges |= {at, at + text.startswith(" ", at), at - len(unit) + unit.startswith(" ")}
+    yield Step(split_units(text), None, "Cut the text into units: words, numbers and punctuation.")
+    units = re.compile(UNIT).finditer
+    edges = {at for unit in units(text) for at in (*unit.span(), unit.start() + unit[0].startswith(" "))}
     done: list[str] = []
     previous_end = 0
     for token in tokens:
@@ -35,12 +33,7 @@ def explain(text: str, tokens: list[Token], original: str) -> Iterator[Step]:
         reason: str = token.token_class
         if reason in ("word", "fallback") and not (token.start in edges and token.end in edges):
             reason = "piece"
-        elif reason == "fallback":
-            reason = "whole"
         shown = repr(done[-1].strip() or done[-1])
         explanation = _REASONS[reason].format(shown=shown, id=token.id, units=len(split_units(covered)))
-        yield Step(chain(islice(done, len(done)), _units_from(text, token.end)), len(done) - 1, explanation)
-
-
-def _units_from(text: str, start: int) -> Iterator[str]:
-    yield from split_units(text[start:])
+        later = (unit[0] for unit in units(text, token.end))
+        yield Step(chain(islice(done, len(done)), later), len(done) - 1, explanation)
