@@ -21,7 +21,6 @@ from ion_engine.corpus.sample import SAMPLE
 from ion_engine.runtime.errors import IonError, Message, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Notice, Progress, Reading
 from ion_engine.runtime.files import (
-    DRAFT_PREFIX,
     StrPath,
     check_writable,
     guard,
@@ -128,17 +127,11 @@ def _reported(batches: Iterable[Any], report: CleaningReport, job: Job) -> Items
 def _staged(stack: ExitStack, output: str, targets: list[str], force: bool) -> list[str]:
     """Where to write each target, so that all of them move into `output` when `stack` closes."""
     names = [Path(target).relative_to(output).as_posix() for target in targets]
-    result = Result(_KIND, tuple(map(glob.escape, names)), released=_released, accumulates=True)
+    result = Result(_KIND, tuple(map(glob.escape, names)), accumulates=True)
     draft = stack.enter_context(output_folder(output, result, force=force)).draft
     for name in names:
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
     return [str(draft / name) for name in names]
-
-
-def _released(folder: Path) -> list[str]:
-    """Earlier releases marked an output that lay inside its own source."""
-    is_marked = (folder / f"{DRAFT_PREFIX}cleaned").exists()
-    return [path.relative_to(folder).as_posix() for path in folder.rglob("*")] if is_marked else []
 
 
 def _is_directory(source: str) -> bool:
@@ -159,7 +152,7 @@ def _mirror(source: str, output: str, options: Options, job: Job) -> dict[str, s
         raise IonError(f"{source} is a directory, so the output must be one too, and {output} is not.")
     root, destination = Path(source).resolve(), Path(os.path.realpath(output))
     # An output inside its own source must not be cleaned again by the next run.
-    own = [*recorded(destination), *_released(destination)] if root in destination.parents else []
+    own = recorded(destination) if root in destination.parents else []
     earlier_run = {destination / name for name in own}
     targets = {}
     for file in job.checked(files_in(source, options, lambda message: job.emit(Notice(message)))):

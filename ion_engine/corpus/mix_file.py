@@ -10,7 +10,7 @@ from ion_engine.corpus.opening import STDIN, open_text
 from ion_engine.corpus.parts import MAX_NUMBER
 from ion_engine.corpus.sample import SAMPLE
 from ion_engine.runtime.errors import IonError, Setting, worded
-from ion_engine.runtime.files import StrPath, atomic_write
+from ion_engine.runtime.files import StrPath, write_atomically
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -89,8 +89,7 @@ def write_mix(path: StrPath, tables: Iterable[dict[str, Any]], max_repeats: floa
     for table in tables:
         paths = list(map(from_folder, table["path"]))
         parts.append("[[source]]\n" + tomli_w.dumps(table | {"path": paths if paths[1:] else paths[0]}))
-    with atomic_write(path) as file:
-        file.write("\n".join(parts).encode())
+    write_atomically(path, "\n".join(parts).encode())
 
 
 @contextmanager

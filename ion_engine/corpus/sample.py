@@ -16,7 +16,7 @@ import orjson
 
 from ion_engine.corpus.parts import Part
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import atomic_write
+from ion_engine.runtime.files import write_atomically
 from ion_engine.runtime.folders import cache_dir
 
 SAMPLE = "sample"
@@ -60,8 +60,7 @@ class Sample(Part):
             yield document
         with suppress(OSError, IonError):  # a read-only home only costs the extraction each time
             self.cache.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self.cache) as file:
-                file.write(orjson.dumps(documents))
+            write_atomically(self.cache, orjson.dumps(documents))
 
 
 def _extract() -> Iterator[str]:

@@ -23,7 +23,7 @@ from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Event, Job, Notice, Progress
-from ion_engine.runtime.files import StrPath, atomic_write, check_writable
+from ion_engine.runtime.files import StrPath, check_writable, write_atomically
 from ion_engine.tokenizer.formats.v2.rule import Rules
 
 DEFAULT_BASELINES = ("bpe",)
@@ -100,8 +100,7 @@ class BenchmarkReport:
     def save(self, path: StrPath) -> None:
         """Write JSON or CSV, as the name of `path` says."""
         self.check_path(path)
-        with atomic_write(path) as file:
-            file.write(self.to_csv() if Path(path).suffix.lower() == ".csv" else self.to_json())
+        write_atomically(path, self.to_csv() if Path(path).suffix.lower() == ".csv" else self.to_json())
 
 
 def _holds_a_tokenizer(path: StrPath) -> bool:

@@ -1,6 +1,6 @@
 """The folder that stock `tokenizers`, `transformers` and their JavaScript versions load."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +9,9 @@ import orjson
 
 from ion_engine.export.stopping import end_of_turn, stop_ids
 from ion_engine.export.verification import is_longest_match, verify
-from ion_engine.families.loading.sources import load
 from ion_engine.interface import pretrained
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import UNWATCHED, Job, Notice
-from ion_engine.runtime.output import RECORD
 from ion_engine.tokenizer.formats.v2.stock import as_word_piece
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
@@ -26,17 +24,7 @@ class Options(NamedTuple):
     end_of_turn: str | None = None
 
 
-def _released(folder: Path) -> Iterator[str]:
-    """An export with no record has the hash of its tokenizer.json in its config, as an extension may too."""
-    if (folder / RECORD).exists() or (folder / "extension.json").exists():
-        return
-    stamp = pretrained.stamp((folder / pretrained.TOKENIZER_FILE).read_bytes())
-    if stamp.items() <= dict(pretrained.read_config(folder).get("ion", {})).items():
-        load(folder)  # which raises if ion.json has since been rebuilt or iterated
-        yield from (pretrained.TOKENIZER_FILE, pretrained.CONFIG_FILE, pretrained.ION_FILE)
-
-
-RESULT = pretrained.result(pretrained.TOKENIZER_FILE, pretrained.ION_FILE)._replace(released=_released)
+RESULT = pretrained.result(pretrained.TOKENIZER_FILE, pretrained.ION_FILE)
 
 
 def write(

@@ -200,14 +200,14 @@ class Llama:
 
     def tensors(self) -> Iterator[np.ndarray]:
         for name, tensor in self._weights.items():
-            values = tensor.mmap_bytes().view(_STORED_AS[tensor.dtype]).reshape(tensor.shape)
-            if values.ndim == 1:  # llama.cpp wants norms and biases as float32, whose top half is a bfloat16
-                is_bfloat = tensor.dtype == "BF16"
-                values = (values.astype("<u4") << 16).view("<f4") if is_bfloat else values.astype("<f4")
+            values: np.ndarray = tensor.mmap_bytes()
+            if len(tensor.shape) == 1:  # llama.cpp wants norms and biases as float32
+                values = gguf.dequantize(values, gguf.GGMLQuantizationType[tensor.dtype])
             if ".q_proj." in name or ".k_proj." in name:
                 # `transformers` rotates row i of a head with row i + half, and llama.cpp rotates neighbours.
-                halves = values.reshape(-1, 2, self._head_size // 2, *values.shape[1:])
-                values = halves.swapaxes(1, 2).reshape(values.shape)
+                values = values.reshape(-1, 2, self._head_size // 2, len(values) // tensor.shape[0]).swapaxes(
+                    1, 2
+                )
             yield np.ascontiguousarray(values).view(_Tensor)
         if self._rope_factors is not None:
             yield self._rope_factors.view(_Tensor)

@@ -3,6 +3,7 @@
 import pickle
 import struct
 import zipfile
+from collections import OrderedDict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,9 +31,7 @@ SPECIAL_TOKENS = (
 
 def write(tokenizer: Tokenizer, draft: Path, texts: Iterable[str], job: Job) -> int:
     tokenizer = _with_special_tokens(tokenizer)
-    ranks = {piece: id for id, piece in enumerate(tokenizer.vocabulary.pieces) if piece}
-    encoding = tiktoken_files.encoding_of(tiktoken_files.arguments(tokenizer), ranks)
-    checked = tiktoken_files.check(tokenizer, encoding, texts, job)
+    encoding, checked = tiktoken_files.verified_encoding(tokenizer, texts, job)
     (draft / ENCODING_FILE).write_bytes(pickle.dumps(encoding, protocol=4))
     _save_tensor(draft / LENGTHS_FILE, list(map(len, tokenizer.vocabulary.pieces)))
     tokenizer.save(draft / ION_FILE)
@@ -55,24 +54,26 @@ def _with_special_tokens(tokenizer: Tokenizer) -> Tokenizer:
 def _save_tensor(path: Path, values: list[int]) -> None:
     """Write what `torch.save` would for a row of int32, so that an export needs no torch."""
 
-    def text(string: str) -> bytes:
-        return pickle.BINUNICODE + struct.pack("<I", len(string)) + string.encode()
+    def plain(*items: object) -> bytes:
+        """The items' pickles, without the opcodes that start and stop one."""
+        return b"".join(pickle.dumps(item, protocol=2)[2:-1] for item in items)
 
-    def number(value: int) -> bytes:
-        return pickle.BININT + struct.pack("<i", value)
-
-    def group(*items: bytes) -> bytes:
-        return pickle.MARK + b"".join(items) + pickle.TUPLE
-
-    size = number(len(values))
-    storage = group(text("storage"), b"ctorch\nIntStorage\n", text("0"), text("cpu"), size) + pickle.BINPERSID
-    no_hooks = b"ccollections\nOrderedDict\n" + group() + pickle.REDUCE
+    size = len(values)
+    storage = (
+        pickle.MARK + plain("storage") + b"ctorch\nIntStorage\n" + plain("0", "cpu", size) + pickle.TUPLE
+    )
     # _rebuild_tensor_v2(storage, offset, shape, strides, requires_grad, hooks)
-    arguments = group(storage, number(0), group(size), group(number(1)), pickle.NEWFALSE, no_hooks)
+    arguments = (
+        pickle.MARK
+        + storage
+        + pickle.BINPERSID
+        + plain(0, (size,), (1,), False, OrderedDict())
+        + pickle.TUPLE
+    )
     members = {
         "data.pkl": b"\x80\x02ctorch._utils\n_rebuild_tensor_v2\n" + arguments + pickle.REDUCE + pickle.STOP,
         "byteorder": b"little",
-        "data/0": struct.pack(f"<{len(values)}i", *values),
+        "data/0": struct.pack(f"<{size}i", *values),
         "version": b"3\n",
     }
     with zipfile.ZipFile(path, "w") as archive:

@@ -1,12 +1,12 @@
 """The folder from which a `tiktoken.Encoding` is made."""
 
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ion_engine.export.verification import verify
-from ion_engine.interface.pretrained import read_object, write_object
+from ion_engine.interface.pretrained import write_object
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.output import Result
@@ -18,47 +18,37 @@ if TYPE_CHECKING:
 
 RANKS_FILE = "tokenizer.tiktoken"
 ENCODING_FILE = "encoding.json"
-
-
-def _released(folder: Path) -> list[str]:
-    saved = read_object(folder / ENCODING_FILE)
-    return [ENCODING_FILE, RANKS_FILE] if saved.get("name") == "ion" and "pat_str" in saved else []
-
-
-RESULT = Result("tiktoken export", (ENCODING_FILE, RANKS_FILE), released=_released)
+RESULT = Result("tiktoken export", (ENCODING_FILE, RANKS_FILE))
 
 
 def write(tokenizer: Tokenizer, draft: Path, texts: Iterable[str], job: Job) -> int:
-    pieces = enumerate(tokenizer.vocabulary.pieces)
-    (draft / RANKS_FILE).write_bytes(b"".join(b"%b %d\n" % (b64encode(p), id) for id, p in pieces if p))
-    write_object(draft / ENCODING_FILE, arguments(tokenizer))
-    job.check()
-    return check(tokenizer, read(draft), texts, job)
+    _, checked = verified_encoding(tokenizer, texts, job)
+    lines = (b"%b %d\n" % (b64encode(piece), id) for piece, id in _ranks(tokenizer).items())
+    (draft / RANKS_FILE).write_bytes(b"".join(lines))
+    write_object(draft / ENCODING_FILE, _arguments(tokenizer))
+    return checked
 
 
-def read(directory: Path) -> "tiktoken.Encoding":
-    # Not `load_tiktoken_bpe`, which keeps a copy of each file for ever, by its path.
-    lines = map(bytes.split, (directory / RANKS_FILE).read_bytes().splitlines())
-    return encoding_of(read_object(directory / ENCODING_FILE), {b64decode(p): int(id) for p, id in lines})
+def verified_encoding(
+    tokenizer: Tokenizer, texts: Iterable[str], job: Job
+) -> tuple["tiktoken.Encoding", int]:
+    """The encoding, and the number of texts on which it agreed with `tokenizer`."""
+    import tiktoken
+
+    try:
+        encoding = tiktoken.Encoding(**_arguments(tokenizer), mergeable_ranks=_ranks(tokenizer))
+    except ValueError as error:
+        raise IonError(f"Nothing was exported: tiktoken cannot load the result: {error}.") from error
+    return encoding, verify("tiktoken", tokenizer, encoding.encode_ordinary, encoding.decode, texts, job)
 
 
-def arguments(tokenizer: Tokenizer) -> dict[str, Any]:
-    """Those of `tiktoken.Encoding`, except its ranks."""
+def _ranks(tokenizer: Tokenizer) -> dict[bytes, int]:
+    return {piece: id for id, piece in enumerate(tokenizer.vocabulary.pieces) if piece}
+
+
+def _arguments(tokenizer: Tokenizer) -> dict[str, Any]:
     return {
         "name": "ion",
         "pat_str": pattern(tokenizer.vocabulary),
         "special_tokens": tokenizer.special_tokens,
     }
-
-
-def encoding_of(options: dict[str, Any], ranks: dict[bytes, int]) -> "tiktoken.Encoding":
-    import tiktoken
-
-    try:
-        return tiktoken.Encoding(**options, mergeable_ranks=ranks)
-    except ValueError as error:
-        raise IonError(f"Nothing was exported: tiktoken cannot load the result: {error}.") from error
-
-
-def check(tokenizer: Tokenizer, encoding: "tiktoken.Encoding", texts: Iterable[str], job: Job) -> int:
-    return verify("tiktoken", tokenizer, encoding.encode_ordinary, encoding.decode, texts, job)

@@ -21,7 +21,7 @@ from ion_engine.interface import pretrained
 from ion_engine.interface.base import BaseTokenizer, Located, Step, TokenClass
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Job, Progress
-from ion_engine.runtime.files import StrPath, atomic_write
+from ion_engine.runtime.files import StrPath, write_atomically
 
 FORMAT_VERSION = 1
 _ROLES = ("pad_token", "unk_token", "bos_token", "eos_token")
@@ -203,8 +203,7 @@ class BPETokenizer(BaseTokenizer):
 
     def save(self, path: StrPath) -> None:
         """Write one file, which `load` reads."""
-        with atomic_write(path) as file:
-            file.write(orjson.dumps(self._options() | {"vocab": self._ids, "merges": self.merges}))
+        write_atomically(path, orjson.dumps(self._options() | {"vocab": self._ids, "merges": self.merges}))
 
     _pretrained_files = (VOCAB_FILE, MERGES_FILE)
 

@@ -19,7 +19,7 @@ from ion_engine.interface import pretrained
 from ion_engine.interface.base import BaseTokenizer, Located, Step, TokenClass
 from ion_engine.interface.chat import Rendered, Span
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import StrPath, atomic_write
+from ion_engine.runtime.files import StrPath, write_atomically
 
 if TYPE_CHECKING:
     import tokenizers
@@ -171,8 +171,7 @@ class FastTokenizer(BaseTokenizer):
         return "word" if self.document["model"]["type"] == "WordLevel" else class_of(self.spelled(id))
 
     def save(self, path: StrPath) -> None:
-        with atomic_write(path) as file:
-            file.write(self.source)
+        write_atomically(path, self.source)
 
     def _run(self, encode_batch: Any, texts: Iterable[str]) -> list[tokenizers.Encoding]:
         """Only the library's batch calls release the GIL, so even one text goes through them."""

@@ -33,7 +33,10 @@ def connect(address: str, workers: int) -> Iterator[Any]:
     if address != LOCAL and not _ADDRESS.fullmatch(address):
         raise IonError(_CLUSTER, f" takes `local` or an address such as tcp://host:8786, not {address!r}.")
     with ExitStack() as stack:
-        stack.enter_context(_quiet("distributed"))
+        # Dask logs a traceback for each failure that it also raises.
+        for handler in logging.getLogger("distributed").handlers:
+            stack.callback(handler.setLevel, handler.level)
+            handler.setLevel(logging.CRITICAL)
         target = stack.enter_context(_local_cluster(workers)) if address == LOCAL else address
         try:
             if address != LOCAL:
@@ -95,16 +98,3 @@ def _local_cluster(workers: int) -> Any:
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         silence_logs=logging.CRITICAL,
     )
-
-
-@contextmanager
-def _quiet(library: str) -> Iterator[None]:
-    """Dask logs a traceback for each failure that it also raises."""
-    levels = {handler: handler.level for handler in logging.getLogger(library).handlers}
-    for handler in levels:
-        handler.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for handler, level in levels.items():
-            handler.setLevel(level)

@@ -13,9 +13,8 @@ class Setting(NamedTuple):
     name: str
     value: object = None
 
-
-def as_keyword(setting: Setting) -> str:
-    return setting.name if setting.value is None else f"{setting.name}={setting.value!r}"
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value!r}"
 
 
 class Message(str):
@@ -31,7 +30,7 @@ class Message(str):
 
     def __new__(cls, *parts: object) -> "Message":
         flat = tuple(each for part in parts for each in _parts_of(part))
-        message = super().__new__(cls, _joined(flat, as_keyword))
+        message = super().__new__(cls, "".join(map(str, flat)))
         message.parts = flat
         return message
 
@@ -41,7 +40,7 @@ class Message(str):
 
 def worded(message: object, name_of: Callable[[Setting], str]) -> str:
     """A message or an error, with each setting as `name_of` gives it."""
-    return _joined(_parts_of(message), name_of)
+    return "".join(name_of(part) if isinstance(part, Setting) else part for part in _parts_of(message))
 
 
 def _parts_of(part: object) -> tuple[str | Setting, ...]:
@@ -50,10 +49,6 @@ def _parts_of(part: object) -> tuple[str | Setting, ...]:
     if isinstance(part, Message):
         return part.parts
     return (part if isinstance(part, Setting) else str(part),)
-
-
-def _joined(parts: tuple[str | Setting, ...], name_of: Callable[[Setting], str]) -> str:
-    return "".join(name_of(part) if isinstance(part, Setting) else part for part in parts)
 
 
 class IonError(ValueError):

@@ -53,10 +53,8 @@ def guard(outputs: Iterable[StrPath], inputs: Iterable[Input], advice: str = "na
         raise IonError(f"{name} is one of the files being read{alias}: ", advice, ".")
 
 
-def check_output(
-    path: StrPath, inputs: Iterable[Input], *, compresses: bool = False, side_files: Iterable[StrPath] = ()
-) -> None:
-    """Raise now, before a long job, unless `path` and the files that go with it may and can be written.
+def check_output(path: StrPath, inputs: Iterable[Input], *, compresses: bool = False) -> None:
+    """Raise now, before a long job, unless `path` may and can be written.
 
     `inputs` are the job's corpora, its `tokenizer_files` and any other file that it reads. A job that
     `compresses` writes a stream of results through `open_output`, so it may also write to `-`.
@@ -66,11 +64,9 @@ def check_output(
     if not compresses and compression_named(path):
         suffix = Path(path).suffix.lower()
         raise IonError(f"This result is not compressed: name a file that does not end in {suffix}.")
-    outputs = [path, *side_files]
-    guard(outputs, inputs)
-    for output in outputs:
-        if output != STANDARD_STREAM:
-            check_writable(output)
+    guard([path], inputs)
+    if path != STANDARD_STREAM:
+        check_writable(path)
 
 
 def check_unnamed(path: StrPath, kind: str) -> None:
@@ -116,6 +112,11 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         else:
             with atomic_path(path) as draft, open(draft, "wb") as file:
                 yield file
+
+
+def write_atomically(path: StrPath, data: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(data)
 
 
 @contextmanager

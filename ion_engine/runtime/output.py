@@ -7,7 +7,6 @@ interrupted, this run or the next moves them all back.
 
 import operator
 import os
-import re
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -20,14 +19,22 @@ import orjson
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.files import DRAFT_PREFIX, atomic_write, explained, guard, locked, remove, sole_writer
+from ion_engine.runtime.files import (
+    DRAFT_PREFIX,
+    explained,
+    guard,
+    locked,
+    remove,
+    sole_writer,
+    write_atomically,
+)
 from ion_engine.runtime.inputs import Input, StrPath
 
 RECORD = f"{DRAFT_PREFIX}files.json"
 UNFINISHED = "ion-unfinished"
 # The names inside `UNFINISHED` are hidden, so a corpus that contains the folder does not read them.
 _LOCK, _SCRATCH, _DONE = (f"{DRAFT_PREFIX}{name}" for name in ("lock", "scratch", "done"))
-_WORKSPACE = re.compile(rf"(?:{re.escape(DRAFT_PREFIX)})?[0-9a-f]{{32}}")  # 16 digits for kind, 16 for key
+_WORKSPACES = DRAFT_PREFIX + "?" * 32  # 16 hexadecimal digits for the kind, and 16 for the key
 _LARGE = 2**26  # bytes; a larger file is not hashed again while its size and time are as recorded
 
 Files = dict[str, dict[str, Any]]
@@ -57,7 +64,7 @@ class Output(NamedTuple):
 
 
 def is_unfinished(directory: Path) -> bool:
-    return any(_WORKSPACE.fullmatch(path.name) for path in directory.glob(f"{UNFINISHED}/*"))
+    return any(directory.glob(f"{UNFINISHED}/{_WORKSPACES}"))
 
 
 def recorded(directory: Path) -> list[str]:
@@ -111,11 +118,8 @@ def output_folder(
         prefix = DRAFT_PREFIX + xxh3_64_hexdigest(result.kind.encode())
         key = _SCRATCH if resume is None else prefix + xxh3_64_hexdigest(ascii(resume).encode())
         workspace = folder / UNFINISHED / key
-        for other in workspace.parent.iterdir():
-            # Unfinished work of another kind stays. An earlier release's has no draft, and cannot be resumed.
-            is_outdated = other.name.startswith(prefix) or not (other / "draft").exists()
-            if other != workspace and _WORKSPACE.fullmatch(other.name) and is_outdated:
-                shutil.rmtree(other)
+        for outdated in set(workspace.parent.glob(f"{prefix}*")) - {workspace}:  # other kinds' work stays
+            shutil.rmtree(outdated)
         output = Output(workspace / "draft", workspace / "work")
         try:
             for each in output:
@@ -181,6 +185,9 @@ def _replaced(
 
 
 def _publish(folder: Path, workspace: Path, result: Result, inputs: list[Input], force: bool) -> None:
+    def is_index(name: str) -> bool:
+        return Path("/", name).match(f"/{result.names[0]}")  # without the slashes, a subfolder's would match
+
     draft = workspace / "draft"
     new: Files = {}
     for name in _files_under(draft):
@@ -191,24 +198,21 @@ def _publish(folder: Path, workspace: Path, result: Result, inputs: list[Input],
     old = _replaced(folder, result, inputs, force, new)  # again, as a job may take hours
     changed = [name for name in old if name not in new or not _is_as(folder / name, new[name])]
     guard([folder / name for name in changed], inputs, "name another folder")
-    kept = _read(folder / RECORD)
-    for name in old:
-        kept.pop(name, None)
-    _write(draft / RECORD, kept | new)
-    new[RECORD] = _entry(draft / RECORD, result.kind)
-    if (folder / RECORD).exists():
-        old.append(RECORD)
-    _keep_modes(folder, old, draft, new)
-    _write(workspace / "moving.json", new)
-
-    def is_index(name: str) -> bool:
-        return Path("/", name).match(f"/{result.names[0]}")  # without the slashes, a subfolder's would match
-
-    for name in sorted(old, key=is_index, reverse=True):
-        _move(folder / name, workspace / "old" / name)
-    for name in sorted(new, key=is_index):
-        _move(draft / name, folder / name)
-    os.replace(workspace, workspace.with_name(_DONE))  # from here on, nothing is moved back
+    with sole_writer(folder / RECORD):  # `record_file` adds to it without the folder's lock
+        kept = _read(folder / RECORD)
+        for name in old:
+            kept.pop(name, None)
+        _write(draft / RECORD, kept | new)
+        new[RECORD] = _entry(draft / RECORD, result.kind)
+        if (folder / RECORD).exists():
+            old.append(RECORD)
+        _keep_modes(folder, old, draft, new)
+        _write(workspace / "moving.json", new)
+        for name in sorted(old, key=is_index, reverse=True):
+            _move(folder / name, workspace / "old" / name)
+        for name in sorted(new, key=is_index):
+            _move(draft / name, folder / name)
+        os.replace(workspace, workspace.with_name(_DONE))  # from here on, nothing is moved back
     for name in old:
         for parent in list(Path(name).parents)[:-1]:
             remove(folder / parent)
@@ -253,8 +257,7 @@ def _read(path: Path) -> Files:
 
 
 def _write(path: Path, files: Files) -> None:
-    with atomic_write(path) as file:
-        file.write(orjson.dumps({"version": 1, "files": files}, option=orjson.OPT_INDENT_2))
+    write_atomically(path, orjson.dumps({"version": 1, "files": files}, option=orjson.OPT_INDENT_2))
 
 
 def _entry(path: Path, kind: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, convert, to_builtins
 
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import atomic_write
+from ion_engine.runtime.files import write_atomically
 from ion_engine.runtime.inputs import SHARD_NAME
 from ion_engine.shards.layouts import DTYPES, LAYOUTS, MAX_INT32
 from ion_engine.shards.marks import DOCUMENT_MARKS, Marks
@@ -85,8 +85,10 @@ class Manifest(Struct):
 
     def save(self, directory: Path) -> None:
         document = {"format": _FORMAT, "version": _VERSION} | to_builtins(self)
-        with atomic_write(directory / MANIFEST) as file:
-            file.write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        write_atomically(
+            directory / MANIFEST,
+            orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE),
+        )
 
     @staticmethod
     def load(directory: Path) -> "Manifest":

@@ -28,22 +28,13 @@ from ion_engine.shards.layouts import DTYPES, LAYOUTS
 from ion_engine.shards.manifest import MANIFEST, SPLITS, Manifest, fingerprint
 from ion_engine.shards.marks import Marks
 from ion_engine.shards.planning import PLAN_PREFIX, NothingToLearn, make_plan
-from ion_engine.shards.reading import is_whole
 from ion_engine.shards.spelling import spelled_notice
 from ion_engine.shards.spool import LAYOUT_VERSION, Spool, Summary
 from ion_engine.shards.watching import InputChanged, InputWatch
 
-
-def _released(folder: Path) -> list[str]:
-    """The last two releases kept only the manifest, which gives the size of each shard and mask."""
-    manifest = Manifest.load(folder)
-    changed = {name for name, size in manifest.sizes().items() if not is_whole(folder / name, size)}
-    return [name for name in (MANIFEST, *manifest.files) if name not in changed]
-
-
 _STEMS = [split + number for split in SPLITS for number in ("", "_" + "[0-9]" * 6)]
 _NAMES = [f"{stem}.{suffix}" for stem in _STEMS for suffix in ("bin", "idx", "mask", "ends")]
-SHARDS = Result("shards", (MANIFEST, *_NAMES), released=_released)
+SHARDS = Result("shards", (MANIFEST, *_NAMES))
 
 
 @dataclass(frozen=True)

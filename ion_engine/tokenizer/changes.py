@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ion_engine.runtime.files import StrPath, atomic_write, check_output, check_unnamed, explained
+from ion_engine.runtime.files import StrPath, check_output, check_unnamed, explained, guard, write_atomically
 from ion_engine.runtime.inputs import Input
 
 _SUFFIX = ".changes.json"
@@ -16,15 +16,16 @@ _SUFFIX = ".changes.json"
 def check_with_changes(tokenizer_path: StrPath, inputs: Iterable[Input] = ()) -> Path:
     """Raise unless both the tokenizer and its list may be written. Returns the list's path."""
     path = _beside(tokenizer_path)
-    check_output(tokenizer_path, inputs, side_files=[path])
+    guard([tokenizer_path, path], inputs)
+    for each in (tokenizer_path, path):
+        check_output(each, ())
     check_unnamed(path, "changes")
     return path
 
 
 def write_changes(tokenizer_path: StrPath, replaced: list[dict[str, Any]]) -> Path:
     path = check_with_changes(tokenizer_path)
-    with atomic_write(path) as file:
-        file.write(orjson.dumps({"version": "1.0", "replaced": replaced}, option=orjson.OPT_INDENT_2))
+    write_atomically(path, orjson.dumps({"version": "1.0", "replaced": replaced}, option=orjson.OPT_INDENT_2))
     return path
 
 

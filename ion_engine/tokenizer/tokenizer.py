@@ -15,7 +15,7 @@ from ion_engine import _unpickle
 from ion_engine.interface import pretrained
 from ion_engine.interface.base import BaseTokenizer, Located, Step, TokenClass
 from ion_engine.runtime.errors import CompileError, IonError
-from ion_engine.runtime.files import StrPath, atomic_write
+from ion_engine.runtime.files import StrPath, write_atomically
 from ion_engine.tokenizer.changes import remove_stale_changes
 from ion_engine.tokenizer.formats import file
 from ion_engine.tokenizer.formats.codec import Codec
@@ -65,8 +65,7 @@ class VocabularyTokenizer(BaseTokenizer):
         plain = type(self)(self.vocabulary)
         chosen = {name: getattr(self, name) for name in pretrained.PREFERENCES}
         changed = {name: value for name, value in chosen.items() if value != getattr(plain, name)}
-        with atomic_write(path) as output:
-            output.write(file.dumps(self.vocabulary, changed))
+        write_atomically(path, file.dumps(self.vocabulary, changed))
         remove_stale_changes(path, self.vocabulary.names)
 
     def save_pretrained(

@@ -23,7 +23,7 @@ from ion_engine.models.trials.passages import Passages
 from ion_engine.models.trials.results import Learning, Scored, TokenizerResult
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job
-from ion_engine.runtime.files import atomic_write
+from ion_engine.runtime.files import write_atomically
 from ion_engine.runtime.text import batched, byte_size
 
 _CURVE_POINTS = 16  # each needs a step, and a run at half the budget may have only half of MIN_STEPS
@@ -105,8 +105,7 @@ class Experiment:
                 run = self._run(each, seed, partial(Learning, name, seed, number, self.runs))
             except torch.OutOfMemoryError:
                 raise IonError("The model does not fit on the GPU: lower ", Setting("width"), ".") from None
-            with atomic_write(record) as file:
-                file.write(orjson.dumps(run))
+            write_atomically(record, orjson.dumps(run))
         run = orjson.loads(record.read_bytes())
         self.job.emit(Scored(name, seed, number, self.runs, run["bits_per_byte"]))
         return run

@@ -29,7 +29,7 @@ from ion_engine.models.trials.results import Preparing, Sampled, TrialReport
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Progress
-from ion_engine.runtime.files import StrPath, atomic_write
+from ion_engine.runtime.files import StrPath, write_atomically
 from ion_engine.runtime.folders import cache_dir
 from ion_engine.runtime.inputs import tokenizer_files
 from ion_engine.runtime.output import Result, check_folder, output_folder
@@ -121,8 +121,7 @@ def trial(
             if time is not None:
                 budget = planner.for_time(time - (monotonic() - started), target)
             budget = planner.within(budget, text_bytes)
-            with atomic_write(planned) as file:
-                file.write(orjson.dumps(budget))
+            write_atomically(planned, orjson.dumps(budget))
         prepared: list[Prepared] = []
         for entry, name in zip(compared, folder_names(compared), strict=True):
             job.emit(Preparing(entry.name))

@@ -21,7 +21,7 @@ import numpy as np
 from xxhash import xxh3_128
 
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import atomic_write
+from ion_engine.runtime.files import write_atomically
 from ion_engine.runtime.folders import cache_dir
 
 try:
@@ -81,8 +81,7 @@ class _Cache:
         code = _dumps(_reduce(compiled))
         with suppress(OSError, IonError):  # a full or read-only disk only costs time
             self.cache_path.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self._path(signature, compiled.codegen)) as file:
-                file.write(xxh3_128(code).digest() + code)
+            write_atomically(self._path(signature, compiled.codegen), xxh3_128(code).digest() + code)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)

@@ -9,7 +9,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, extending, types
-from numba.core import cgutils
 from numba.core.types import boolean, int64, uint64, void
 
 WINDOW = 64
@@ -27,7 +26,7 @@ def _operation(result: Any, *parameters: Any) -> Any:
 
     def define(write: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            builder.context = context  # for the few operations that need it
+            builder.context = context  # for the bounds check
             arguments = (
                 context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
                 for kind, value in zip(signature.args, values, strict=True)
@@ -75,37 +74,6 @@ def copy_window(builder: Any, source: Any, at: Any, target: Any, to: Any) -> Non
     """`target[to : to + 64] = source[at : at + 64]`"""
     window = builder.load(_pointer(builder, source, at, _BYTES), align=1)
     builder.store(window, _pointer(builder, target, to, _BYTES), align=1)
-
-
-@_operation(int64, _ARRAY, int64, _ARRAY, int64)
-def copy_ascii(builder: Any, codes: Any, at: Any, target: Any, to: Any) -> Any:
-    """Copy the low bytes of 64 code points, and return how many of them are ASCII before any other."""
-    wide = ir.VectorType(codes.data.type.pointee, WINDOW)
-    window = builder.load(_pointer(builder, codes, at, wide), align=1)
-    builder.store(builder.trunc(window, _BYTES), _pointer(builder, target, to, _BYTES), align=1)
-    others = builder.icmp_unsigned(">", window, wide([0x7F] * WINDOW))
-    return builder.cttz(builder.bitcast(others, _WORD), _BIT(0))
-
-
-_CODE_POINTS = [types.Array(number, 1, "C") for number in (types.uint8, types.uint16, types.uint32)]
-
-
-@_operation(types.Tuple([types.int32, *_CODE_POINTS]), int64)
-def storage_of(builder: Any, address: Any) -> Any:
-    """For the `str` whose `id` is `address`: the bytes of each code point, and the code points as an array
-    of 1, of 2 and of 4 bytes. Only the array of that width may be read.
-
-    It needs no GIL, as long as the caller keeps the `str` alive and has taken its `len`.
-    """
-    context = builder.context
-    python = context.get_python_api(builder)
-    data, length, width = python.string_as_string_size_and_kind(builder.inttoptr(address, python.pyobj))[1:4]
-    arrays = [context.make_array(kind)(context, builder) for kind in _CODE_POINTS]
-    for array, size in zip(arrays, map(_WORD, (1, 2, 4)), strict=True):
-        array.data, array.nitems, array.itemsize = builder.bitcast(data, array.data.type), length, size
-        array.shape = builder.insert_value(array.shape, length, 0)
-        array.strides = builder.insert_value(array.strides, size, 0)
-    return cgutils.make_anonymous_struct(builder, [width, *(array._getvalue() for array in arrays)])
 
 
 @_operation(uint64, _ARRAY, int64)

@@ -106,10 +106,10 @@ def test_a_file_that_ion_did_not_write_needs_force(name, tmp_path):
 
 
 @pytest.mark.parametrize("released", ["ff6a33b/export", "42973a1/export", "42973a1/tiktoken"])
-def test_an_export_of_a_release_is_replaced(released, tmp_path):
+def test_an_export_of_a_release_is_replaced_with_force(released, tmp_path):
     folder = shutil.copytree(RELEASED / released, tmp_path / "old")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    export(of_strings(), folder, to="tiktoken" if "tiktoken" in released else "transformers")
+    export(of_strings(), folder, to="tiktoken" if "tiktoken" in released else "transformers", force=True)
     assert all(path.read_bytes() != data for path, data in before.items())
 
 

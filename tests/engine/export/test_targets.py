@@ -1,15 +1,17 @@
 """Each export of format 2.0, as far as the default tests can run it. test_programs.py does the rest."""
 
 import json
+from base64 import b64decode
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+import tiktoken
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ion_engine import Cancelled, IonError, load
-from ion_engine.export import export, gguf_file, tiktoken_files
+from ion_engine.export import export, gguf_file
 from ion_engine.tokenizer.formats.v2 import stock
 from tests.engine.export.test_stock import each_match, readable
 from tests.engine.support.byte_tokens import cut_from, of_strings, oracle
@@ -36,7 +38,11 @@ def test_tiktoken_gives_the_ids_of_the_oracle(match, parts):
     tokenizer = cut_from(parts, match)
     with TemporaryDirectory() as folder:
         export(tokenizer, folder, to="tiktoken")
-        encoding = tiktoken_files.read(Path(folder))
+        lines = map(str.split, Path(folder, "tokenizer.tiktoken").read_text().splitlines())
+        encoding = tiktoken.Encoding(
+            **json.loads(Path(folder, "encoding.json").read_bytes()),
+            mergeable_ranks={b64decode(token): int(id) for token, id in lines},
+        )
     for text in [*parts, "".join(parts), parts[0] + "a"]:
         assert encoding.encode_ordinary(text) == oracle(tokenizer, text)
     assert encoding.encode("<eos>", allowed_special="all") == [3]

@@ -22,30 +22,29 @@ def checked(request, monkeypatch):
     return request.param
 
 
-def on_bytes(text, at, copied, codes, narrowed):
+def on_bytes(text, at, copied):
     ops.copy_window(text, at, copied, 3)
     ops.prefetch(text, at + 10**6)
     mask = ops.bytes_between(text, at, 97, 200)
     return (
         (mask, ops.eight_bytes(text, at), ops.bits_from(text, 8 * at + 5)),
         (ops.lowest_bit(mask), ops.lowest_bit(mask ^ mask), ops.choose(at > 0, 7, -7)),
-        (ops.copy_ascii(codes, 1, narrowed, 0), ops.opaque(at + 1), ops.rarely(at > 0)),
+        (ops.opaque(at + 1), ops.rarely(at > 0)),
     )
 
 
 def test_operations_on_bytes(checked):
-    run, copied, narrowed = kernel(on_bytes), np.zeros(67, np.uint8), np.zeros(64, np.uint8)
-    codes = np.array([*range(30), 0x141, *range(34)], np.uint16)
+    run, copied = kernel(on_bytes), np.zeros(67, np.uint8)
     for at in (0, 1, len(TEXT) - 64):
         window = TEXT[at : at + 64]
         mask = sum(1 << i for i, byte in enumerate(window) if 97 <= byte <= 200)
         numbers = (mask, int.from_bytes(window[:8], "little"), int.from_bytes(window[:4], "little") >> 5)
         counts = ((mask & -mask).bit_length() - 1, 64, 7 if at else -7)
-        assert run(TEXT, at, copied, codes, narrowed) == (numbers, counts, (29, at + 1, at > 0))
-        assert copied.tolist() == [0, 0, 0, *window] and narrowed.tolist() == (codes[1:] & 255).tolist()
+        assert run(TEXT, at, copied) == (numbers, counts, (at + 1, at > 0))
+        assert copied.tolist() == [0, 0, 0, *window]
     for at in (-1, len(TEXT) - 63) * checked:
         with pytest.raises(IndexError):
-            run(TEXT, at, copied, codes, narrowed)
+            run(TEXT, at, copied)
 
 
 @pytest.mark.slow

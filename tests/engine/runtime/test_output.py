@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,16 @@ import pytest
 
 from ion_engine import IonError
 from ion_engine.runtime import files as writing
-from ion_engine.runtime.output import RECORD, UNFINISHED, Result, check_folder, is_unfinished, output_folder
+from ion_engine.runtime.output import (
+    RECORD,
+    UNFINISHED,
+    Result,
+    check_folder,
+    is_unfinished,
+    output_folder,
+    record_file,
+    recorded,
+)
 
 MODEL = Result("model", ("index.json", "part_*.bin"))
 TUNED = MODEL._replace(kind="tuned model", replaces=("model",))
@@ -110,6 +120,26 @@ def test_a_second_run_that_waited_goes_on(tmp_path, monkeypatch, first_fails):
             raise KeyError
     second.result()
     assert content(folder) == {"index.json": "second"}
+
+
+def test_a_file_that_is_recorded_during_a_publication_stays_in_the_record(tmp_path, monkeypatch):
+    (tmp_path / "single.txt").touch()
+    settled, sleep, replace, tasks = threading.Event(), time.sleep, os.replace, []
+
+    def recording_first(source, target):
+        if target == tmp_path / "index.json":
+            tasks.append(pool.submit(record_file, tmp_path / "single.txt", "text"))
+            tasks[0].add_done_callback(lambda _: settled.set())
+            assert settled.wait(60)  # it has ended, or waits for the lock
+        replace(source, target)
+
+    monkeypatch.setattr(writing, "LOCK_SECONDS", 600)
+    monkeypatch.setattr(time, "sleep", lambda seconds: (settled.set(), sleep(seconds)))
+    monkeypatch.setattr(os, "replace", recording_first)
+    with ThreadPoolExecutor() as pool:
+        write(tmp_path, {"index.json": "1"})
+    tasks[0].result()
+    assert sorted(recorded(tmp_path)) == ["index.json", "single.txt"]
 
 
 def test_modes_are_kept_and_a_new_file_is_as_private_as_the_old(tmp_path):

@@ -96,13 +96,6 @@ def test_another_programs_files_are_replaced_only_by_force(tokenizer, corpus, pr
     assert decoded(tokenizer, tmp_path) == prose
 
 
-@pytest.mark.parametrize("name", ["ff6a33b/shards", "42973a1/chat-shards"])
-def test_released_shards_are_recognised(tokenizer, corpus, tmp_path, name):
-    shutil.copytree(Path(__file__).parents[2] / "released" / name, tmp_path / "out")
-    write_shards(tokenizer, corpus, tmp_path / "out")
-    assert sorted(contents(tmp_path / "out")) == ["manifest.json", "train.bin"]
-
-
 @pytest.mark.parametrize("output", ["shards", "listing"])
 @pytest.mark.parametrize("change", ["replaced", "cut short", "removed"])
 def test_an_input_that_changes_stops_the_run(tokenizer, corpus, tmp_path, monkeypatch, change, output):

@@ -174,10 +174,10 @@ def test_a_full_disk_is_one_line_and_loses_nothing(writer):
         ("extend", "42973a1/extension"),
     ],
 )
-def test_a_folder_of_an_earlier_release_is_recognised(name, folder, inputs, tmp_path, monkeypatch):
+def test_a_folder_with_no_record_is_replaced_with_force(name, folder, inputs, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "here"))
     run(WRITERS[name].line.format(1))
     os.rename("out", "fresh")
     shutil.copytree(RELEASED / folder, "out")
-    run(WRITERS[name].line.format(1))
+    run(WRITERS[name].line.format(1) + " --force")
     assert state() == state("fresh")
