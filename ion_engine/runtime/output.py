@@ -9,7 +9,7 @@ import operator
 import os
 import shutil
 import stat
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
 from pathlib import Path
@@ -44,15 +44,13 @@ class Result(NamedTuple):
     """A kind of result, such as "export" or "tuned model".
 
     `names` are glob patterns of its files. The first is the file that readers open first, so it is the
-    last to arrive. `replaces` lists other kinds whose files it may take. `released` finds its files in a
-    folder that an earlier release wrote, with no record. A file of this kind that is not written again is
-    removed, unless the kind `accumulates`.
+    last to arrive. `replaces` lists other kinds whose files it may take. A file of this kind that is not
+    written again is removed, unless the kind `accumulates`.
     """
 
     kind: str
     names: tuple[str, ...]
     replaces: tuple[str, ...] = ()
-    released: Callable[[Path], Iterable[str]] = lambda folder: ()
     accumulates: bool = False
 
 
@@ -161,8 +159,6 @@ def _replaced(
     unchanged = {
         name for name in record if record[name]["kind"] in kinds and _is_as(folder / name, record[name])
     }
-    with suppress(OSError, ValueError, LookupError, TypeError):  # what cannot be read is not recognised
-        unchanged |= set(result.released(folder)) - set(record)
     claimed = {*matched, *new, *(() if result.accumulates else unchanged)}
     names = sorted(
         name for name in claimed if os.path.lexists(folder / name) and not name.startswith((".", UNFINISHED))

@@ -1,6 +1,5 @@
 """The folder that holds an extension, and its extension.json."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -68,17 +67,11 @@ class Record(msgspec.Struct):
         return record
 
 
-def _released(folder: Path) -> Iterable[str]:
-    """A well-formed extension.json vouches for the tokenizer's files, but never for weights."""
-    record = Record.read(folder)
-    return _TOKENIZER_FILES if record.parts and record.base is None else ()
-
-
 # Each kind names the model's files too, so that no tokenizer lands beside a model that it does not fit.
 _NAMES = (*_TOKENIZER_FILES, *OTHER_TOKENIZER_FILES, MODEL_FILE, "model*.safetensors*", "pytorch_model*")
-TOKENIZER = Result("extension", _NAMES, released=_released)
-UNTUNED_MODEL = Result("untuned model", _NAMES, (TOKENIZER.kind,), _released)
-TUNED_MODEL = Result("tuned model", _NAMES, (TOKENIZER.kind, UNTUNED_MODEL.kind), _released)
+TOKENIZER = Result("extension", _NAMES)
+UNTUNED_MODEL = Result("untuned model", _NAMES, (TOKENIZER.kind,))
+TUNED_MODEL = Result("tuned model", _NAMES, (TOKENIZER.kind, UNTUNED_MODEL.kind))
 
 
 def refuse_base(directory: StrPath, *bases: str) -> None:
