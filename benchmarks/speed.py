@@ -121,8 +121,9 @@ def build_trial(name: str, folder: Path, threads: int, size: int, streamed: bool
         train = lambda texts: ion_engine.build(texts, size, threads=threads, implicit_space=old)  # noqa: E731
     elif name == "tokenizers":
         from ion_engine.families.trainers import fit
+        from ion_engine.families.training import WITHIN_LINES
 
-        train = lambda texts: fit("bpe", texts, size)  # noqa: E731
+        train = lambda texts: fit("bpe", texts, size, WITHIN_LINES)  # noqa: E731
     else:
         import rustbpe
 
