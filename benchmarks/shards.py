@@ -37,8 +37,8 @@ else:
     source = gigatoken.JsonlFileSource([corpus])
 ids = gigatoken.Tokenizer(gpt2).encode_files(source, parallel=int(cores) > 1).layout.content.data
 with open(output, "wb") as file:
-    for start in range(0, len(ids), 2**20):
-        file.write(ids[start : start + 2**20].astype("<u2").data)
+    for start in range(0, len(ids), 2**17):
+        file.write(ids[start : start + 2**17].astype("<u2").data)
     file.flush()
     os.fsync(file.fileno())
 """
@@ -88,10 +88,13 @@ def run(command: Command, cores: int) -> Cost:
 
 
 def contest(title: str, commands: dict[str, tuple[Command, int]], trials: int, output: Path) -> None:
-    """Each command comes with the number of cores that it gets."""
+    """Each command comes with its number of cores, and runs twice in a turn.
+
+    A virtual machine is slow to hand out memory that nobody has used lately, which a second run is spared.
+    """
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(trials):
-        for name, (command, cores) in commands.items():
+        for name, (command, cores) in (each for each in commands.items() for _ in range(2)):
             output.mkdir()
             costs[name].append(run([*command, output / "ids"], cores))
             shutil.rmtree(output)
