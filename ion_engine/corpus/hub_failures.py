@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from ion_engine.corpus.opening import Notify, ignore
+from ion_engine.corpus.opening import Notify, first_line, ignore
 from ion_engine.runtime.errors import IonError
 
 Result = TypeVar("Result")
@@ -43,7 +43,7 @@ def explained(id: str, failure: str, kind: str = "data set") -> Iterator[None]:
     except (IonError, MemoryError):
         raise
     except Exception as error:  # it may come from the network, the file system, Arrow or a loader
-        raise IonError(_cause(error, id, kind) or f"{failure}: {_first_line(error)}.") from error
+        raise IonError(_cause(error, id, kind) or f"{failure}: {first_line(error)}.") from error
 
 
 def is_absent_file(error: Exception) -> bool:
@@ -78,7 +78,7 @@ def _cause(error: Exception, id: str, kind: str) -> str | None:
     if _is(error, "ConnectError", "ConnectTimeout", "ProxyError", "NewConnectionError"):
         return (
             f"{id} is no file or directory, and the Hugging Face Hub cannot be reached "
-            f"({_first_line(error)}). Check the connection, or set HF_HUB_OFFLINE=1 to use a cached copy."
+            f"({first_line(error)}). Check the connection, or set HF_HUB_OFFLINE=1 to use a cached copy."
         )
     return None
 
@@ -111,7 +111,3 @@ def _asked_wait(error: Exception) -> int | None:
     if not after and _status(error) == 429:
         after = headers.get("RateLimit", "").partition("t=")[2]
     return int(after) if after.strip().isdecimal() else None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")[:200] or type(error).__name__

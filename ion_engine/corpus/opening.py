@@ -137,9 +137,12 @@ def explained(name: str) -> Iterator[None]:
     except (IonError, MemoryError):
         raise
     except Exception as error:  # each decompressor has an error class of its own
-        detail = str(error).partition("\n")[0][:200] or type(error).__name__
-        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({detail})"
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({first_line(error)})"
         raise Unreadable(f"Cannot read {name}: {reason}.") from error
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")[:200] or type(error).__name__
 
 
 def _compression(head: bytes, path: StrPath) -> str | None:

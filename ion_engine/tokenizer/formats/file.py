@@ -37,18 +37,12 @@ def dumps(vocabulary: Vocabulary, preferences: dict[str, Any] | None = None) -> 
     # These rules came later. Leaving them out when they are off keeps an older file's bytes as they were.
     unused = [("split_lines", False), ("split_sentences", False)]
     rules = dict(rule for rule in asdict(vocabulary.rules).items() if rule not in unused)
-    extra: dict[str, Any] = {"rules": rules, "take_needed": vocabulary.take_needed}
-    if vocabulary.rules == basic.RULES:
-        extra = {}
+    document: dict[str, Any] = {"version": vocabulary.rules.VERSION, "vocab_size": len(vocabulary)}
+    if vocabulary.rules != basic.RULES:
+        document |= {"rules": rules, "take_needed": vocabulary.take_needed}
     if vocabulary.chat_template is not None:
-        extra["chat_template"] = vocabulary.chat_template
-    document = {
-        "version": vocabulary.rules.VERSION,
-        "vocab_size": len(vocabulary),
-        **extra,
-        "vocab": vocabulary.ids,
-        "token_classes": by_class,
-    }
+        document["chat_template"] = vocabulary.chat_template
+    document |= {"vocab": vocabulary.ids, "token_classes": by_class}
     if preferences:
         document["preferences"] = preferences
     return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
