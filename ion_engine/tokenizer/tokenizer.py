@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ion_engine import _unpickle
 from ion_engine.interface import pretrained
@@ -25,9 +25,7 @@ from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import numpy as np
-
-
-AnyTokenizer = TypeVar("AnyTokenizer", bound="VocabularyTokenizer")
+    from typing_extensions import Self
 
 # Loading Numba is slow, so the first this many characters or ids are handled in plain Python.
 WARM_UP = 100_000
@@ -51,11 +49,15 @@ class VocabularyTokenizer(BaseTokenizer):
             data = Path(path).read_bytes()
         except OSError as error:
             raise IonError(f"Cannot read the tokenizer {os.fspath(path)}: {error.strerror}.") from error
-        return _parse(data, os.fspath(path))
+        return Tokenizer.from_bytes(data, os.fspath(path))
 
     @staticmethod
-    def from_bytes(data: bytes) -> Tokenizer:
-        return _parse(data, "The tokenizer")
+    def from_bytes(data: bytes, source: str = "The tokenizer") -> Tokenizer:
+        """`source` is what an error calls the data."""
+        vocabulary, preferences = file.loads(data, source)
+        tokenizer: Any = (BasicTokenizer if vocabulary.rules == basic.RULES else Tokenizer)(vocabulary)
+        pretrained.configure(tokenizer, preferences)
+        return tokenizer
 
     def to_bytes(self) -> bytes:
         return file.dumps(self.vocabulary)
@@ -84,13 +86,13 @@ class VocabularyTokenizer(BaseTokenizer):
 
         export(self, directory, allow_special=allow_special, end_of_turn=end_of_turn, force=force)
 
-    def truncated(self: AnyTokenizer, size: int) -> AnyTokenizer:
+    def truncated(self, size: int) -> Self:
         """The first `size` tokens. Ids are in order of worth, so this is close to a build at that size."""
         if size < self.vocabulary.fixed:
             raise IonError(f"This tokenizer cannot be cut below {self.vocabulary.fixed} tokens.")
         return self.with_vocabulary(self.vocabulary.prefix(size))
 
-    def with_vocabulary(self: AnyTokenizer, vocabulary: Vocabulary) -> AnyTokenizer:
+    def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
         """A tokenizer with this one's preferences, such as `padding_side`."""
         other = type(self)(vocabulary)
         pretrained.copy_preferences(self, other)
@@ -276,10 +278,3 @@ def _tried(make: Callable[[], Any], use: Callable[[Any], object]) -> Any:
         warnings.warn(f"Going on in plain Python, which is much slower. {error}", RuntimeWarning, 1)
         return None
     return made
-
-
-def _parse(data: bytes, source: str) -> Any:
-    vocabulary, preferences = file.loads(data, source)
-    tokenizer = (BasicTokenizer if vocabulary.rules == basic.RULES else Tokenizer)(vocabulary)
-    pretrained.configure(tokenizer, preferences)
-    return tokenizer

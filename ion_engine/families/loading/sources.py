@@ -102,14 +102,10 @@ def _from_bytes(data: bytes, name: str) -> BaseTokenizer:
     except orjson.JSONDecodeError as error:
         raise IonError(f"{name} is not a tokenizer.json: it is not valid JSON ({error}).") from error
     keys = document if isinstance(document, dict) else {}
-    if isinstance(keys.get("model"), dict):
+    if isinstance(keys.get("model"), dict) or keys.get("tokenizer_class") == "SuperBPETokenizer":
         from ion_engine.families.fast import fast_tokenizer
 
         return fast_tokenizer(data, document, name)
-    if keys.get("tokenizer_class") == "SuperBPETokenizer":
-        from ion_engine.families.superbpe import SuperBPETokenizer
-
-        return SuperBPETokenizer(data, name, "superbpe")
     try:
         if keys.get("tokenizer_class") == "BPETokenizer" and "vocab" in keys:
             from ion_engine.families import BPETokenizer
