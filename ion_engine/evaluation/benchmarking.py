@@ -155,7 +155,9 @@ def benchmark(
     """
     job = Job(progress, cancel)
     settings = (settings or Settings()).for_corpus(texts)
-    baselines = dict(_baseline(name, job) for name in ([against] if isinstance(against, str) else against))
+    baselines = dict(
+        baseline_named(name, job) for name in ([against] if isinstance(against, str) else against)
+    )
     wanted = sorted({sizes} if isinstance(sizes, int) else set(sizes))
     if wanted and settings.take_needed:
         raise IonError(
@@ -187,7 +189,7 @@ def benchmark(
     return BenchmarkReport(results, settings)
 
 
-def _baseline(name: str, job: Job) -> tuple[str, BaseTokenizer | None]:
+def baseline_named(name: str, job: Job) -> tuple[str, BaseTokenizer | None]:
     """A family's name, or a ready-made tokenizer. A bare word may be a typo, so it is not looked up."""
     try:
         return family_named(name), None

@@ -48,9 +48,7 @@ def _padded(rows: Sequence[Row], device: torch.device) -> tuple[torch.Tensor, to
 
 def _batches(rows: Iterable[Row], job: Job) -> Iterator[list[Row]]:
     """Rows of like lengths go together, so that they need little padding."""
-    for batch in batched(sorted(rows, key=length_of), _BATCH_TOKENS, length_of):
-        job.check()
-        yield batch
+    return job.checked(batched(sorted(rows, key=length_of), _BATCH_TOKENS, length_of))
 
 
 def predict(model: Model, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:

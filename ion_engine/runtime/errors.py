@@ -1,7 +1,7 @@
 """The errors that the engine raises on purpose, and messages that name a setting."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Setting(NamedTuple):
@@ -33,9 +33,6 @@ class Message(str):
         message = super().__new__(cls, "".join(map(str, flat)))
         message.parts = flat
         return message
-
-    def __getnewargs__(self) -> Any:
-        return self.parts
 
 
 def worded(message: object, name_of: Callable[[Setting], str]) -> str:

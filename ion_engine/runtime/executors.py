@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from ion_engine.runtime.errors import IonError
@@ -18,15 +18,17 @@ _LIMITS = (_LIMIT, "RAYON_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "O
 @contextmanager
 def executor(address: str | None, threads: int | None = None) -> Iterator[futures.Executor]:
     """Threads for `None`, and otherwise the Dask cluster at `address`, or a new one for "local"."""
-    with ExitStack() as stack:
-        if address is None:
-            pool = futures.ThreadPoolExecutor(thread_count(threads))
-            stack.callback(pool.shutdown, cancel_futures=True)
+    if address is None:
+        pool = ThreadPoolExecutor(thread_count(threads))
+        try:
             yield pool
-        else:
-            from ion_engine.runtime.dask_client import connect
+        finally:
+            pool.shutdown(cancel_futures=True)
+    else:
+        from ion_engine.runtime.dask_client import connect
 
-            yield stack.enter_context(connect(address, thread_count(threads))).get_executor(pure=False)
+        with connect(address, thread_count(threads)) as client:
+            yield client.get_executor(pure=False)
 
 
 def results(tasks: Collection[futures.Future[Any]], waiting: Callable[[], None]) -> list[Any]:

@@ -55,7 +55,13 @@ def command(source: Source, tokenizer: str, output: str | None, layout: str, **o
             raise click.UsageError("--val-seed has no effect with --val-by tail.")
         if "seed" in options and not options.get("shuffle"):
             raise click.UsageError("--seed needs --shuffle. For validation, use --val-seed.")
-        _write_shards(load(tokenizer), source.open(show_notice), output, layout=layout, **options)
+        from ion_engine.shards.writing import write_shards
+
+        loaded, corpus = load(tokenizer), source.open(show_notice)
+        with reporting() as bars:
+            manifest = write_shards(loaded, corpus, output, layout=layout, job=Job(bars), **options)
+            bars.step("Encoding", 1, amount(manifest.text_bytes, manifest.documents))
+        print_lines(err, *written_lines(output, manifest), *mix_lines(corpus, loaded))
     elif idle := options.keys() - {"allow_special", "as_text"}:
         raise click.UsageError(
             f"{ENCODE[min(idle)].flag} is for shards: add --format bin, llm.c or megatron."
@@ -96,13 +102,3 @@ def _listing(
     lines = listing.ids_line if format == "ids" else token_lines
     for document in listing.encode_documents(tokenizer, corpus, job=Job(progress), **options):
         yield from lines(document)
-
-
-def _write_shards(tokenizer: BaseTokenizer, corpus: Corpus, directory: str, **options: Any) -> None:
-
-    from ion_engine.shards.writing import write_shards
-
-    with reporting() as progress:
-        manifest = write_shards(tokenizer, corpus, directory, job=Job(progress), **options)
-        progress.step("Encoding", 1, amount(manifest.text_bytes, manifest.documents))
-    print_lines(err, *written_lines(directory, manifest), *mix_lines(corpus, tokenizer))

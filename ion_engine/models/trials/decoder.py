@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import orjson
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ion_engine.interface.pretrained import MODEL_FILE, write_object
 from ion_engine.models.trials.budget import TrialBudget
 
 LOGIT_CAP = 15.0
@@ -115,4 +115,4 @@ class Decoder(nn.Module):
         }
         stored = {f"{name}.weight": each.detach().cpu().clone() for name, each in tensors.items()}
         (folder / "model.safetensors").write_bytes(save(stored, {"format": "pt"}))
-        (folder / "config.json").write_bytes(orjson.dumps(config, option=orjson.OPT_INDENT_2))
+        write_object(folder / MODEL_FILE, config)

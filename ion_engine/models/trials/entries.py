@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ion_engine.building.pipeline import build
+from ion_engine.evaluation.benchmarking import baseline_named
 from ion_engine.families import train
 from ion_engine.families.loading.sources import load
 from ion_engine.families.recipes import family_named
@@ -26,11 +27,10 @@ TokenizerSource = StrPath | BaseTokenizer
 
 @dataclass(frozen=True)
 class Entry:
-    """A tokenizer that is `ready`, or else a `family` to build, at `size` if that is given."""
+    """A tokenizer that is `ready`, or else one to build, whose `name` is such as "bpe" or "bpe:8192"."""
 
     name: str
     ready: BaseTokenizer | None = None
-    family: str = ION
     size: int | None = None
 
     @property
@@ -65,13 +65,12 @@ class Entry:
                 job.emit(event)
 
         texts = passages.for_building(size := self.size_or(size))
-        if self.family == ION:
-            options = options | {"max_vocab": size}
-            return build(texts, **options, progress=relay, cancel=job.cancel)
+        if self.name == ION:
+            return build(texts, **(options | {"max_vocab": size}), progress=relay, cancel=job.cancel)
         rules = _rules_of(ours)
         # Format 1.0 has no such rules, but its phrases end with their line.
         limits = rules if isinstance(rules, Rules) else WITHIN_LINES
-        return train(self.family, texts, size, limits=limits, cancel=job.cancel)
+        return train(self.name.partition(":")[0], texts, size, limits=limits, cancel=job.cancel)
 
 
 def _rules_of(tokenizer: BaseTokenizer | None) -> object:
@@ -110,14 +109,7 @@ def _entry(rival: TokenizerSource, job: Job) -> Entry:
     if isinstance(rival, BaseTokenizer):
         return Entry(f"other {ION}" if rival.name == ION else rival.name, rival)
     name = os.fspath(rival)
-    sized = re.fullmatch(r"(.*):([0-9]{1,7})", name)
-    word, size = sized.groups() if sized else (name, None)
-    try:
-        family = family_named(word)
-    except IonError as error:
-        # A bare word may be a mistyped family, so it is not looked up on the Hub.
-        if word.replace("-", "").isalnum() and not os.path.exists(name):
-            raise IonError(error, " Or name a file, or a published tokenizer as org/name.") from None
-        name = f"./{name}" if name == ION else name
-        return Entry(name, load(name, cancel=job.cancel))
-    return Entry(f"{family}:{size}", family=family, size=int(size)) if size else Entry(family, family=family)
+    if (sized := re.fullmatch(r"(.*):([0-9]{1,7})", name)) and not os.path.exists(name):
+        return Entry(f"{family_named(sized[1])}:{sized[2]}", size=int(sized[2]))
+    name, ready = baseline_named(name, job)
+    return Entry(f"./{name}" if name == ION else name, ready)

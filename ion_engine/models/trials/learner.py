@@ -16,7 +16,7 @@ from ion_engine.models.checkpoints import Checkpoint
 from ion_engine.models.loading import memory_of, mixed_precision
 from ion_engine.models.scoring import Row, total_bits
 from ion_engine.models.trials.budget import TrialBudget
-from ion_engine.models.trials.decoder import Decoder
+from ion_engine.models.trials.decoder import Block, Decoder
 from ion_engine.models.trials.loss import fastest_loss, plain_loss
 from ion_engine.models.trials.muon import Muon
 from ion_engine.pretraining import compose_embeddings
@@ -77,11 +77,11 @@ class Learner:
         compiler = os.environ.get("CXX", "g++") if kind == "cpu" else os.environ.get("CC", "gcc")
         if flops < COMPILE_FLOPS.get(kind, math.inf) or not shutil.which(compiler):
             return
-        blocks, loss, budget = self.model.blocks, self.loss, self.model.budget
-        self.model.run_block = torch.compile(type(blocks[0]).forward, dynamic=False)
+        loss = self.loss
+        self.model.run_block = torch.compile(Block.forward, dynamic=False)
         self.loss = torch.compile(loss) if loss is plain_loss else loss
         try:
-            self._backward(torch.zeros(self.rows_at_once, budget.context + 1))
+            self._backward(torch.zeros(self.rows_at_once, self.model.budget.context + 1))
         except torch._dynamo.exc.TorchDynamoException:  # such as for lack of Python's headers
             del self.model.run_block
             self.loss = loss

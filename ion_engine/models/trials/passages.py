@@ -50,7 +50,7 @@ class Passages(NamedTuple):
                     tests.append(source._replace(texts=held_out))
             train += sample
         scored = {
-            name: _sample(each, _PASSAGE, ceil(SCORED_CHARACTERS * weight), Job(cancel=job.cancel))
+            name: _sample(each, _PASSAGE, ceil(SCORED_CHARACTERS * weight), job.silent)
             for name, each, weight, _ in tests
         }
         dropped = set() if built else set(chain(*scored.values()))

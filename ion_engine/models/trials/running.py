@@ -14,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
 from ion_engine.families.loading.sources import load
-from ion_engine.interface.pretrained import CONFIG_FILE, ION_FILE, MODEL_FILE, TOKENIZER_FILE
+from ion_engine.interface.pretrained import CONFIG_FILE, ION_FILE, MODEL_FILE, TOKENIZER_FILE, write_object
 from ion_engine.models.trials.budget import (
     DEFAULT_FLOPS,
     DEFAULT_SEEDS,
@@ -77,6 +77,7 @@ def trial(
     check_options(flops, time, seeds, width, depth, rate)
     options = {name: value for name, value in options.items() if value is not None}
     _check_build_options(options, tokenizer)
+    settings = Settings.of(**options)  # it holds what the files of `exclude` and `chat` say today
     if not all(map(find_spec, ["torch"] if output is None else ["torch", "safetensors"])):
         raise IonError("A trial needs torch: install ion's `train` extra, as in pip install '.[train]'.")
     compared = entries(tokenizer, against, job)
@@ -106,7 +107,6 @@ def trial(
     job.emit(Sampled(text_bytes, scored_bytes))
 
     identities = [entry.identity for entry in compared]
-    settings = Settings.of(**options)  # it holds what the files of `exclude` and `chat` say today
     asked = identities, settings, settings.excluded, flops, time, width, depth, rate, plain
     key = xxh3_64_hexdigest(ascii((passages.digest, asked)).encode())
     folder = cache_dir() / "trials" / key if output is None else output
@@ -144,7 +144,7 @@ def trial(
         if half_run and report.rival:
             rival = prepared[results.index(report.rival)]
             report = replace(report, rival_at_half=experiment.at_half_budget(rival))
-        (draft / REPORT_FILE).write_bytes(orjson.dumps(report.to_dict(), option=orjson.OPT_INDENT_2))
+        write_object(draft / REPORT_FILE, report.to_dict())
     if output is None:
         shutil.rmtree(folder, ignore_errors=True)
     return report
@@ -162,7 +162,6 @@ def _check_build_options(options: dict[str, Any], tokenizer: object) -> None:
         raise IonError(
             "A trial needs a size: give ", Setting("max_vocab"), " in place of ", Setting("take_needed"), "."
         )
-    Settings.of(**options)
 
 
 def _check_text(budget: TrialBudget, read: float, text_bytes: int) -> None:

@@ -161,7 +161,7 @@ def test_the_sample_is_even_and_keeps_the_order_of_the_corpus(texts):
 
 @pytest.mark.parametrize("size", [300, 4096, 20_000, 150_000])
 def test_any_budget_that_is_accepted_gives_equal_flops(size):
-    planner = Planner([Entry("ion"), Entry("bpe", family="bpe", size=size)], 1, None, None, None)
+    planner = Planner([Entry("ion"), Entry("bpe", size=size)], 1, None, None, None)
     for flops in (planner.least_flops() * 1.7**power for power in range(30)):
         if planner.is_enough(budget := planner.budget(flops)):
             spent = [
@@ -180,7 +180,7 @@ def test_a_default_budget_shrinks_to_the_text():
 def test_superbpe_gets_the_limits_of_ions_tokenizer(shortest):
     passages = Passages(["It rained. We left.\n" * 300], [], [])
     ours = Entry("ion").built(passages, 300, {"shortest": shortest}, None, Job())
-    rival = Entry("superbpe", family="superbpe").built(passages, 300, {}, ours, Job())
+    rival = Entry("superbpe").built(passages, 300, {}, ours, Job())
     assert any(". W" in rival.decode([id]) for id in range(len(rival))) == shortest
 
 
