@@ -14,7 +14,7 @@ from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import write_atomically
 from ion_engine.runtime.inputs import SHARD_NAME
-from ion_engine.shards.layouts import DTYPES, LAYOUTS, MAX_INT32
+from ion_engine.shards.layouts import LAYOUTS, MAX_INT32
 from ion_engine.shards.marks import DOCUMENT_MARKS, Marks
 from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
 
@@ -76,12 +76,6 @@ class Manifest(Struct):
 
     def header(self, shard: Shard) -> bytes:
         return LAYOUTS[self.layout].header(self.dtype, shard.tokens)
-
-    def sizes(self) -> dict[str, int]:
-        """The bytes of each file whose size follows from its number of ids."""
-        width = DTYPES[self.dtype].itemsize
-        sizes = {shard.file: len(self.header(shard)) + shard.tokens * width for shard in self.shards}
-        return sizes | {shard.mask: shard.tokens for shard in self.shards if shard.mask}
 
     def save(self, directory: Path) -> None:
         document = {"format": _FORMAT, "version": _VERSION} | to_builtins(self)

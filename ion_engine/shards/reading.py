@@ -61,9 +61,9 @@ def decode_shards(tokenizer: BaseTokenizer, path: StrPath) -> Iterator[Iterator[
     shards = [shard for shard in manifest.shards if path.is_dir() or path.name in (MANIFEST, *shard.files)]
     if not shards:
         raise IonError(f"{directory / MANIFEST} does not list {path.name}.")
-    sizes = manifest.sizes()
+    width = DTYPES[manifest.dtype].itemsize
     for shard in shards:
-        if not is_whole(directory / shard.file, sizes[shard.file], manifest.header(shard)):
+        if not _is_whole(directory / shard.file, manifest.header(shard), shard.tokens * width):
             raise IonError(
                 f"{directory / shard.file} is missing or damaged: it should hold {shard.tokens:,} ids."
             )
@@ -95,8 +95,8 @@ def _folder_of(path: Path) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def is_whole(path: Path, size: int, header: bytes = b"") -> bool:
-    if not path.is_file() or path.stat().st_size != size:
+def _is_whole(path: Path, header: bytes, id_bytes: int) -> bool:
+    if not path.is_file() or path.stat().st_size != len(header) + id_bytes:
         return False
     with path.open("rb") as file:
         return file.read(len(header)) == header
