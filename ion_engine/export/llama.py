@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import IO, Any
@@ -187,14 +186,12 @@ class Llama:
         writer.add_rope_dimension_count(self._head_size)
         writer.add_rope_freq_base(self._theta)
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self._layers)
-        renamed = partial(names.get_name, try_suffixes=(".weight", ".bias"))
         for name, tensor in self._weights.items():
             kind = tensor.dtype if len(tensor.shape) > 1 else "F32"
+            renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
             stored = np.dtype(_STORED_AS[kind])
             size = math.prod(tensor.shape) * stored.itemsize
-            writer.add_tensor_info(
-                str(renamed(name)), tensor.shape, stored, size, gguf.GGMLQuantizationType[kind]
-            )
+            writer.add_tensor_info(str(renamed), tensor.shape, stored, size, gguf.GGMLQuantizationType[kind])
         if (factors := self._rope_factors) is not None:
             writer.add_tensor_info("rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes)
 

@@ -8,7 +8,7 @@ from typing import cast
 from ion_engine.corpus.pieces import OPENING_MARKS
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
-from ion_engine.runtime.executors import executor, thread_count
+from ion_engine.runtime.executors import in_order
 from ion_engine.runtime.text import batched
 from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.tokenizer import Tokenizer
@@ -16,7 +16,6 @@ from ion_engine.tokenizer.tokenizer import Tokenizer
 SAMPLED_TOKENS = 4_000
 _PLAIN_CHARACTERS = 2**19  # more than the sample has, so that an export alone waits for no kernel to compile
 _PART = 2**14  # characters; `tokenizers` takes over a hundred bytes of memory for each
-_TASKS_PER_THREAD = 16  # between two looks at the cancel check
 
 # What may follow a token and change how it is read: each kind of unit, each boundary, and the longest runs.
 _JOINTS = [
@@ -73,10 +72,8 @@ def verify(
             if decode(ids) != tokenizer.decode(ids):
                 raise IonError(f"Nothing was exported: {program} decodes {part[:80]!r} differently.")
 
-    with executor(None) as pool:  # the libraries release the GIL
-        tasks = batched(parts(), _PART, overhead=1)
-        for group in job.checked(batched(tasks, _TASKS_PER_THREAD * thread_count(None), lambda task: 1)):
-            list(pool.map(check, group))
+    for _ in in_order(check, batched(parts(), _PART, overhead=1)):  # the libraries release the GIL
+        job.check()
     return tried
 
 

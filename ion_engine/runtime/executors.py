@@ -1,13 +1,16 @@
 """Where tasks run: on this machine's threads, or on a Dask cluster behind the same interface."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from ion_engine.runtime.errors import IonError
+
+_Result = TypeVar("_Result")
 
 POLL_SECONDS = 0.1
 # ion's own limit, and those of `tokenizers` and of torch, NumPy and pyarrow.
@@ -29,6 +32,22 @@ def executor(address: str | None, threads: int | None = None) -> Iterator[future
 
         with connect(address, thread_count(threads)) as client:
             yield client.get_executor(pure=False)
+
+
+def in_order(
+    function: Callable[[Any], _Result], items: Iterable[Any], threads: int | None = None
+) -> Iterator[_Result]:
+    """`map` on threads. Unlike `Executor.map`, it reads only a few items ahead."""
+    if (threads := thread_count(threads)) == 1:
+        yield from map(function, items)
+        return
+    waiting: deque[futures.Future[_Result]] = deque()
+    with executor(None, threads) as pool:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        yield from map(futures.Future.result, waiting)
 
 
 def results(tasks: Collection[futures.Future[Any]], waiting: Callable[[], None]) -> list[Any]:

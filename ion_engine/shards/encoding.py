@@ -1,12 +1,10 @@
 """From a corpus's texts to ids, in the same way for listings and shards."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +13,11 @@ from ion_engine.corpus.batches import Batch
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.conversations import ChatRenderer
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.runtime.executors import executor
 from ion_engine.shards.cutting import Cutter, Piece
 from ion_engine.shards.spelling import Spellings
 from ion_engine.tokenizer.tokenizer import WARM_UP, Tokenizer
 
 _MANY_TEXTS = 1000
-_Result = TypeVar("_Result")
 
 
 class Encoded(NamedTuple):
@@ -105,19 +101,3 @@ class Encoder:
         mask.append(np.array([rendered.lacks_end_of_turn], np.uint8))
         del rendered  # the text of a long conversation takes more memory than its ids
         return np.concatenate(ids), np.concatenate(mask)
-
-
-def in_order(
-    function: Callable[[Piece], _Result], pieces: Iterable[Piece], threads: int
-) -> Iterator[_Result]:
-    """`map` on threads. Unlike `Executor.map`, it reads only a few pieces ahead."""
-    if threads == 1:
-        yield from map(function, pieces)
-        return
-    waiting: deque[Future[_Result]] = deque()
-    with executor(None, threads) as pool:
-        for piece in pieces:
-            waiting.append(pool.submit(function, piece))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        yield from map(Future.result, waiting)

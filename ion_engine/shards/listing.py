@@ -17,10 +17,10 @@ from ion_engine.corpus.opening import name_of, open_text
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import UNWATCHED, Job, Reading
-from ion_engine.runtime.executors import thread_count
+from ion_engine.runtime.executors import in_order
 from ion_engine.runtime.files import StrPath
 from ion_engine.shards.decoding import decode_runs
-from ion_engine.shards.encoding import Encoder, in_order
+from ion_engine.shards.encoding import Encoder
 from ion_engine.shards.spelling import spelled_notice
 from ion_engine.shards.watching import InputWatch
 
@@ -44,7 +44,7 @@ def encode_documents(
         documents, text_bytes, spelled = 0, 0, Counter[str]()
         with InputWatch(texts) as watch:
             pieces = encoder.pieces(texts.batches() if isinstance(texts, Corpus) else batches_of(texts))
-            done = in_order(lambda piece: (piece.batch, encoder.encode(piece)), pieces, thread_count(None))
+            done = in_order(lambda piece: (piece.batch, encoder.encode(piece)), pieces)
             for batch, encoded in done:
                 for start, end in pairwise([0, *encoded.ends.tolist()]):
                     documents += not batch.continues

@@ -20,10 +20,11 @@ import numpy as np
 from ion_engine.corpus.parts import Part
 from ion_engine.corpus.split import remainder_of
 from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.executors import in_order
 from ion_engine.runtime.files import atomic_path
 from ion_engine.runtime.output import file_hash
 from ion_engine.shards.cutting import Piece
-from ion_engine.shards.encoding import Encoder, in_order
+from ion_engine.shards.encoding import Encoder
 from ion_engine.shards.marks import Marks
 
 LAYOUT_VERSION = 5  # raise it when a part's files change, so that older ones are not resumed
