@@ -3,8 +3,9 @@
 import pickle
 import time
 import uuid
+from collections.abc import Callable
+from itertools import count
 from queue import SimpleQueue
-from typing import Any
 
 from ion_engine.building.pipeline import count_sample
 from ion_engine.building.sampling import Sample, merge, scan
@@ -12,7 +13,7 @@ from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
 from ion_engine.corpus.parts import Part, check_sendable
 from ion_engine.runtime.dask_client import connect
-from ion_engine.runtime.events import Event, Job, Reading
+from ion_engine.runtime.events import Job, Reading
 from ion_engine.runtime.executors import POLL_SECONDS, thread_count
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
@@ -36,8 +37,8 @@ def build_on_cluster(
     with connect(address, thread_count(threads)) as client:
         from distributed import Event as Flag
 
-        merger = _EventMerger(job)
-        client.subscribe_topic(run, merger.inbox.put)
+        inbox: SimpleQueue[tuple[float, bytes]] = SimpleQueue()
+        client.subscribe_topic(run, inbox.put)
         scans = min(len(parts), _SCANS_PER_THREAD * max(sum(client.nthreads().values()), 1))
         samples = [client.submit(_scan, parts[i::scans], settings, run, i, pure=False) for i in range(scans)]
         while len(samples) > 1:
@@ -46,79 +47,56 @@ def build_on_cluster(
             del groups  # a sample stays in its worker's memory for as long as we hold its future
         result = client.submit(_select, samples.pop(), settings, threads, run, pure=False)
         try:
-            while not result.done():
-                time.sleep(POLL_SECONDS)
-                merger.pass_on()
-            data, events = result.result()
+            _pass_on(inbox, result.done, job)
+            return Tokenizer.from_bytes(result.result())
         except BaseException:
             if client.status == "running":
                 Flag(run, client).set()  # Dask cannot stop a task that has started
             raise
-    merger.finish(events)
-    return Tokenizer.from_bytes(data)
 
 
-class _TaskJob:
-    """A task's `Job`: its events go to the client, and the client's flag cancels it."""
+def _pass_on(inbox: SimpleQueue[tuple[float, bytes]], is_done: Callable[[], bool], job: Job) -> None:
+    """Emit the tasks' events as those of one build, although a task may run twice.
 
-    def __init__(self, run: str, task: int) -> None:
-        import distributed
+    A task's events reach the client by the same connections as the news that it is done, and before that.
+    """
+    read: dict[int, Reading] = {}
+    passed = 0
+    while not (is_done() and inbox.empty()):
+        time.sleep(POLL_SECONDS)
+        job.check()
+        while not inbox.empty():
+            task, number, event = pickle.loads(inbox.get()[1])
+            if task == _SELECTING and number == passed:
+                passed += 1
+                job.emit(event)
+            elif task != _SELECTING and not passed and isinstance(event, Reading):
+                read[task] = event
+                totals = read.values()
+                job.emit(Reading(sum(one.documents for one in totals), sum(one.bytes for one in totals)))
 
-        self.events: list[Event] = []
-        self.job = Job(self._send, self._is_cancelled)
-        self._run, self._task = run, task
-        self._worker = distributed.get_worker()
-        self._flag = distributed.Event(run, distributed.get_client())
-        self._checked = time.monotonic()
 
-    def _send(self, event: Event) -> None:
-        self._worker.log_event(self._run, pickle.dumps((self._task, len(self.events), event)))
-        self.events.append(event)
+def _task_job(run: str, task: int) -> Job:
+    """Its events go to the client, and the client's flag cancels it."""
+    import distributed
 
-    def _is_cancelled(self) -> bool:
-        if time.monotonic() - self._checked < _CHECK_SECONDS:
+    worker, flag = distributed.get_worker(), distributed.Event(run, distributed.get_client())
+    numbers, checked = count(), time.monotonic()
+
+    def is_cancelled() -> bool:
+        nonlocal checked
+        if time.monotonic() - checked < _CHECK_SECONDS:
             return False
-        self._checked = time.monotonic()
-        return self._flag.is_set()
+        checked = time.monotonic()
+        return flag.is_set()
 
-
-class _EventMerger:
-    """The tasks' events as those of one build, although a task may run twice and messages may lag."""
-
-    def __init__(self, job: Job) -> None:
-        self.inbox: SimpleQueue[tuple[float, Any]] = SimpleQueue()
-        self._job = job
-        self._read: dict[int, Reading] = {}
-        self._passed = 0
-
-    def pass_on(self) -> None:
-        self._job.check()
-        while not self.inbox.empty():
-            task, number, event = pickle.loads(self.inbox.get()[1])
-            if task == _SELECTING and number == self._passed:
-                self._passed += 1
-                self._job.emit(event)
-            elif task != _SELECTING and not self._passed and isinstance(event, Reading):
-                self._read[task] = event
-                totals = self._read.values()
-                self._job.emit(
-                    Reading(sum(read.documents for read in totals), sum(read.bytes for read in totals))
-                )
-
-    def finish(self, events: list[Event]) -> None:
-        for event in events[self._passed :]:
-            self._job.emit(event)
+    return Job(lambda event: worker.log_event(run, pickle.dumps((task, next(numbers), event))), is_cancelled)
 
 
 def _scan(parts: list[tuple[int, Part]], settings: Settings, run: str, task: int) -> Sample:
-    job, sample = _TaskJob(run, task).job, Sample.empty(settings)
-    for number, part in parts:
-        scan(part, number, settings, job, sample)
-    return sample
+    return scan(parts, settings, _task_job(run, task))
 
 
-def _select(sample: Sample, settings: Settings, threads: int | None, run: str) -> tuple[bytes, list[Event]]:
-    task = _TaskJob(run, _SELECTING)
-    counted = count_sample(sample, settings, threads=threads, job=task.job)
-    tokenizer = counted.select(task.job, last=True)
-    return tokenizer.to_bytes(), task.events
+def _select(sample: Sample, settings: Settings, threads: int | None, run: str) -> bytes:
+    job = _task_job(run, _SELECTING)
+    return count_sample(sample, settings, threads=threads, job=job).select(job, last=True).to_bytes()

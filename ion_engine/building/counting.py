@@ -2,7 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -12,15 +12,17 @@ from ion_engine.building.discovery.trie import MAX_SYMBOLS
 from ion_engine.building.evidence import Places, without_copies
 from ion_engine.building.interning import Interned, Interner, intern_blocks
 from ion_engine.building.privacy import MAX_LOOSE_BYTES
-from ion_engine.building.sampling import Continued, Sample, working_memory
+from ion_engine.building.sampling import BLOCK_CHARACTERS, Continued, Sample, working_memory
 from ion_engine.building.selection.candidate_trie import occurrences
 from ion_engine.building.selection.candidates import Candidates, Layout
 from ion_engine.building.selection.pieces import MEMORY_PER_BYTE, find_pieces
 from ion_engine.building.settings import Settings
-from ion_engine.building.units import units_of_marked
+from ion_engine.building.strings import Strings
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Counted, Job
 from ion_engine.runtime.memory import release_freed_memory
+from ion_engine.runtime.text import batched, to_bytes, to_text
+from ion_engine.tokenizer.formats.v1 import rule as v1
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 # Bytes of memory. The units may take half of what a build has, and each of the two tries a fifth.
@@ -37,48 +39,40 @@ def find_candidates(
     `sample` is left without its blocks.
     """
     memory = working_memory(settings)
-    while True:
-        blocks, interner = _distinct_blocks(sample, settings), Interner()
-        if interned := _intern(blocks, interner, settings, threads, job):
-            break
-        sample.budget = sample.kept_bytes * 2 // 3
-        sample.shrink()
-    symbols, ends, private, spans, words = interned
+    texts, interner, (symbols, ends, private, spans, words) = _intern(sample, settings, threads, job)
     job.emit(
         Counted(sample.documents, sample.total_bytes, sample.kept_bytes, words, len(symbols), len(interner))
     )
 
     # Format 2.0 is selected over bytes, where the kept tokens need no place in these tries.
     pairs = list(zip(kept.pieces, kept.classes, strict=True)) if settings.format_1 else []
-    phrases = [units_of_marked(piece) for piece, kind in pairs if kind == "phrase"]
-    numbers = iter(interner.add_units([unit for units in phrases for unit in units]).tolist())
+    phrases = [v1.split_units(to_text(piece)) for piece, kind in pairs if kind == "phrase"]
+    numbers = iter(interner.add_units(Strings.of(list(map(to_bytes, chain(*phrases))))).tolist())
     kept_phrases = [[next(numbers) for _ in units] for units in phrases]
     kept_pieces = [piece for piece, kind in pairs if kind in ("word", "fallback")]
 
-    texts = list(chain.from_iterable(blocks))
     edges = np.append(0, ends)
     text_edges = np.cumsum(np.fromiter(chain([0], (len(text) + 1 for text in texts)), np.int64))
-    starts_document = np.fromiter((not isinstance(text, Continued) for text in texts), np.bool_, len(texts))
+    ends_document = np.array([not isinstance(text, Continued) for text in texts[1:]] + [True])
     originals = _originals(texts, settings.repeats)
     is_repeat = originals != np.arange(len(texts))
     if is_repeat.any():
         symbols |= np.repeat(is_repeat, np.diff(edges))  # no phrase is counted in a repeat
-    units, document_ends = interner.units(), ends[np.append(starts_document[1:], True)]
-    places = Places.of(document_ends, np.array(list(map(len, units))), settings.min_phrase_freq)
-    stream = Stream(symbols, units, places)
+    units = interner.units()
+    stream = Stream(symbols, units, Places.of(ends[ends_document], units.lengths, settings.min_phrase_freq))
     # The texts can be rebuilt from the symbols, so they are freed to leave discovery more memory.
     sample.blocks.clear()
-    del interner, interned, symbols, texts, blocks
+    del interner, symbols, texts
     release_freed_memory()
 
     discover = native.discover if settings.discovery == "native" else stacked.discover
     with ThreadPoolExecutor(threads) as pool:
         found = discover(stream, kept_phrases, settings, memory // 5 // _PER_PHRASE, pool, job)
-        counts = found.trie.frequency[: len(stream.units)].astype(np.int64)
+        counts = found.trie.frequency[: len(units)].astype(np.int64)
         may_be_word = counts > 0
         if settings.selection == "savings":
             is_private = counts == np.bincount(stream.symbols[private] >> 1, minlength=len(counts))
-            is_short = np.array([len(unit.lstrip()) <= MAX_LOOSE_BYTES for unit in units])
+            is_short = np.array([len(unit.lstrip()) <= MAX_LOOSE_BYTES for unit in units.tolist()])
             may_be_word = is_short | found.widespread_units & ~is_private
         if is_repeat.any():
             found = _with_repeats(found, edges, originals)
@@ -88,26 +82,12 @@ def find_candidates(
             found = found._replace(node_at=np.empty(0, np.int32))
             text = stream.spelled(text_edges)
             if not settings.take_needed:
-                stream = Stream(np.empty(0, np.int32), stream.units)
+                stream = Stream(np.empty(0, np.int32), units)
         max_bytes = memory // 5 // MEMORY_PER_BYTE
-        pieces = find_pieces(stream.units, counts, may_be_word, kept_pieces, settings, max_bytes, pool, job)
+        pieces = find_pieces(units, counts, may_be_word, kept_pieces, settings, max_bytes, pool, job)
     release_freed_memory()
-    layout = Layout(edges if settings.format_1 else text_edges, starts_document, is_repeat, spans)
+    layout = Layout(edges if settings.format_1 else text_edges, ends_document, is_repeat, spans)
     return Candidates(stream, found, pieces, words, text, layout)
-
-
-def _distinct_blocks(sample: Sample, settings: Settings) -> list[list[bytes]]:
-    """The texts of each block, without the copies."""
-    if not sample.total_bytes:
-        raise IonError("The corpus is empty: there is no text to build from, special tokens apart.")
-    if not sample.blocks:
-        raise IonError(
-            "The corpus has a stretch with no break that is too long: raise ", Setting("max_memory"), "."
-        )
-    blocks = [block.texts for block in sample.in_order()]
-    parts = without_copies(list(chain.from_iterable(blocks)), settings.repeats)
-    distinct = (list(chain.from_iterable(islice(parts, len(texts)))) for texts in blocks)
-    return list(filter(None, distinct))
 
 
 def _originals(texts: list[bytes], repeats: int) -> np.ndarray:
@@ -137,13 +117,24 @@ def _with_repeats(found: Discovered, edges: np.ndarray, originals: np.ndarray) -
 
 
 def _intern(
-    blocks: list[list[bytes]], interner: Interner, settings: Settings, threads: int, job: Job
-) -> Interned | None:
-    """None if the sample's text is so dense or varied that it must shrink."""
+    sample: Sample, settings: Settings, threads: int, job: Job
+) -> tuple[list[bytes], Interner, Interned]:
+    """The texts without their copies, and as symbols. Very dense or varied text makes `sample` shrink."""
 
     def fits(units: int, distinct: int) -> bool:
         job.check()
         needed = units * _PER_UNIT[settings.discovery] + distinct * _PER_DISTINCT_UNIT
         return needed <= working_memory(settings) // 2 and units < MAX_SYMBOLS // 2
 
-    return intern_blocks(blocks, interner, settings.rules, fits, threads)
+    if not sample.total_bytes:
+        raise IonError("The corpus is empty: there is no text to build from, special tokens apart.")
+    while sample.blocks:
+        texts, interner = list(without_copies(sample.in_order(), settings.repeats)), Interner()
+        blocks = list(batched(texts, BLOCK_CHARACTERS))
+        if interned := intern_blocks(blocks, interner, settings.rules, fits, threads):
+            return texts, interner, interned
+        sample.budget = sample.kept_bytes * 2 // 3
+        sample.shrink()
+    raise IonError(
+        "The corpus has a stretch with no break that is too long: raise ", Setting("max_memory"), "."
+    )

@@ -8,7 +8,7 @@ document, or about 16 KB of a long one.
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,8 @@ PLACES_PER_HALVING = 2
 COMMON_WORD = 1e-3
 
 
-def without_copies(texts: Sequence[bytes], repeats: int) -> Iterator[list[bytes]]:
-    """What is left of each text once the documents and the long lines that came before are taken out.
+def without_copies(texts: Sequence[bytes], repeats: int) -> Iterator[bytes]:
+    """What is left of the texts once the documents and the long lines that came before are taken out.
 
     A mix may read a source up to `repeats` times on purpose, so that many copies of a document stay.
     """
@@ -44,7 +44,7 @@ def without_copies(texts: Sequence[bytes], repeats: int) -> Iterator[list[bytes]
     holders = Counter(line for lines in lines_of.values() for line in set(lines))
     seen: set[int] = set()
     times: Counter[tuple[bytes, ...]] = Counter()
-    left_of = {}
+    left_of: dict[tuple[bytes, ...], Sequence[bytes]] = {}
 
     def is_copy(line: bytes) -> bool:
         came_before = hash(line) in seen
@@ -59,13 +59,13 @@ def without_copies(texts: Sequence[bytes], repeats: int) -> Iterator[list[bytes]
     for document, lines in lines_of.items():
         if len(set(lines) - seen) == len(lines):
             seen.update(lines)
-            left_of[document] = [[text] for text in document]
+            left_of[document] = document
         else:
-            left_of[document] = list(map(new_parts, document))
+            left_of[document] = list(chain(*map(new_parts, document)))
     for document in documents:
         times[document] += 1
-        is_kept = times[document] <= repeats or template <= 1
-        yield from left_of[document] if is_kept else [[] for _ in document]
+        if times[document] <= repeats or template <= 1:
+            yield from left_of[document]
 
 
 def _long_lines(document: Sequence[bytes]) -> list[int]:

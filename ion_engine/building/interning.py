@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -82,8 +82,10 @@ def _renumber(units: np.ndarray, symbols: np.ndarray, result: np.ndarray) -> Non
 class Interner:
     """Turns text into *symbols*: `unit << 1`, plus 1 where a phrase cannot continue past the unit."""
 
-    def __init__(self) -> None:
+    def __init__(self, units: Strings | None = None) -> None:
         self._table = _empty(2**12, 2**16)
+        if units:
+            self.add_units(units)
 
     def __len__(self) -> int:
         return int(self._table.used[0])
@@ -91,32 +93,16 @@ class Interner:
     def symbols(self, split: Split) -> np.ndarray:
         return self._enter(split.text, split.edges) << 1 | split.ends_phrase
 
-    def add_units(self, units: Sequence[bytes] | Strings) -> np.ndarray:
+    def add_units(self, units: Strings) -> np.ndarray:
         """The numbers of these byte strings, each taken as one unit."""
-        units = units if isinstance(units, Strings) else Strings.of(units)
         return self._enter(units.blob, units.edges)
 
-    def absorb(self, other: "Interner") -> np.ndarray:
-        """Enter the units of `other`, in its order, and return their numbers here."""
-        return self._enter(other._table.blob, other._packed()[1])
-
-    def units(self) -> list[bytes]:
-        offsets = self._table.offsets[: len(self) + 1].tolist()
-        blob = self._table.blob[: offsets[-1]].tobytes()
-        return [blob[start:end] for start, end in pairwise(offsets)]
-
-    def _packed(self) -> tuple[np.ndarray, np.ndarray]:
-        """The units' bytes end to end, and their offsets."""
+    def units(self) -> Strings:
         offsets = self._table.offsets[: len(self) + 1]
-        return self._table.blob[: offsets[-1]], offsets
+        return Strings(self._table.blob[: offsets[-1] + PADDING], offsets)
 
-    def __getstate__(self) -> tuple[list[bytes]]:
-        return (self.units(),)  # an empty list alone would keep pickle from calling `__setstate__`
-
-    def __setstate__(self, state: tuple[list[bytes]]) -> None:
-        [units] = state
-        self._table = _empty(2**12, 2**16)
-        self.add_units(units)
+    def __reduce__(self) -> tuple[type, tuple[Strings]]:
+        return Interner, (self.units(),)  # the index is several times as large
 
     def _enter(self, text: np.ndarray, edges: np.ndarray) -> np.ndarray:
         numbers = np.empty(len(edges) - 1, np.int32)
@@ -127,12 +113,11 @@ class Interner:
         return numbers
 
     def _reserve(self, units: int, size: int) -> None:
-        blob, offsets = self._packed()
-        units, size = units + len(offsets), size + len(blob) + PADDING
-        if units > len(self._table.keys) or size > len(self._table.blob):
-            old = self._table
+        old, known = self._table, self.units()
+        units, size = units + len(known.edges), size + len(known.blob)
+        if units > len(old.keys) or size > len(old.blob):
             self._table = _empty(max(1 << units.bit_length(), len(old.keys)), max(2 * size, len(old.blob)))
-            _intern(self._table, old.blob, offsets, np.empty(len(offsets), np.int32))
+            _intern(self._table, known.blob, known.edges, np.empty(len(known), np.int32))
 
 
 class Interned(NamedTuple):
@@ -173,7 +158,7 @@ def intern_blocks(
         while running:
             running.extend(pool.submit(run, task) for task in islice(tasks, 1))
             own, parts = running.popleft().result()
-            numbers = interner.absorb(own)
+            numbers = interner.add_units(own.units())
             if not fits(filled + sum(len(part.symbols) for part in parts), len(interner)):
                 return None
             for part in parts:

@@ -1,7 +1,9 @@
 """Adapting a tokenizer to new text without changing what its ids mean."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, count, islice, product
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +12,7 @@ import numpy as np
 
 from ion_engine.building.exclusions import MAX_LENGTH, Exclusion, read_excluded
 from ion_engine.building.pipeline import count_sample, read_sample
-from ion_engine.building.sampling import Sample, scan
+from ion_engine.building.sampling import Sample
 from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out
 from ion_engine.interface.base import BaseTokenizer
@@ -106,25 +108,21 @@ def iterate(
     sample = read_sample(texts, settings, job)
     for text in unwanted:  # a token held it, so it is not misspelt even if this corpus lacks it
         Exclusion([text]).around(text, sample.excluded)
-    adapted = _adapt(tokenizer, sample, settings, room, replace, removed, job)
+    adapt = partial(_adapt, tokenizer, settings, room, replace, removed)
+    trial = adapted = adapt(sample, job)
     copy_preferences(tokenizer, adapted)
 
-    trial, test, held_out = adapted, sample.texts(), False
+    train, test = list[str](), sample.texts()
     if not quick:
-        try:
+        with suppress(IonError):  # too little text to split
             train, test = hold_out(test)
-        except IonError:
-            pass
-        else:
-            quiet, held_out = Job(cancel=cancel), True
-            trial = _adapt(
-                tokenizer, scan(train, 0, settings, quiet), settings, room, replace, removed, quiet
-            )
+    if train:
+        trial = adapt(read_sample(train, settings, job.silent), job.silent)
     with announcing(job):
         before, after = (sum(map(len, each.encode_batch(test))) for each in (tokenizer, trial))
     names = zip(vocabulary.names, adapted.vocabulary.names, strict=False)
     replaced = [Replacement(id, old, new) for id, (old, new) in enumerate(names) if old != new]
-    return Iteration(adapted, adapted.vocab_size - len(vocabulary), replaced, before, after, held_out)
+    return Iteration(adapted, adapted.vocab_size - len(vocabulary), replaced, before, after, bool(train))
 
 
 def _holders(vocabulary: Vocabulary, text: str) -> list[int]:
@@ -168,11 +166,11 @@ def _room(vocabulary: Vocabulary, add: int | None, max_vocab: int | None, reassi
 
 def _adapt(
     tokenizer: Tokenizer,
-    sample: Sample,
     settings: Settings,
     room: int | None,
     reassign: bool,
     removed: list[int],
+    sample: Sample,
     job: Job,
 ) -> Tokenizer:
     old = tokenizer.vocabulary
@@ -191,14 +189,13 @@ def _adapt(
     entries = list(winners.items())
     if (missing := len(removed) - len(entries)) > 0:
         job.emit(Notice(f"The text gives too few new tokens, so {missing:,} of the ids get a placeholder."))
-        entries += islice(_placeholders(old, settings), missing)
+        entries += islice(_placeholders({*old.pieces, *winners}, settings), missing)
     ids = chain(free, count(len(old)))
     return Tokenizer(replace(old.with_entries(zip(ids, entries, strict=False)), take_needed=False))
 
 
-def _placeholders(vocabulary: Vocabulary, settings: Settings) -> Iterator[Entry]:
+def _placeholders(taken: set[bytes], settings: Settings) -> Iterator[Entry]:
     """Nonsense words, from ` zzzaaaa` on. An id cannot be left empty, or the later ones would move."""
-    taken = set(vocabulary.pieces)
     for letters in product(b"abcdefghijklmnopqrstuvwxyz", repeat=4):
         if (piece := b" zzz" + bytes(letters)) not in taken and settings.policy.allows(piece):
             yield piece, "word"

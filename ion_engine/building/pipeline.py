@@ -110,11 +110,9 @@ def count(texts: Iterable[str], settings: Settings, job: Job, threads: int | Non
 def read_sample(texts: Iterable[str], settings: Settings, job: Job) -> Sample:
     if isinstance(texts, str | os.PathLike):
         raise IonError("texts takes documents, not one string or path: pass Corpus(path), or [text].")
-    sample = Sample.empty(settings)
     parts = texts.parts() if isinstance(texts, Corpus) else [texts]
     with announcing(job):
-        for number, part in enumerate(parts):
-            scan(part, number, settings, job, sample)
+        sample = scan(enumerate(parts), settings, job)
     if isinstance(texts, Corpus) and not sample.total_bytes and not sample.documents:
         raise texts.empty_error()
     return sample
@@ -141,6 +139,4 @@ def count_sample(
     sample, threads = sample.copy(), thread_count(threads)
     with announcing(job):
         candidates = find_candidates(sample, settings, kept, threads, job)
-    return CountedCorpus(
-        settings, kept, candidates, [] if sample.words is None else sample.words.units(), threads
-    )
+    return CountedCorpus(settings, kept, candidates, sample.words.units().tolist(), threads)

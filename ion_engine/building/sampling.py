@@ -12,10 +12,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
-from ion_engine.building.chat_header import ROLES
 from ion_engine.building.interning import Interner
+from ion_engine.building.policy import ROLES
 from ion_engine.building.settings import Settings
 from ion_engine.building.units import split
 from ion_engine.corpus import Continuation, Conversation
@@ -63,7 +64,8 @@ class Sample:
 
     budget: int
     rules: Rules
-    words: Interner | None
+    take_needed: bool
+    words: Interner = field(default_factory=Interner)
     documents: int = 0
     total_bytes: int = 0
     kept_bytes: int = 0
@@ -73,20 +75,17 @@ class Sample:
     # Otherwise the sample would depend on the order of reading.
     cutoff: int = 2**64
 
-    @classmethod
-    def empty(cls, settings: Settings) -> "Sample":
-        return cls(sample_bytes(settings), settings.rules, Interner() if settings.take_needed else None)
-
     def copy(self) -> "Sample":
         return replace(self, words=copy.copy(self.words), blocks=list(self.blocks))
 
-    def in_order(self) -> list[Block]:
-        return sorted(self.blocks, key=lambda block: block.position)
+    def in_order(self) -> list[bytes]:
+        """The texts, as they stand in the corpus."""
+        return [text for block in sorted(self.blocks, key=attrgetter("position")) for text in block.texts]
 
     def texts(self) -> list[str]:
-        texts = (text for block in self.in_order() for text in block.texts)
         return [
-            Continuation(to_text(each)) if isinstance(each, Continued) else to_text(each) for each in texts
+            Continuation(to_text(each)) if isinstance(each, Continued) else to_text(each)
+            for each in self.in_order()
         ]
 
     def add(self, block: Block) -> None:
@@ -99,7 +98,7 @@ class Sample:
             block = heapq.heappop(self.blocks)
             self.kept_bytes -= block.size
             self.cutoff = min(self.cutoff, -block.negative_key)
-            if self.words is not None:
+            if self.take_needed:
                 self.words.symbols(split(block.texts, self.rules))
 
 
@@ -115,37 +114,35 @@ def working_memory(settings: Settings) -> int:
     return settings.max_memory - _BASE_MEMORY
 
 
-def scan(
-    texts: Iterable[str], part: int, settings: Settings, job: Job | None = None, sample: Sample | None = None
-) -> Sample:
-    """Read part number `part` of a corpus into `sample`, or into a new one."""
-    job, sample = job or Job(), sample or Sample.empty(settings)
-    for number, (gathered, documents, left_out) in enumerate(_gather(texts, settings, sample.excluded)):
-        size = sum(map(len, gathered))
-        key = int.from_bytes(hashlib.blake2b(b"%d %d" % (part, number), digest_size=8).digest(), "big")
-        sample.documents += documents
-        sample.total_bytes += size + left_out
-        if gathered:
-            sample.add(Block(-key, (part, number), size, gathered))
-        job.check()
-        if sample.total_bytes % _REPORT_BYTES < size + left_out:
-            job.emit(Reading(sample.documents, sample.total_bytes))
+def scan(parts: Iterable[tuple[int, Iterable[str]]], settings: Settings, job: Job) -> Sample:
+    """Read some parts of a corpus, each of which comes with its number."""
+    sample = Sample(sample_bytes(settings), settings.rules, settings.take_needed)
+    for part, texts in parts:
+        for number, (gathered, documents, left_out) in enumerate(_gather(texts, settings, sample.excluded)):
+            size = sum(map(len, gathered))
+            key = int.from_bytes(hashlib.blake2b(b"%d %d" % (part, number), digest_size=8).digest(), "big")
+            sample.documents += documents
+            sample.total_bytes += size + left_out
+            if gathered:
+                sample.add(Block(-key, (part, number), size, gathered))
+            job.check()
+            if sample.total_bytes % _REPORT_BYTES < size + left_out:
+                job.emit(Reading(sample.documents, sample.total_bytes))
     return sample
 
 
-def merge(*samples: Sample) -> Sample:
+def merge(first: Sample, *others: Sample) -> Sample:
     """The sample that one scan of all these parts would keep. The arguments are left as they are."""
-    first = samples[0]
-    merged = Sample(first.budget, first.rules, None if first.words is None else Interner())
-    merged.cutoff = min(sample.cutoff for sample in samples)
-    for sample in samples:
+    merged = first.copy()
+    for sample in others:
+        merged.cutoff = min(merged.cutoff, sample.cutoff)
         merged.documents += sample.documents
         merged.total_bytes += sample.total_bytes
-        merged.excluded |= sample.excluded
-        if merged.words is not None and sample.words is not None:
-            merged.words.absorb(sample.words)
+        merged.excluded = merged.excluded | sample.excluded
+        merged.words.add_units(sample.words.units())
         for block in sample.blocks:
             merged.add(block)
+    merged.shrink()  # a sample with no blocks may have lowered the cutoff too
     return merged
 
 

@@ -16,7 +16,7 @@ from numba import uint64
 from ion_engine.runtime.compiled.intrinsics import WINDOW, bytes_between, lowest_bit
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.compiled.packing import padded
-from ion_engine.runtime.text import to_bytes, to_text
+from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats.rules import Rules
 from ion_engine.tokenizer.formats.v1 import rule as v1
 from ion_engine.tokenizer.formats.v1 import unit_kernels
@@ -143,11 +143,6 @@ def _split_marked(texts: Sequence[bytes], ends: np.ndarray) -> Split:
     ends_phrase[np.searchsorted(edges, np.flatnonzero(text[: edges[-1]] == ord("\n")), "right") - 1] = True
     ends_phrase[ends - 1] = True
     return Split(text, edges, ends, ends_phrase)
-
-
-def units_of_marked(phrase: bytes) -> list[bytes]:
-    """The units of one of format 1.0's phrases."""
-    return list(map(to_bytes, v1.split_units(to_text(phrase))))
 
 
 def starts_with_letter(unit: bytes, rules: Rules) -> bool:

@@ -68,8 +68,8 @@ class Excerpt(NamedTuple):
     def of(cls, sample: Sample, size: int, corpus: Iterable[str]) -> Excerpt:
         from ion_engine.corpus import Mix
 
-        part = sample.copy()
-        part.words, part.budget = None, max(size, *(block.size for block in sample.blocks))
+        budget = max(size, *(block.size for block in sample.blocks))
+        part = replace(sample, budget=budget, take_needed=False, blocks=list(sample.blocks))
         part.shrink()
         texts = part.texts()
         # A sample's own sizes include what its texts cost in memory.

@@ -10,7 +10,8 @@ from ion_engine.building.discovery.result import CONSIDERED, Discovered, Stream,
 from ion_engine.building.discovery.trie import Trie, TrieBuilder
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import Message, Setting
-from ion_engine.runtime.events import Job, LayerProgress, Notice
+from ion_engine.runtime.events import Job, LayerProgress, Notice, Phrase
+from ion_engine.runtime.text import to_text
 
 
 def discover(
@@ -36,9 +37,8 @@ def discover(
     if (minimum := builder.minimum) > settings.min_phrase_freq:
         rises = f": the minimum frequency rises to {minimum}."
         job.emit(Notice(Message("Too many phrases for ", Setting("max_memory"), rises)))
-    trie = builder.trie()
-    eligible = np.zeros(len(trie.parent), np.bool_)
-    first, qualify = _qualifying(trie, builder, settings, 2, builder.max_depth)
+    eligible = np.zeros_like(builder.widespread())
+    first, qualify = _qualifying(builder, settings, 2, builder.max_depth)
     eligible[first : first + len(qualify)] = qualify
     return Discovered.of(builder, eligible, forced)
 
@@ -51,9 +51,10 @@ def scores(trie: Trie, nodes: np.ndarray, total: int) -> np.ndarray:
 
 
 def _qualifying(
-    trie: Trie, builder: TrieBuilder, settings: Settings, shortest: int, longest: int
+    builder: TrieBuilder, settings: Settings, shortest: int, longest: int
 ) -> tuple[int, np.ndarray]:
     """The first node with a length in this range, and which of those nodes qualify."""
+    trie = builder.trie()
     first, end = np.searchsorted(trie.depth, np.array([shortest, longest + 1], trie.depth.dtype)).tolist()
     qualify = (trie.frequency[first:end] >= builder.minimum) & builder.widespread()[first:end]
     if settings.threshold > -1:  # a phrase that occurs at all scores above -1
@@ -73,16 +74,13 @@ def _grow(builder: TrieBuilder, stream: Stream, settings: Settings, pool: Execut
             examined += next(levels, 0)
             if job.progress and (depth == longest or depth % max(longest // 4, 1) == 0):
                 trie = builder.trie()
-                first, qualify = _qualifying(trie, builder, settings, max(done + 1, 2), longest)
+                first, qualify = _qualifying(builder, settings, max(done + 1, 2), longest)
                 top = nodes = np.flatnonzero(qualify) + first
                 if len(nodes) > CONSIDERED:
                     top = nodes[np.argpartition(-trie.frequency[nodes], CONSIDERED)[:CONSIDERED]]
+                texts = map(to_text, trie.strings(top, stream.units).tolist())
                 scored = scores(trie, top, builder.text_size).tolist()
-                best = best_phrases(
-                    stream,
-                    settings.rules,
-                    zip(trie.runs(top), trie.frequency[top].tolist(), scored, strict=True),
-                )
+                best = best_phrases(map(Phrase, texts, trie.frequency[top].tolist(), scored), settings.rules)
                 fraction, seconds = (depth - done) / (longest - done), time.perf_counter() - started
                 job.emit(LayerProgress(layer, layers, fraction, examined, seconds, len(nodes), best))
     for _ in levels:  # kept phrases may be longer, and the last level settles `node_at`

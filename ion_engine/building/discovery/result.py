@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +9,11 @@ from numba import uint64
 
 from ion_engine.building.discovery.trie import Trie, TrieBuilder
 from ion_engine.building.evidence import Places
+from ion_engine.building.strings import Strings
 from ion_engine.runtime.compiled.intrinsics import WINDOW, copy_window
 from ion_engine.runtime.compiled.kernels import kernel
-from ion_engine.runtime.compiled.packing import padded
 from ion_engine.runtime.events import Phrase
 from ion_engine.runtime.memory import release_freed_memory
-from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats.rules import Rules
 from ion_engine.tokenizer.formats.transcoding import SEPARATOR
 
@@ -44,18 +42,14 @@ class Stream:
     """The corpus as symbols (see `Interner`), the units that they number, and where phrases must occur."""
 
     symbols: np.ndarray
-    units: list[bytes]
+    units: Strings
     places: Places | None = None
-
-    def text_of(self, run: Iterable[int]) -> bytes:
-        return b"".join([self.units[unit] for unit in run])
 
     def spelled(self, edges: np.ndarray) -> np.ndarray:
         """The bytes of all the symbols. Text `i` and a `SEPARATOR` fill `edges[i]:edges[i + 1]`."""
-        units, offsets = padded(self.units), np.cumsum([0, *map(len, self.units)], dtype=np.int64)
         release_freed_memory()
         text = np.empty(edges[-1] + WINDOW, np.uint8)
-        _spell(self.symbols, units, offsets, edges, text)
+        _spell(self.symbols, self.units.blob, self.units.edges, edges, text)
         return text[: edges[-1]]
 
     def with_lines(self, runs: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
@@ -85,17 +79,8 @@ class Discovered(NamedTuple):
         )
 
 
-def best_phrases(
-    stream: Stream, rules: Rules, found: Iterable[tuple[Sequence[int], int, float]]
-) -> tuple[Phrase, ...]:
-    """The phrases to show from these (run, frequency, score).
-
-    Those made only of whole words come first. Within each group, a high frequency and score come first.
-    """
-    phrases = [
-        Phrase(to_text(stream.text_of(run)), frequency, score)
-        for run, frequency, score in islice(found, CONSIDERED)
-    ]
+def best_phrases(phrases: Iterable[Phrase], rules: Rules) -> tuple[Phrase, ...]:
+    """The phrases to show. Those made only of whole words come first, and then a high frequency and score."""
 
     def rank(phrase: Phrase) -> tuple[bool, float]:
         attached, *words = phrase.text.split(" ")

@@ -5,6 +5,7 @@ and their occurrences, so a level of the trie costs one pass and needs no hashin
 A run is described by a row: its parent, its last symbol, its frequency, whether it is forced, and its size.
 """
 
+import threading
 from concurrent.futures import Executor
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from ion_engine.runtime.compiled.intrinsics import choose, prefetch
 from ion_engine.runtime.compiled.kernels import kernel
 
 # One counter packs three fields: a run's occurrences, those that are in the text, and whether it is forced.
-_IN_TEXT, _FORCED = 2**31, 2**62
+IN_TEXT, _FORCED = 2**31, 2**62
 _LOOK_AHEAD = 24
 _BATCH = 2**10
 _FIELDS = 5
@@ -29,16 +30,17 @@ class Groups(NamedTuple):
     edges: np.ndarray
 
 
-class Workspace:
-    """One thread's arrays. Fresh ones for each task would cost more in page faults than the task does."""
+class Workspace(threading.local):
+    """Each thread's own arrays. Fresh ones would cost each task more in page faults than its work does."""
 
     def __init__(self, alphabet: int) -> None:
         self.tallies = np.zeros(alphabet + 1, np.int64)
         self.scratch, self.children = np.empty((2, 0), np.int32), np.empty((0, _FIELDS), np.int32)
 
-    def reserve(self, groups: Groups) -> None:
+    def reserve(self, groups: Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if (size := groups.edges[-1] - groups.edges[0]) > len(self.children):
             self.scratch, self.children = np.empty((2, size), np.int32), np.empty((size, _FIELDS), np.int32)
+        return self.tallies, self.scratch, self.children
 
 
 @kernel
@@ -73,20 +75,6 @@ def _scatter(
             occurrences[uint64(to[uint64(index)])] = first + index << 1
 
 
-@kernel
-def _mark(
-    symbols: np.ndarray, forced: np.ndarray, starts: np.ndarray, sizes: np.ndarray, occurrences: np.ndarray
-) -> None:
-    """Find each forced position among the rising occurrences of its symbol."""
-    for at in forced:
-        low = starts[symbols[at] >> 1]
-        high = low + sizes[symbols[at] >> 1]
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if occurrences[middle] >> 1 <= at else (low, middle)
-        occurrences[low] |= 1
-
-
 def sort_by_symbol(
     symbols: np.ndarray, text_size: int, forced: np.ndarray, alphabet: int, pool: Executor
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -115,33 +103,12 @@ def sort_by_symbol(
         _scatter(symbols, start, end, places[shard], np.empty(_BATCH, np.int32), occurrences)
 
     list(pool.map(scatter, range(_SHARDS)))
-    _mark(symbols, forced, starts, sizes, occurrences)
+    occurrences[np.isin(occurrences, forced << 1)] |= 1
     return occurrences, rows
 
 
-def extend(
-    symbols: np.ndarray,
-    occurrences: np.ndarray,
-    groups: Groups,
-    depth: int,
-    minimum: int,
-    text_size: int,
-    forced_only: bool,
-    workspace: Workspace,
-    node_at: np.ndarray,
-) -> np.ndarray:
-    """The rows of the groups' children, whose occurrences then begin where the groups' did.
-
-    An occurrence that belongs to no child gets its node in `node_at`, unless that is empty.
-    """
-    workspace.reserve(groups)
-    limits = depth, min(minimum, _IN_TEXT), text_size, forced_only
-    arrays = workspace.tallies, workspace.scratch, workspace.children
-    return workspace.children[: _extend(symbols, occurrences, groups, *limits, *arrays, node_at)].copy()
-
-
 @kernel
-def _extend(
+def extend(
     symbols: np.ndarray,
     occurrences: np.ndarray,
     groups: Groups,
@@ -154,7 +121,11 @@ def _extend(
     children: np.ndarray,
     node_at: np.ndarray,
 ) -> int:
-    """The kernel of `extend`. Look-ups and writes are in separate loops for speed, as in `_scatter`."""
+    """Fill in the rows of the groups' `children`, whose occurrences then begin where the groups' did.
+
+    Returns how many there are. An occurrence that belongs to no child gets its node in `node_at`, unless that
+    is empty. Look-ups and writes are in separate loops for speed, as in `_scatter`.
+    """
     stop = len(tallies) - 1  # the symbol of an occurrence that cannot go on
     first, size = int(groups.edges[0]), int(groups.edges[-1] - groups.edges[0])
     own, before, after = occurrences[first : first + size], scratch[0], scratch[1]
@@ -171,7 +142,7 @@ def _extend(
         # `own` is free for now: it marks each symbol's first occurrence, and then lists those symbols.
         for index in range(start, end):
             occurrence, symbol = before[uint64(index)], uint64(after[uint64(index)])
-            tally, weight = tallies[symbol], 1 + (occurrence >> 1 < text_size) * _IN_TEXT
+            tally, weight = tallies[symbol], 1 + (occurrence >> 1 < text_size) * IN_TEXT
             own[uint64(index)] = tally == 0
             tallies[symbol] = tally + weight | (occurrence & 1) * _FORCED
         kinds = start
@@ -181,9 +152,9 @@ def _extend(
         for symbol in own[start:kinds]:
             # From here on: where its next occurrence goes or, if it makes no child, `~node`.
             tally, tallies[uint64(symbol)] = tallies[uint64(symbol)], ~node
-            if tally // _IN_TEXT >= minimum and symbol != stop:
-                row, count = children[found], tally % _IN_TEXT
-                row[0], row[1], row[2] = node, symbol, tally % _FORCED // _IN_TEXT
+            if tally // IN_TEXT >= minimum and symbol != stop:
+                row, count = children[found], tally % IN_TEXT
+                row[0], row[1], row[2] = node, symbol, tally % _FORCED // IN_TEXT
                 row[3], row[4] = tally >= _FORCED, count
                 tallies[symbol] = filled
                 found, filled = found + 1, filled + count

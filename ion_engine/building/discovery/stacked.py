@@ -8,17 +8,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from ion_engine.building.discovery.result import Discovered, Stream, best_phrases
+from ion_engine.building.discovery.result import CONSIDERED, Discovered, Stream, best_phrases
 from ion_engine.building.discovery.trie import MAX_SYMBOLS, TrieBuilder
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.events import Job, LayerProgress, Phrase
+from ion_engine.runtime.text import to_text
 
 # gensim sees each unit as its number, so no delimiter can occur in one. Each layer needs its own.
 _DELIMITERS = "abcdef"
 _number = re.compile("[0-9]+")
 _REPORT_UNITS = 2**16
 
-Found = dict[tuple[int, ...], tuple[int, float]]
+Found = dict[tuple[int, ...], float]
 
 
 def discover(
@@ -33,25 +34,41 @@ def discover(
     symbols, forced = stream.with_lines([*keep, *found])
     limits = MAX_SYMBOLS + 1, 2**settings.max_phrase_layers, max_nodes
     builder = TrieBuilder(symbols, *limits, forced, len(stream.symbols), places=stream.places)
-    trie, nodes = builder.grown(pool, job.check), builder.node_at[forced]
+    trie = builder.grown(pool, job.check)
     eligible = np.zeros(len(trie.parent), np.bool_)
-    eligible[nodes[len(keep) :]] = True
+    eligible[builder.node_at[forced[len(keep) :]]] = True
     eligible &= builder.widespread()
     return Discovered.of(builder, eligible, forced[: len(keep)])
 
 
 def find_phrases(stream: Stream, settings: Settings, job: Job) -> Found:
-    """Each phrase's units, with its frequency and score."""
+    """Each phrase's units, with its score."""
     from gensim.models.phrases import Phrases
 
-    names = np.array([str(unit) for unit in range(len(stream.units))], object)
+    units = stream.units.tolist()
+    names = np.array([str(unit) for unit in range(len(units))], object)
     ends = np.flatnonzero(stream.symbols & 1) + 1
     lines = [names[stream.symbols[start:end] >> 1].tolist() for start, end in pairwise([0, *ends.tolist()])]
     found: Found = {}
-    for layer in range(1, settings.max_phrase_layers + 1):
-        reporter = _LayerReporter(layer, settings.max_phrase_layers, lines, job)
+    layers = settings.max_phrase_layers
+
+    def report(fraction: float, count: int = 0, best: tuple[Phrase, ...] = ()) -> None:
+        job.emit(LayerProgress(layer, layers, fraction, done, time.perf_counter() - started, count, best))
+
+    def reported(lines: list[list[str]]) -> Iterator[list[str]]:
+        nonlocal done
+        for line in lines:
+            yield line
+            done += len(line)
+            if done % _REPORT_UNITS < len(line):
+                report(done / (total + 1))
+
+    for layer in range(1, layers + 1):
+        # Every layer but the last passes over the lines twice: to count, and to join.
+        done, total, started = 0, sum(map(len, lines)) * (2 if layer < layers else 1), time.perf_counter()
+        report(0.0)
         model = Phrases(
-            reporter.counting(lines),
+            reported(lines),
             min_count=settings.min_phrase_freq,
             threshold=settings.threshold,
             scoring="npmi",
@@ -62,34 +79,12 @@ def find_phrases(stream: Stream, settings: Settings, job: Job) -> Found:
         model.vocab = {key: count for key, count in model.vocab.items() if count >= model.min_count}
         job.check()
         frozen = model.freeze()
-        new: Found = {}
+        new = []
         for key, score in sorted(frozen.phrasegrams.items(), key=lambda item: -model.vocab[item[0]]):
             if (run := tuple(map(int, _number.findall(key)))) not in found:
-                new.setdefault(run, (model.vocab[key], score))
-        found |= new
-        if layer < settings.max_phrase_layers:
-            lines = [frozen[line] for line in reporter.counting(lines)]
-        best = best_phrases(stream, settings.rules, ((run, *facts) for run, facts in new.items()))
-        reporter.report(1.0, len(new), best)
+                found[run] = score
+                new.append(Phrase(to_text(b"".join(units[unit] for unit in run)), model.vocab[key], score))
+        if layer < layers:
+            lines = [frozen[line] for line in reported(lines)]
+        report(1.0, len(new), best_phrases(new[:CONSIDERED], settings.rules))
     return found
-
-
-class _LayerReporter:
-    """Reports a layer's two passes, counting and joining, as they consume the lines."""
-
-    def __init__(self, layer: int, layers: int, lines: list[list[str]], job: Job) -> None:
-        self.layer, self.layers, self.job = layer, layers, job
-        self.total = sum(map(len, lines)) * (2 if layer < layers else 1)
-        self.units, self.started = 0, time.perf_counter()
-        self.report(0.0)
-
-    def counting(self, lines: list[list[str]]) -> Iterator[list[str]]:
-        for line in lines:
-            yield line
-            self.units += len(line)
-            if self.units % _REPORT_UNITS < len(line):
-                self.report(self.units / (self.total + 1))
-
-    def report(self, fraction: float, found: int = 0, best: tuple[Phrase, ...] = ()) -> None:
-        seconds = time.perf_counter() - self.started
-        self.job.emit(LayerProgress(self.layer, self.layers, fraction, self.units, seconds, found, best))

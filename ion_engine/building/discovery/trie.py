@@ -1,6 +1,5 @@
 """Every frequent run of symbols, as a trie. It finds phrases among units, and fragments among bytes."""
 
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from itertools import count, pairwise, repeat
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ion_engine.building.discovery.sorting import Groups, Workspace, extend, sort_by_symbol
+from ion_engine.building.discovery.sorting import IN_TEXT, Groups, Workspace, extend, sort_by_symbol
 from ion_engine.building.evidence import Places, Runs, find_widespread
 from ion_engine.building.strings import Strings
 from ion_engine.runtime.memory import release_freed_memory
@@ -89,13 +88,14 @@ class TrieBuilder:
         self._unit_counts = np.zeros(self.alphabet, np.int64)
         self._unit_counts[roots[:, 1]] = roots[:, 2]
         tasks = self._add(roots, self._widespread(occurrences, roots, 1), 1, 0)
-        local = threading.local()
+        workspace = Workspace(self.alphabet)
 
         def step(groups: Groups, depth: int) -> tuple[np.ndarray, np.ndarray]:
-            if not hasattr(local, "workspace"):
-                local.workspace = Workspace(self.alphabet)
-            limits = depth, self.minimum, self.text_size, depth >= self.max_depth
-            children = extend(self.symbols, occurrences, groups, *limits, local.workspace, self.node_at)
+            limits = depth, min(self.minimum, IN_TEXT), self.text_size, depth >= self.max_depth
+            size = extend(
+                self.symbols, occurrences, groups, *limits, *workspace.reserve(groups), self.node_at
+            )
+            children = workspace.children[:size].copy()
             return children, self._widespread(occurrences[groups.edges[0] :], children, depth + 1)
 
         examined = len(occurrences)

@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ class Layout(NamedTuple):
     """Text `i` is `edges[i]:edges[i + 1]`, in bytes for format 2.0 and in units for 1.0."""
 
     edges: np.ndarray
-    starts_document: np.ndarray
+    ends_document: np.ndarray  # whether it is its document's last
     is_repeat: np.ndarray  # whether a mix made it as a copy of an earlier text
     private_spans: np.ndarray  # rows of (start, end), always in bytes
 
@@ -42,15 +41,13 @@ class Candidates:
     text: np.ndarray  # for format 2.0: the texts' bytes, with `SEPARATOR` after each
     layout: Layout
 
-    @cached_property
-    def units(self) -> Strings:
-        return Strings.of(self.stream.units)
-
     def spelled(self, phrases: np.ndarray, pieces: np.ndarray) -> tuple[Strings, np.ndarray]:
         """The bytes and classes of these nodes of the phrase trie, and then of those of the piece trie."""
         is_word = self.pieces.whole[pieces] * _WORD_ODDS >= np.maximum(self.pieces.frequency[pieces], 1)
         classes = np.append(np.full(len(phrases), PHRASE), np.where(is_word, WORD, FALLBACK)).astype(np.int8)
-        return self.phrases.trie.strings(phrases, self.units) + self.pieces.trie.strings(pieces), classes
+        return self.phrases.trie.strings(phrases, self.stream.units) + self.pieces.trie.strings(
+            pieces
+        ), classes
 
     def entries(self, candidates: np.ndarray) -> list[Entry]:
         split = len(self.phrases.eligible)

@@ -25,19 +25,12 @@ MIN_DISPERSION = 0.25
 Count = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def evidence_of(count: Count, frequency: np.ndarray, layout: Layout, size: int) -> np.ndarray:
-    """Each candidate's occurrences outside the repeats that a mix made."""
-    if not layout.is_repeat.any():
-        return frequency
-    return np.maximum(count(np.minimum(layout.edges, size), np.where(layout.is_repeat, 0, 1)), 1)
-
-
 def held_out_weight(frequency: np.ndarray) -> np.ndarray:
     return np.maximum(1 - COUNT_DISCOUNT / frequency, MIN_HELD_OUT_WEIGHT)
 
 
-def frequency_and_dispersion(count: Count, size: int, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
-    """Of each candidate, in a text of `size` positions.
+def count_evidence(count: Count, layout: Layout, size: int, pool: Pool) -> tuple[np.ndarray, ...]:
+    """Each candidate's occurrences in `size` positions, those outside a mix's repeats, and its dispersion.
 
     Dispersion is the chance that two of a candidate's occurrences are in different stretches.
     """
@@ -55,5 +48,7 @@ def frequency_and_dispersion(count: Count, size: int, pool: Pool) -> tuple[np.nd
 
     shards = np.array_split(np.arange(STRETCHES), min(pool.threads, MAX_SHARDS))
     total, squares = np.sum(list(pool.map(add_up, shards)), axis=0)
-    total = np.maximum(total, 1)
-    return total, np.maximum(1 - squares / total / total, MIN_DISPERSION)
+    total = evidence = np.maximum(total, 1)
+    if layout.is_repeat.any():
+        evidence = np.maximum(count(np.minimum(layout.edges, size), np.where(layout.is_repeat, 0, 1)), 1)
+    return total, evidence, np.maximum(1 - squares / total / total, MIN_DISPERSION)

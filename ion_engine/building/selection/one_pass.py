@@ -39,34 +39,32 @@ def select_classic(candidates: Candidates, budget: int) -> np.ndarray:
 
 def select_all(candidates: Candidates, unsampled: Iterable[bytes], settings: Settings) -> list[Entry]:
     """Every unit and every phrase, by frequency. A word seen only attached gets its spaced form too."""
-    trie = candidates.phrases.trie
+    trie, units = candidates.phrases.trie, candidates.stream.units.tolist()
     nodes = np.flatnonzero(candidates.phrases.eligible | (trie.depth == 1))
     nodes = nodes[np.argsort(-trie.frequency[nodes], kind="stable")]
     entries: dict[bytes, Entry] = {}
     for run in trie.runs(nodes):
-        text = candidates.stream.text_of(run)
+        text = b"".join([units[unit] for unit in run])
         # In format 2.0 the phrase `. `, from a double space, would take the space of any word after a stop.
-        if settings.format_1 or len(run) == 1 or candidates.stream.units[run[-1]] != b" ":
+        if settings.format_1 or len(run) == 1 or units[run[-1]] != b" ":
             entries[text] = text, "phrase" if len(run) > 1 else "word"
 
     rest = sorted(set(unsampled) - entries.keys())
-    spaced = [
-        b" " + unit for unit in [*candidates.stream.units, *rest] if starts_with_letter(unit, settings.rules)
-    ]
+    spaced = [b" " + unit for unit in units + rest if starts_with_letter(unit, settings.rules)]
     for unit in rest + spaced:
         entries.setdefault(unit, (unit, "word"))
-    for entry in [] if settings.format_1 else _remainders(candidates):
+    for entry in [] if settings.format_1 else _remainders(candidates, units):
         entries.setdefault(entry[0], entry)
     return list(entries.values())
 
 
-def _remainders(candidates: Candidates) -> list[Entry]:
+def _remainders(candidates: Candidates, units: list[bytes]) -> list[Entry]:
     """More tokens for `take_needed` in format 2.0: the ends of units, and fragments for unseen words.
 
     A phrase may end inside a run of digits, marks or white space: after `in 19`, ` 199` still needs `9`. And
     a token that ends in a space takes the next word's space, so that word is needed without one too.
     """
-    units, numbers = candidates.stream.units, candidates.stream.symbols >> 1
+    numbers = candidates.stream.symbols >> 1
     ends_blank = np.array([unit[-1:].isspace() for unit in units])
     remainders = [units[unit].removeprefix(b" ") for unit in np.unique(numbers[1:][ends_blank[numbers[:-1]]])]
     for unit in units:

@@ -9,7 +9,7 @@ from ion_engine.building.review import review
 from ion_engine.building.selection import proposals, savings
 from ion_engine.building.selection.candidate_trie import CandidateTrie, nearest_kept, occurrences
 from ion_engine.building.selection.candidates import PHRASE, Candidates, highest
-from ion_engine.building.selection.discount import evidence_of, frequency_and_dispersion, held_out_weight
+from ion_engine.building.selection.discount import count_evidence, held_out_weight
 from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT, count_uses, greedy_path
 from ion_engine.building.selection.matching import match_everywhere
 from ion_engine.building.selection.proposals import Proposals
@@ -100,7 +100,6 @@ class ByteShortlist:
         erases: bool = False,
     ) -> None:
         self.pool, self.words, layout = pool, candidates.words, candidates.layout
-        ends = layout.edges[1:][np.append(layout.starts_document[1:], True)]
         proposed = fixed + proposed
         firsts = proposed.firsts()
         firsts = firsts[np.argsort(proposed.strings.lengths[firsts], kind="stable")]  # parents come first
@@ -116,9 +115,9 @@ class ByteShortlist:
             return occurrences(self._trie.parent, self._trie.node_at, edges, weights)[~cuts]
 
         size = self._trie.node_at.size
-        self.units, self._document_ends = size / _BYTES_PER_UNIT, np.minimum(ends, size)
-        frequency, dispersion = frequency_and_dispersion(count, size, pool)
-        evidence = evidence_of(count, frequency, layout, size)
+        self.units = size / _BYTES_PER_UNIT
+        self._document_ends = np.minimum(layout.edges[1:][layout.ends_document], size)
+        frequency, evidence, dispersion = count_evidence(count, layout, size, pool)
         self._unrepeated = evidence / frequency
         self._weight = dispersion * np.where(self.proposed.classes == PHRASE, settings.weight_of_phrases, 1)
         first_weight = self._weight * held_out_weight(evidence)

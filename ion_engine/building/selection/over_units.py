@@ -4,7 +4,7 @@ import numpy as np
 
 from ion_engine.building.selection.candidate_trie import CandidateTrie, occurrences
 from ion_engine.building.selection.candidates import Candidates, highest
-from ion_engine.building.selection.discount import evidence_of, frequency_and_dispersion, held_out_weight
+from ion_engine.building.selection.discount import count_evidence, held_out_weight
 from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.executors import Pool
@@ -54,16 +54,16 @@ class UnitShortlist:
         roots = np.argsort(self.phrases.origin)[: len(candidates.stream.units)]
         self._spelled = roots[pieces.units]  # the phrase root of each segment of the piece trie
         self._cost = np.ones(len(self.phrases), np.int64)
-        self._cost[roots] = np.minimum([len(unit) for unit in candidates.stream.units], MAX_LENGTH)
+        self._cost[roots] = np.minimum(candidates.stream.units.lengths, MAX_LENGTH)
 
-        frequency, dispersion = frequency_and_dispersion(self._count, size, pool)
+        frequency, evidence, dispersion = count_evidence(self._count, candidates.layout, size, pool)
         split = len(self.phrases)
         dispersion = dispersion[:split]
         # Dispersion reduces how many times a word counts in the text, and so lowers the gains of the word and
         # of its fragments alike. Applied to the word's gain alone, it would make the fragments look better.
         unit_dispersion = np.clip(RARE / frequency[self._spelled], dispersion[self._spelled], 1)
         self._unit_weights = np.round(unit_dispersion * _WHOLE).astype(np.int64)
-        self._held_out_weight = held_out_weight(evidence_of(self._count, frequency, candidates.layout, size))
+        self._held_out_weight = held_out_weight(evidence)
         self._held_out_weight[:split] *= dispersion * settings.weight_of_phrases
         # Among candidates that save nothing here, the frequent ones are likeliest to help elsewhere.
         self._tie_break = self._held_out_weight * np.sqrt(frequency) / 100

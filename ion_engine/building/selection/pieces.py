@@ -10,6 +10,7 @@ from ion_engine.building.discovery.trie import Trie, TrieBuilder
 from ion_engine.building.selection.candidate_trie import nearest_kept, occurrences
 from ion_engine.building.selection.kernels import MAX_LENGTH
 from ion_engine.building.settings import Settings
+from ion_engine.building.strings import Strings
 from ion_engine.runtime.events import Job
 
 MIN_SHARERS = 3  # distinct units that must hold a fragment
@@ -32,7 +33,7 @@ class Pieces(NamedTuple):
 
 
 def find_pieces(
-    units: list[bytes],
+    units: Strings,
     counts: np.ndarray,
     may_be_word: np.ndarray,
     keep: Sequence[bytes],
@@ -42,13 +43,12 @@ def find_pieces(
     job: Job,
 ) -> Pieces:
     rules = settings.rules
-    sizes = np.fromiter(map(len, units), np.int64, len(units))
     by_frequency = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    taken = by_frequency[np.cumsum(sizes[by_frequency]) <= max_bytes]
+    taken = by_frequency[np.cumsum(units.lengths[by_frequency]) <= max_bytes]
     fixed = [*rules.alphabet, *(piece for piece in keep if len(piece) <= MAX_LENGTH)]
-    strings = [units[unit] for unit in taken.tolist()] + fixed
-    edges = np.concatenate([[0], np.cumsum(np.fromiter(map(len, strings), np.int64, len(strings)))])
-    symbols = np.frombuffer(b"".join(strings), np.uint8).astype(np.int32) << 1
+    strings = units.take(taken) + Strings.of(fixed)
+    edges = strings.edges
+    symbols = strings.blob[: edges[-1]].astype(np.int32) << 1
     symbols[edges[1:] - 1] |= 1
 
     characters = settings.fallback == "characters"

@@ -112,9 +112,7 @@ def joined(
     barred = np.concatenate([layout.private_spans, between]).astype(np.int32)
     isolate(symbols, overlapping(np.append(starts, np.int32(ends[-1])), barred))
     symbols[-1] |= 1
-    document_ends = np.searchsorted(
-        starts, ends[np.append(layout.starts_document[1:], True)].astype(np.int32)
-    )
+    document_ends = np.searchsorted(starts, ends[layout.ends_document].astype(np.int32))
     places = Places.of(document_ends, tokens.lengths, settings.min_phrase_freq)
     limits = settings.min_phrase_freq, max(JOINS_PER_TOKEN), len(symbols)
     builder = TrieBuilder(symbols, *limits, locates=False, places=places)
@@ -133,8 +131,9 @@ def joined(
     unit_ends = found.edges[1:].copy()
     split_texts(found.blob, unit_ends, np.empty(found.edges[-1] + 1, np.int64))
     units = np.diff(unit_ends, prepend=0)
-    numbers = Interner().add_units(candidates.units + found)[len(candidates.units) :]
-    classes = np.where(units > 1, PHRASE, np.where(numbers < len(candidates.units), WORD, FALLBACK))
+    known = candidates.stream.units
+    is_unit = Interner(known).add_units(found) < len(known)
+    classes = np.where(units > 1, PHRASE, np.where(is_unit, WORD, FALLBACK))
     short = np.flatnonzero(units <= 2**settings.max_phrase_layers)
     # A token of one byte may be part of a character, and then the run is not allowed.
     return Proposals(found, classes, np.zeros(len(found))).take(short).allowed(settings)

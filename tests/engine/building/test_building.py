@@ -3,13 +3,12 @@ import os
 import string
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from ion_engine import Cancelled, IonError, Tokenizer, build, families
-from ion_engine.building.pipeline import count, count_sample
-from ion_engine.building.sampling import Sample, merge, scan
+from ion_engine.building.pipeline import count, count_sample, read_sample
+from ion_engine.building.sampling import merge, scan
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import Continuation
 from ion_engine.evaluation.sizes import Explorer
@@ -150,21 +149,12 @@ def test_bad_input_is_refused(texts, options, message):
         build(texts, **options)
 
 
-def scanned(parts, settings, sample=None):
-    samples = [
-        scan(part, number, settings, None, sample or small(settings)) for number, part in enumerate(parts)
-    ]
-    return sample or merge(*samples[::-1])
-
-
-def small(settings):
-    return replace(Sample.empty(settings), budget=700_000)
-
-
-def test_a_sample_is_bounded_even_and_the_same_however_it_is_merged():
+def test_a_sample_is_bounded_even_and_the_same_however_it_is_merged(monkeypatch):
+    monkeypatch.setattr("ion_engine.building.sampling.sample_bytes", lambda _: 700_000)
     settings = Settings(take_needed=True)
     parts = [[*make_prose(400, seed), f"only{'x' * seed}"] for seed in range(4)]
-    sample, merged = scanned(parts, settings, small(settings)), scanned(parts, settings)
+    sample = scan(enumerate(parts), settings, Job())
+    merged = merge(*[scan([part], settings, Job()) for part in enumerate(parts)][::-1])
     assert sample.kept_bytes <= 700_000 < sample.total_bytes / 2
     assert len({block.position[0] for block in sample.blocks}) >= 3
     tokenizer = count_sample(sample, settings, job=Job()).select(Job())
@@ -175,14 +165,14 @@ def test_a_sample_is_bounded_even_and_the_same_however_it_is_merged():
 
 
 def test_a_huge_run_is_counted_but_not_kept():
-    sample = scan(["(" + " " * 3_000_000 + "a"], 0, Settings())
+    sample = read_sample(["(" + " " * 3_000_000 + "a"], Settings(), Job())
     assert sample.total_bytes == 3_000_002 and sample.kept_bytes < 5_000
 
 
 def test_what_is_kept_of_a_run_does_not_follow_its_length():
     def sample_of(pieces):
-        return scan(
-            ["(" + " " * 2**19, *[Continuation(" " * 2**19)] * pieces, Continuation("a")], 0, Settings()
+        return read_sample(
+            ["(" + " " * 2**19, *[Continuation(" " * 2**19)] * pieces, Continuation("a")], Settings(), Job()
         )
 
     short, long = sample_of(1), sample_of(200)

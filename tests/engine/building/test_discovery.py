@@ -84,7 +84,7 @@ def test_the_back_ends_agree_on_layer_one(stream, pool):
     ours = dict(
         zip(runs_of(found.trie, nodes), native.scores(found.trie, nodes, len(stream.symbols)), strict=True)
     )
-    theirs = {run: score for run, (_, score) in stacked.find_phrases(stream, settings, Job()).items()}
+    theirs = stacked.find_phrases(stream, settings, Job())
     assert len(ours) > 50
     assert ours == pytest.approx(theirs)
 
@@ -95,7 +95,7 @@ def test_layers_find_longer_phrases_and_report_them(stream, pool, back_end):
     found = back_end.discover(
         stream, [], Settings(max_phrase_layers=2, phrase_threshold=0.2), 10**6, pool, Job(events.append)
     )
-    phrases = {stream.text_of(run) for run in found.trie.runs(np.flatnonzero(found.eligible))}
+    phrases = set(found.trie.strings(np.flatnonzero(found.eligible), stream.units).tolist())
     assert {b" going to", b" in front of the"} <= phrases
     assert found.trie.depth[found.eligible].max() == 4
     assert not any(b"\n" in phrase.rstrip() for phrase in phrases)

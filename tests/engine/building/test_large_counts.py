@@ -7,9 +7,10 @@ import numpy as np
 
 from ion_engine import Corpus, Mix
 from ion_engine.building.pipeline import count_sample
-from ion_engine.building.sampling import Block, Sample, merge, scan
+from ion_engine.building.sampling import Block, merge, scan
 from ion_engine.building.selection.pieces import find_pieces
 from ion_engine.building.settings import Settings
+from ion_engine.building.strings import Strings
 from ion_engine.corpus import weighting
 from ion_engine.runtime.events import Counted, Job
 
@@ -17,7 +18,7 @@ HEAVY = 2**33
 
 
 def test_words_weigh_their_pieces():
-    units, weights = [b" walk", b" walked", b" talked"], np.array([3, 2, 1]) * HEAVY
+    units, weights = Strings.of([b" walk", b" walked", b" talked"]), np.array([3, 2, 1]) * HEAVY
     with ThreadPoolExecutor(1) as pool:
         pieces = find_pieces(units, weights, weights > 0, [], Settings(), 100, pool, Job())
     node = pieces.trie.strings(np.arange(len(pieces.whole))).tolist().index
@@ -27,14 +28,16 @@ def test_words_weigh_their_pieces():
 
 def test_a_build_reports_the_totals_of_its_scans(prose):
     settings, events = Settings(), []
-    scans = [replace(scan(prose, n, settings), documents=HEAVY, total_bytes=9 * HEAVY) for n in range(2)]
+    scans = [
+        replace(scan([(n, prose)], settings, Job()), documents=HEAVY, total_bytes=9 * HEAVY) for n in range(2)
+    ]
     count_sample(merge(*scans), settings, job=Job(events.append))
     [counted] = (event for event in events if isinstance(event, Counted))
     assert (counted.documents, counted.bytes) == (2 * HEAVY, 18 * HEAVY)
 
 
 def test_a_sample_s_positions_fit_31_bits_in_any_memory():
-    sample = Sample.empty(Settings(max_memory=2**40))
+    sample = scan([], Settings(max_memory=2**40), Job())
     for number in range(300):
         sample.add(Block(-number, (0, number), 2**24, [b"stands for 16 MB"]))
     assert 2**30 < sample.kept_bytes < 2**31

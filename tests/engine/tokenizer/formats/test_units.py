@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ion_engine.building import interning
 from ion_engine.building.discovery.result import Stream
 from ion_engine.building.interning import Interner, count_words, intern_blocks
+from ion_engine.building.strings import Strings
 from ion_engine.building.units import split
 from ion_engine.runtime.text import cut_at_lines, to_bytes
 from ion_engine.tokenizer.formats.v1.rule import Rules, mark, split_units, unmark
@@ -47,7 +48,7 @@ def test_a_run_of_units_splits_alike_on_its_own(text):
 def test_the_kernels_split_as_the_rule_does(first, second):
     interner = Interner()
     symbols = interner.symbols(split([to_bytes(first), to_bytes(second)], Rules()))
-    distinct = interner.units()
+    distinct = interner.units().tolist()
     expected = [to_bytes(unit) for text in (first, second) for unit in split_units(mark(text))]
     assert [distinct[symbol >> 1] for symbol in symbols] == expected
     assert distinct == list(dict.fromkeys(expected))
@@ -59,7 +60,7 @@ def test_the_kernels_class_every_first_byte_as_the_rule_does():
     )
     interner = Interner()
     symbols = interner.symbols(split([to_bytes(text)], Rules()))
-    distinct = interner.units()
+    distinct = interner.units().tolist()
     assert [distinct[symbol >> 1] for symbol in symbols] == list(map(to_bytes, split_units(mark(text))))
 
 
@@ -78,7 +79,7 @@ RUNS = "".join(f"{lead}{run * n}." for n in range(18, 126) for run in "a7= \nÃ©â
 
 def units_2(*texts):
     interner = Interner()
-    symbols, distinct = interner.symbols(split(texts, v2.Rules())), interner.units()
+    symbols, distinct = interner.symbols(split(texts, v2.Rules())), interner.units().tolist()
     return [distinct[symbol >> 1] for symbol in symbols]
 
 
@@ -99,9 +100,10 @@ def test_numbers_survive_growth_and_pickling():
     units = [b"%d" % number * (number % 9 + 1) + b"." for number in range(10, 90_000)]
     units = list(dict.fromkeys(units))
     interner = Interner()
-    assert interner.add_units(units).tolist() == list(range(len(units)))
+    assert interner.add_units(Strings.of(units)).tolist() == list(range(len(units)))
     assert (
-        pickle.loads(pickle.dumps(interner)).add_units(units[::-1]).tolist() == list(range(len(units)))[::-1]
+        pickle.loads(pickle.dumps(interner)).add_units(Strings.of(units[::-1])).tolist()
+        == list(range(len(units)))[::-1]
     )
 
 
@@ -119,7 +121,7 @@ def test_threads_number_the_units_as_one_pass_does(implicit_space, blocks):
         patch.setattr(interning, "_TASK_BYTES", 10)
         interned = intern_blocks(blocks, interner, rules, lambda *_: True, 3)
         assert intern_blocks(blocks, Interner(), rules, lambda units, _: units < len(expected), 3) is None
-    assert (interner.units(), (interned.symbols >> 1).tolist()) == (alone.units(), expected)
+    assert (interner.units().tolist(), (interned.symbols >> 1).tolist()) == (alone.units().tolist(), expected)
     assert interned.words == sum(len(text.split()) for block in blocks for text in block)
 
 
