@@ -1,6 +1,7 @@
 """From a sample of text to everything that selection needs: units, phrases and pieces."""
 
-from collections import Counter
+import math
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
@@ -94,12 +95,11 @@ def _originals(texts: list[bytes], repeats: int) -> np.ndarray:
     """For each text, its own number or, if a mix made it as a copy of an earlier text, that one's."""
     originals = np.arange(len(texts))
     if repeats > 1:
-        counts, seen, first = Counter(texts), Counter[bytes](), dict[bytes, int]()
+        positions = defaultdict(list)
         for index, text in enumerate(texts):
-            first.setdefault(text, index)
-            if seen[text] * repeats >= counts[text]:
-                originals[index] = first[text]
-            seen[text] += 1
+            positions[text].append(index)
+        for copies in positions.values():
+            originals[copies[math.ceil(len(copies) / repeats) :]] = copies[0]
     return originals
 
 

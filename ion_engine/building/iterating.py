@@ -207,5 +207,5 @@ def _least_used(tokenizer: Tokenizer, sample: Sample, number: int, job: Job) -> 
     with announcing(job):
         for ids in tokenizer.encode_batch(sample.texts()):
             np.add.at(uses, ids, 1)
-    movable = np.arange(tokenizer.vocab_size - 1, tokenizer.vocabulary.fixed - 1, -1)
-    return movable[np.argsort(uses[movable], kind="stable")][:number].tolist()  # type: ignore[no-any-return]
+    movable = range(tokenizer.vocabulary.fixed, len(uses))
+    return sorted(movable[::-1], key=uses.item)[:number]

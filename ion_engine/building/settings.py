@@ -6,7 +6,7 @@ Every command's help imports this, so what reads templates and exclusions is imp
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import find_spec
 from numbers import Integral
@@ -42,7 +42,7 @@ CLASSIC = {
 SHORTEST = {"split_lines": False, "split_sentences": False}
 _FORMAT_1 = ("implicit_space", "lowercase", "whitespace", "fallback")
 _FORMAT_2 = ("chat", "match", "digits", "effort")
-_FIT_ANY_BUILD = [("effort", 1), ("match", "words")]
+_FIT_ANY_BUILD = {"effort": 1, "match": "words"}
 RANGES = {
     "effort": (1, MAX_EFFORT),
     "reserve": (0, MAX_RESERVED),
@@ -135,20 +135,24 @@ class Settings:
         if self.max_memory < MIN_MEMORY:
             raise IonError(Setting("max_memory"), f" must be at least {MIN_MEMORY // 10**6}MB.")
 
+    def _changed(self, *names: str) -> list[str]:
+        """Those of these settings that ask for something that not every build does."""
+        return [
+            name
+            for name in names
+            if getattr(self, name) not in (getattr(Settings, name), _FIT_ANY_BUILD.get(name))
+        ]
+
     def _check_format(self, asked: list[str]) -> None:
         """`asked` are the options in use that only format 2.0 has."""
-        for name in _FORMAT_1 if asked else ():
-            if (value := getattr(self, name)) != getattr(Settings, name):
-                cause = Setting(name, value)
-                raise IonError(Setting(asked[0]), " needs format 2.0, but ", cause, " writes format 1.0.")
+        if asked and (causes := self._changed(*_FORMAT_1)):
+            cause = Setting(causes[0], getattr(self, causes[0]))
+            raise IonError(Setting(asked[0]), " needs format 2.0, but ", cause, " writes format 1.0.")
 
     def _check_combinations(self) -> None:
-        changed = [each.name for each in fields(self) if getattr(self, each.name) != each.default]
-        changed = [name for name in changed if (name, getattr(self, name)) not in _FIT_ANY_BUILD]
-        self._check_format([name for name in _FORMAT_2 if name in changed])
-        if self.selection == "classic":
-            for name in (name for name in ("effort", "phrase_weight") if name in changed):
-                raise IonError(Setting(name), " has no effect with ", Setting("selection", "classic"), ".")
+        self._check_format(self._changed(*_FORMAT_2))
+        if self.selection == "classic" and (idle := self._changed("effort", "phrase_weight")):
+            raise IonError(Setting(idle[0]), " has no effect with ", Setting("selection", "classic"), ".")
         if self.passes > 1 and self.threshold > -1:
             needed = Setting("phrase_threshold", -1)
             raise IonError(Setting("effort"), " adds phrases of any score, so it needs ", needed, ".")
@@ -222,7 +226,7 @@ class Settings:
     @cached_property
     def format_1(self) -> bool:
         """Whether an option asks for something that only format 1.0 does."""
-        return self.implicit_space or v1.Rules(self.lowercase, self.whitespace, self.fallback) != v1.Rules()
+        return bool(self._changed(*_FORMAT_1))
 
     @property
     def min_vocab(self) -> int:

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from ion_engine.evaluation.describing import Stats, stats
 from ion_engine.evaluation.inventory import Inventory
-from ion_engine.evaluation.results import FORMAT_VERSION, TokenizerResult, result_of, sources_of
+from ion_engine.evaluation.results import FORMAT_VERSION, TokenizerResult, for_json, result_of, sources_of
 from ion_engine.evaluation.splits import Passage, Tally, tally, winning_passages
 from ion_engine.interface.base import BaseTokenizer, Token
 from ion_engine.runtime.errors import IonError
@@ -17,8 +17,7 @@ from ion_engine.runtime.events import CancelCheck, Job, Progress
 _EXAMPLES = 8
 
 
-@dataclass(frozen=True)
-class Overlap:
+class Overlap(NamedTuple):
     """A number of tokens, how many of them are phrases, and the first of those phrases by id."""
 
     tokens: int
@@ -53,18 +52,19 @@ class Comparison:
         tokenizers = [
             {key: value for key, value in entry.stats.to_dict().items() if key != "version"}
             | {
-                "unique": asdict(entry.unique),
+                "unique": entry.unique,
                 "corpus": entry.result and entry.result.to_dict(first),
-                "wins": [
-                    {"text": passage.text, "tallies": [one._asdict() for one in passage.tallies]}
-                    for passage in entry.wins
-                ],
-                "tally": entry.tally and entry.tally._asdict(),
-                "split": None if entry.split is None else [token._asdict() for token in entry.split],
+                "wins": entry.wins,
+                "tally": entry.tally,
+                "split": entry.split,
             }
             for entry in self.entries
         ]
-        return {"version": FORMAT_VERSION, "shared": asdict(self.shared), "tokenizers": tokenizers}
+        return {
+            "version": FORMAT_VERSION,
+            "shared": self.shared._asdict(),
+            "tokenizers": for_json(tokenizers),
+        }
 
 
 def compare(
@@ -86,7 +86,7 @@ def compare(
     job = Job(progress, cancel)
     sources = None if texts is None else sources_of(texts)
     inventories = list(map(Inventory, tokenizers))
-    holders = Counter(spelled for each in inventories for spelled in set(each.ordinary.values()) if spelled)
+    holders = Counter(spelled for each in inventories for spelled in each.ids)
     not_phrases = {
         spelled
         for each in inventories
@@ -96,8 +96,8 @@ def compare(
 
     def held_by(count: int, owner: Inventory) -> Overlap:
         """The tokens of `owner` that `count` of the tokenizers have."""
-        ids = {spelled: id for id, spelled in owner.ordinary.items() if holders[spelled] == count}
-        phrases = [id for spelled, id in ids.items() if spelled not in not_phrases]
+        ids = [id for spelled, id in owner.ids.items() if holders[spelled] == count]
+        phrases = [id for id in ids if owner.spellings[id] not in not_phrases]
         return Overlap(len(ids), len(phrases), list(map(owner.text, phrases[:_EXAMPLES])))
 
     wins = winning_passages(tokenizers, chain(*sources.values()) if sources and top else (), top, job)

@@ -4,14 +4,13 @@ import heapq
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from ion_engine.building.review import Review, review
 from ion_engine.evaluation.inventory import Inventory
 from ion_engine.evaluation.measuring import Measurement, measure_texts
-from ion_engine.evaluation.results import FORMAT_VERSION
+from ion_engine.evaluation.results import FORMAT_VERSION, for_json
 from ion_engine.evaluation.usage import Occurrence, Usage
 from ion_engine.families.spelling import readable
 from ion_engine.interface.base import BaseTokenizer, TokenClass
@@ -51,8 +50,7 @@ class TokenDetail(NamedTuple):
     passages: list[Occurrence]
 
     def to_dict(self) -> dict[str, Any]:
-        passages = [passage._asdict() for passage in self.passages]
-        return {"version": FORMAT_VERSION, **self._asdict(), "passages": passages}
+        return {"version": FORMAT_VERSION, **for_json(self)}
 
 
 class Catalogue(Inventory):
@@ -94,13 +92,15 @@ class Catalogue(Inventory):
             ids = [id for id, kind in enumerate(self.classes) if token_class in (None, kind)]
         matches = [id for id in ids if query in self.names[id].casefold() or id == wanted]
         orders = {"tokens saved": self.saved, "uses": self.uses, "length": list(map(len, self.names))}
-        if order != "worst first":
-            matches.sort(key=(lambda id: -id) if order == "id" else orders[order].__getitem__, reverse=True)
+        if order == "id":
+            matches.sort()
+        elif order != "worst first":
+            matches.sort(key=orders[order].__getitem__, reverse=True)
         return sorted(matches, key=lambda id: id != wanted)
 
     def id_of(self, text: str) -> int:
         """The token that is `#12`, or is named `text`, or spells it with or without a space before it."""
-        spellings = (self._ids.get(to_bytes(each)) for each in (text, text and " " + text))
+        spellings = (self.ids.get(to_bytes(each)) for each in (text, text and " " + text))
         for id in (_id_in(text), self.tokenizer.token_to_id(text), *spellings):
             if id is not None:
                 self.tokenizer.id_to_token(id)  # raises if it is out of range
@@ -124,7 +124,7 @@ class Catalogue(Inventory):
         parts = []
         while rest:
             lengths = range(min(len(rest), len(token) - 1), 1, -1)
-            length = next((length for length in lengths if rest[:length] in self._ids), 1)
+            length = next((length for length in lengths if rest[:length] in self.ids), 1)
             parts.append(rest[:length])
             rest = rest[length:]
         return parts
@@ -147,10 +147,6 @@ class Catalogue(Inventory):
             [readable(self.spellings[other]) for other in holders],
             self._usage.passages(id) if self._usage else [],
         )
-
-    @cached_property
-    def _ids(self) -> dict[bytes, int]:
-        return {spelled: id for id, spelled in self.ordinary.items() if spelled}
 
 
 def _id_in(text: str) -> int | None:
@@ -181,16 +177,16 @@ class Stats:
         corpus = self.measurement and self.measurement.to_dict() | {
             "lossy": self.lossy,
             "class_shares": self.measurement.class_shares,
-            "top_phrases": [token._asdict() for token in self.top_phrases],
+            "top_phrases": for_json(self.top_phrases),
             "needs_a_look": self.needs_a_look,
-            "worst": {reason: [token._asdict() for token in worst] for reason, worst in self.worst.items()},
+            "worst": for_json(self.worst),
         }
         return {
             "version": FORMAT_VERSION,
             "name": self.name,
             "vocab_size": self.vocab_size,
             "classes": self.classes,
-            "phrase_lengths": {str(words): count for words, count in self.phrase_lengths.items()},
+            "phrase_lengths": for_json(self.phrase_lengths),
             "phrases_of_several_words": self.phrases_of_several_words,
             "longest": [{"id": token.id, "text": token.text} for token in self.longest],
             "corpus": corpus,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cached_property
 
 from ion_engine.families.spelling import readable
 from ion_engine.interface.base import BaseTokenizer, TokenClass
@@ -30,6 +31,11 @@ class Inventory:
             self.classes, self._rules = list(map(tokenizer.token_class, ids)), Rules()
             self.spellings, self.lossy_by_design = list(map(tokenizer.spelled, ids)), False
         self.ordinary = {id: self.spellings[id] for id in ids if self.classes[id] != "special"}
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """Of the ordinary tokens, by spelling."""
+        return {spelled: id for id, spelled in self.ordinary.items() if spelled}
 
     def text(self, id: int) -> str:
         """A token as it would stand in a text."""

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -37,21 +37,12 @@ class Measuring(Event):
     bytes: int
 
 
-class Boundaries(NamedTuple):
-    """Places where a prompt may end, and how many of them are inside a token."""
-
-    total: int
-    inside: int
-
-    def __add__(self, other: Any) -> "Boundaries":
-        return Boundaries(self.total + other.total, self.inside + other.inside)
-
-
 @dataclass(frozen=True)
 class Measurement:
     """Words are what white space separates. `counts[id]` is how often a token was used.
 
-    `word_ends` and `line_starts` count those that have more text after them in their document.
+    `word_ends` and `line_starts` count those that have more text after them in their document, and the
+    `spanned` ones those that are inside a token.
     """
 
     documents: int
@@ -62,8 +53,10 @@ class Measurement:
     unknown_tokens: int
     exact_documents: int
     counts: np.ndarray = field(repr=False, compare=False)
-    word_ends: Boundaries
-    line_starts: Boundaries
+    word_ends: int
+    spanned_word_ends: int
+    line_starts: int
+    spanned_line_starts: int
 
     @property
     def tokens_per_word(self) -> float:
@@ -92,11 +85,11 @@ class Measurement:
     @property
     def word_ends_inside(self) -> float:
         """The share of word ends that a token goes on past, as ` of the` does after `of`."""
-        return self.word_ends.inside / max(self.word_ends.total, 1)
+        return self.spanned_word_ends / max(self.word_ends, 1)
 
     @property
     def line_starts_inside(self) -> float:
-        return self.line_starts.inside / max(self.line_starts.total, 1)
+        return self.spanned_line_starts / max(self.line_starts, 1)
 
     @property
     def round_trip_rate(self) -> float:
@@ -175,8 +168,10 @@ def measure_texts(
         used.get(unknown_id(tokenizer), 0),
         exact,
         counts,
-        Boundaries(words - last_words, word_ends_inside),
-        Boundaries(lines, line_starts_inside),
+        words - last_words,
+        word_ends_inside,
+        lines,
+        line_starts_inside,
     )
 
 

@@ -22,6 +22,15 @@ SIZE_TOLERANCE = 0.01
 Sources = Mapping[str, Iterable[str]]
 
 
+def for_json(value: Any) -> Any:
+    """With each named tuple as a dict and each key as a string, at any depth."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {str(key): for_json(each) for key, each in value.items()}
+    return list(map(for_json, value)) if isinstance(value, list) else value
+
+
 def same_size(size: int, wanted: int) -> bool:
     return abs(size - wanted) <= SIZE_TOLERANCE * wanted
 

@@ -160,19 +160,19 @@ class Explorer:
         self.check(size)
         with self._selecting:
             if self._latest[0] != size:
-                counted = self._counted_for(size, job.silent)
-                self._latest = size, counted.select(job.silent, size) if counted else self.estimate(size)
+                self._latest = size, self._selected(size, job.silent)
             return self._latest[1]
 
-    def _counted_for(self, size: int, job: Job) -> CountedCorpus | None:
+    def _selected(self, size: int, job: Job) -> BaseTokenizer:
         from ion_engine.building.pipeline import count
         from ion_engine.building.sampling import sample_bytes
 
-        if self._sampled_corpus is not None and self.settings:
-            resized = replace(self.settings, max_vocab=size, take_needed=False)
-            if sample_bytes(resized) != sample_bytes(self.settings):
-                return count(self._sampled_corpus, resized, job)
-        return self._counted
+        if (counted := self._counted) is None:
+            return self.estimate(size)
+        resized = replace(counted.settings, max_vocab=size, take_needed=False)
+        if self._sampled_corpus is not None and sample_bytes(resized) != sample_bytes(counted.settings):
+            counted = count(self._sampled_corpus, resized, job)
+        return counted.select(job, size)
 
     def prepare(self, job: Job) -> None:
         """Make one large build on nine tenths of the excerpt, and measure it on the rest at many sizes.

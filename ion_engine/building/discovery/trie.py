@@ -27,18 +27,8 @@ class Trie(NamedTuple):
     depth: np.ndarray
     frequency: np.ndarray
 
-    def runs(self, nodes: np.ndarray) -> list[list[int]]:
-        """The symbols that spell each of these nodes."""
-        flat, ends = self._spelled(nodes)
-        symbols = flat.tolist()
-        return [symbols[start:end] for start, end in pairwise([0, *ends.tolist()])]
-
     def strings(self, nodes: np.ndarray, units: Strings = BYTES) -> Strings:
         """The bytes of each of these nodes, where symbol `i` is `units`' string `i`."""
-        flat, ends = self._spelled(nodes)
-        return units.take(flat).joined(ends)
-
-    def _spelled(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lengths = self.depth[nodes].astype(np.int64)
         ends = np.cumsum(lengths)
         flat = np.empty(lengths.sum(), np.int64)
@@ -47,7 +37,7 @@ class Trie(NamedTuple):
             flat[at] = self.symbol[nodes]
             more = left > 1
             nodes, at, left = self.parent[nodes[more]], at[more] - 1, left[more] - 1
-        return flat, ends
+        return units.take(flat).joined(ends)
 
 
 class TrieBuilder:

@@ -18,10 +18,12 @@ from ion_engine.building.selection.candidates import highest
 from ion_engine.building.selection.discount import COUNT_DISCOUNT
 from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT
 from ion_engine.building.selection.over_units import MIN_SHORTLIST, PHRASES_PER_TOKEN
+from ion_engine.building.strings import Strings
 from ion_engine.corpus import Continuation
 from ion_engine.interface import byte_level
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.executors import Pool
+from ion_engine.runtime.text import to_bytes, to_text
 
 MIN_FREQUENCY = 3
 MAX_WORDS = 16
@@ -129,7 +131,7 @@ class _Shortlist:
         eligible = (cost > 1) & (trie.frequency >= MIN_FREQUENCY) & ~barred[trie.symbol]
         eligible &= builder.widespread()
         best = highest(score, eligible, max(2 * PHRASES_PER_TOKEN * budget, MIN_SHORTLIST))
-        spelled = ("".join(words[word] for word in run) for run in trie.runs(best))
+        spelled = map(to_text, trie.strings(best, Strings.of(list(map(to_bytes, words)))).tolist())
         # Two runs may spell one text, as "\n\n" is one word or two by what follows it.
         nodes_of = {
             text: node

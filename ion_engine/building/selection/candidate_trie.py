@@ -1,6 +1,8 @@
 """A trie over a text, cut down to the shortlisted candidates."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -82,12 +84,8 @@ class CandidateTrie:
             sum_gains(match_table, self.node_at, self.edges, shard, weights, tally, work, tokens, sums)
             return sums
 
-        first, *others = np.array_split(segments, min(pool.threads, MAX_SHARDS, 1 + len(segments) // 64))
-        pending = [pool.submit(run, shard) for shard in others]
-        sums = run(first)
-        for future in pending:
-            sums += future.result()
-        return tokens, sums
+        shards = np.array_split(segments, min(pool.threads, MAX_SHARDS, 1 + len(segments) // 64))
+        return tokens, reduce(iadd, pool.map(run, shards))
 
     def sampled_gains(
         self, chosen: np.ndarray, cost: np.ndarray, every: int, turn: int, pool: Pool, tally: int = 0

@@ -43,11 +43,11 @@ def select_all(candidates: Candidates, unsampled: Iterable[bytes], settings: Set
     nodes = np.flatnonzero(candidates.phrases.eligible | (trie.depth == 1))
     nodes = nodes[np.argsort(-trie.frequency[nodes], kind="stable")]
     entries: dict[bytes, Entry] = {}
-    for run in trie.runs(nodes):
-        text = b"".join([units[unit] for unit in run])
+    texts = trie.strings(nodes, candidates.stream.units).tolist()
+    for text, depth, last in zip(texts, trie.depth[nodes].tolist(), trie.symbol[nodes].tolist(), strict=True):
         # In format 2.0 the phrase `. `, from a double space, would take the space of any word after a stop.
-        if settings.format_1 or len(run) == 1 or units[run[-1]] != b" ":
-            entries[text] = text, "phrase" if len(run) > 1 else "word"
+        if settings.format_1 or depth == 1 or units[last] != b" ":
+            entries[text] = text, "phrase" if depth > 1 else "word"
 
     rest = sorted(set(unsampled) - entries.keys())
     spaced = [b" " + unit for unit in units + rest if starts_with_letter(unit, settings.rules)]

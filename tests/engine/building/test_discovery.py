@@ -11,6 +11,7 @@ from ion_engine.building.discovery.result import Stream
 from ion_engine.building.discovery.trie import TrieBuilder
 from ion_engine.building.interning import Interner
 from ion_engine.building.settings import Settings
+from ion_engine.building.strings import Strings
 from ion_engine.building.units import split
 from ion_engine.runtime.events import Job, LayerProgress, Notice
 from ion_engine.tokenizer.formats.v1.rule import Rules
@@ -33,7 +34,8 @@ def symbols_of(lines):
 
 
 def runs_of(trie, nodes):
-    return list(map(tuple, trie.runs(np.asarray(nodes))))
+    symbols = Strings.of([b"%d " % symbol for symbol in range(trie.symbol.max() + 1)])
+    return [tuple(map(int, run.split())) for run in trie.strings(np.asarray(nodes), symbols).tolist()]
 
 
 @given(

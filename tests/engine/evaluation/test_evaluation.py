@@ -36,7 +36,8 @@ def test_measures_by_hand(small):
 
 
 def test_the_word_ends_and_line_starts_inside_a_token(small):
-    assert measure(small, ["as soon as we\nso so"]).word_ends == (5, 2)
+    found = measure(small, ["as soon as we\nso so"])
+    assert (found.word_ends, found.spanned_word_ends) == (5, 2)
     tokenizer = build(["so.\nWe"] * 5, 300, split_lines=False)
     both = measure(tokenizer, ["so.\nWe"]) + measure(tokenizer, ["a\n\nb\nc\nd\n"])
     assert (both.line_starts_inside, both.word_ends_inside) == (1 / 4, 1 / 5)
