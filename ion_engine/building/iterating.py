@@ -21,12 +21,13 @@ from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Message, Setting
 from ion_engine.runtime.events import CancelCheck, Job, Notice, Progress
 from ion_engine.runtime.files import StrPath
-from ion_engine.runtime.text import to_bytes, to_text
+from ion_engine.runtime.text import batched, to_bytes, to_text
 from ion_engine.tokenizer.changes import write_changes
 from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
 DEFAULT_SHARE = 10  # without a number, one token for every ten that there are
+_BATCH_CHARACTERS = 2**23
 
 
 class Replacement(NamedTuple):
@@ -118,8 +119,7 @@ def iterate(
             train, test = hold_out(test)
     if train:
         trial = adapt(read_sample(train, settings, job.silent), job.silent)
-    with announcing(job):
-        before, after = (sum(map(len, each.encode_batch(test))) for each in (tokenizer, trial))
+    before, after = (int(token_uses(each, test, job).sum()) for each in (tokenizer, trial))
     names = zip(vocabulary.names, adapted.vocabulary.names, strict=False)
     replaced = [Replacement(id, old, new) for id, (old, new) in enumerate(names) if old != new]
     return Iteration(adapted, adapted.vocab_size - len(vocabulary), replaced, before, after, bool(train))
@@ -203,9 +203,15 @@ def _placeholders(taken: set[bytes], settings: Settings) -> Iterator[Entry]:
 
 def _least_used(tokenizer: Tokenizer, sample: Sample, number: int, job: Job) -> list[int]:
     """The ids that the new text uses least; among equals, those that were worth least when built."""
+    uses = token_uses(tokenizer, sample.texts(), job)
+    movable = range(tokenizer.vocabulary.fixed, len(uses))
+    return sorted(movable, key=lambda id: (uses[id], -id))[:number]
+
+
+def token_uses(tokenizer: BaseTokenizer, texts: Iterable[str], job: Job) -> np.ndarray:
+    """How often `texts` use each id."""
     uses = np.zeros(tokenizer.vocab_size, np.int64)
     with announcing(job):
-        for ids in tokenizer.encode_batch(sample.texts()):
-            np.add.at(uses, ids, 1)
-    movable = range(tokenizer.vocabulary.fixed, len(uses))
-    return sorted(movable[::-1], key=uses.item)[:number]
+        for batch in job.checked(batched(texts, _BATCH_CHARACTERS)):
+            uses += np.bincount(np.concatenate(tokenizer.encode_batch(batch)), minlength=len(uses))
+    return uses

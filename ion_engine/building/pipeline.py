@@ -1,6 +1,5 @@
 """From a corpus to a tokenizer."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,9 +14,9 @@ from ion_engine.building.selection.over_units import UnitShortlist
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import Corpus
 from ion_engine.runtime.compiled.kernels import announcing
-from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Job, Progress, Reading
 from ion_engine.runtime.executors import Pool, thread_count
+from ion_engine.runtime.text import check_documents
 from ion_engine.tokenizer.formats.vocabulary import Entry, Vocabulary
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
@@ -108,8 +107,7 @@ def count(texts: Iterable[str], settings: Settings, job: Job, threads: int | Non
 
 
 def read_sample(texts: Iterable[str], settings: Settings, job: Job) -> Sample:
-    if isinstance(texts, str | os.PathLike):
-        raise IonError("texts takes documents, not one string or path: pass Corpus(path), or [text].")
+    check_documents(texts)
     parts = texts.parts() if isinstance(texts, Corpus) else [texts]
     with announcing(job):
         sample = scan(enumerate(parts), settings, job)

@@ -6,7 +6,6 @@ corpus's order, from which a build tells a common word from the name of one book
 
 import heapq
 import math
-import os
 from collections.abc import Iterable
 from random import Random
 
@@ -16,7 +15,7 @@ from ion_engine.corpus.pieces import Continuation
 from ion_engine.corpus.split import blocks
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job, Notice, Reading
-from ion_engine.runtime.text import to_bytes
+from ion_engine.runtime.text import check_documents, to_bytes
 
 _REPORT_BYTES = 2**21
 
@@ -37,8 +36,7 @@ def even_sample(
     >>> even_sample(["one", "two", "one"], 100, 10, Job(), distinct=True)
     (['one', 'two'], Reading(documents=3, bytes=9))
     """
-    if isinstance(texts, str | os.PathLike):
-        raise IonError("texts takes documents, not one string or path: pass Corpus(path), or [text].")
+    check_documents(texts)
     kept: dict[float, str] = {}
     highest: list[float] = []  # the keys of `kept`, negated to make a heap
     draw, size, documents, total = Random(0).random, 0, 0, 0

@@ -16,12 +16,11 @@ from ion_engine.building.settings import Settings
 from ion_engine.evaluation.sizes import Excerpt, sweep
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Event, Job
-from ion_engine.runtime.text import batched, byte_size
+from ion_engine.runtime.text import byte_size
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from ion_engine.interface.base import BaseTokenizer
 
 SIZES = tuple(2**power for power in range(10, 18))
 SURVEYED_BYTES = 2**25
@@ -155,6 +154,7 @@ def survey(texts: Iterable[str], settings: Settings, sizes: Sequence[int], job: 
 
     One build, on nine tenths of an even sample, is cut down to each size: its ids are in order of worth.
     """
+    from ion_engine.building.iterating import token_uses
     from ion_engine.building.pipeline import read_sample
     from ion_engine.corpus.split import hold_out
 
@@ -163,6 +163,8 @@ def survey(texts: Iterable[str], settings: Settings, sizes: Sequence[int], job: 
     train, held_out = hold_out(excerpt.texts)
     [(largest, _, _)] = sweep(train, settings, sizes[-1:], job)
     held_bytes, words = byte_size(held_out), sum(len(text.split()) for text in held_out)
+    # A model learns little from seeing the same use of a token again, so a mix's repeats count once.
+    distinct = list(dict.fromkeys(excerpt.texts)) if settings.repeats > 1 else excerpt.texts
     found: list[Surveyed] = []
     for size in sizes:
         tokenizer = largest.truncated(size)
@@ -173,7 +175,7 @@ def survey(texts: Iterable[str], settings: Settings, sizes: Sequence[int], job: 
                 tokenizer.vocab_size == size,
                 held_bytes / tokens,
                 words / tokens,
-                _uses_per_byte(tokenizer, excerpt, job),
+                token_uses(tokenizer, distinct, job)[tokenizer.vocabulary.fixed :] / byte_size(distinct),
                 excerpt.corpus_bytes,
                 not excerpt.whole,
             )
@@ -182,31 +184,6 @@ def survey(texts: Iterable[str], settings: Settings, sizes: Sequence[int], job: 
         if size >= largest.vocab_size:
             break
     return found
-
-
-def _uses_per_byte(tokenizer: BaseTokenizer, excerpt: Excerpt, job: Job) -> np.ndarray:
-    import numpy as np
-
-    from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
-
-    counts = np.zeros(tokenizer.vocab_size, np.int64)
-    # A model learns little from seeing the same use of a token again, so a mix's repeats count once.
-    texts = list(dict.fromkeys(excerpt.texts)) if excerpt.has_repeats else excerpt.texts
-    for batch in job.checked(batched(texts, 2**20)):
-        counts += np.bincount(np.concatenate(tokenizer.encode_batch(batch)), minlength=len(counts))
-    assert isinstance(tokenizer, VocabularyTokenizer)
-    return counts[tokenizer.vocabulary.fixed :] / byte_size(texts)
-
-
-def _count_rare(uses_per_byte: np.ndarray, training_bytes: int) -> int:
-    """How many tokens that much text would use too seldom."""
-    return int(((uses_per_byte * training_bytes).round() < ENOUGH_USES).sum())
-
-
-def _too_small(size: int, share: float) -> str:
-    return (
-        f"Too little text for a model to learn {size:,} tokens: {share:.0%} occur under {ENOUGH_USES} times."
-    )
 
 
 def advise(
@@ -226,7 +203,8 @@ def advise(
     if suited > tried.size:
         why = "the embeddings of more would leave too few of the parameters for the layers"
     warnings = [
-        _too_small(one.size, one.rare_share)
+        f"Too little text for a model to learn {one.size:,} tokens: "
+        f"{one.rare_share:.0%} occur under {ENOUGH_USES} times."
         for one in estimates
         if one.too_large and one.size == min(size or 0, estimates[-1].size)
     ]
@@ -271,7 +249,7 @@ def _estimates(surveyed: Sequence[Surveyed], model: Model, training_bytes: int) 
     for one in surveyed:
         # By chance a size may have a few tokens that longer ones hide. But more tokens for the same text
         # cannot truly mean fewer rare ones.
-        rare = max(rare, _count_rare(one.uses_per_byte, training_bytes))
+        rare = max(rare, int(((one.uses_per_byte * training_bytes).round() < ENOUGH_USES).sum()))
         parameters, embeddings = model.parameters(one.size), model.embedding_parameters(one.size)
         yield Estimate(
             one.size,

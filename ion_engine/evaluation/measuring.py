@@ -18,7 +18,7 @@ from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Event, Job, Progress
-from ion_engine.runtime.text import batched, beginning, byte_size
+from ion_engine.runtime.text import batched, beginning, byte_size, check_documents
 from ion_engine.tokenizer.tokenizer import WARM_UP
 
 # Characters between two looks at the cancel check.
@@ -133,8 +133,7 @@ def measure(
 def measure_texts(
     tokenizer: BaseTokenizer, texts: Iterable[str], job: Job, encode: Callable[[list[str]], Any] | None = None
 ) -> Measurement:
-    if isinstance(texts, str):
-        raise IonError("texts takes a list of documents, not one string.")
+    check_documents(texts)
     counts = np.zeros(tokenizer.vocab_size, np.int64)
     documents = size = words = exact = last_words = lines = 0
     for batch in batched(filter(None, texts), _BATCH):

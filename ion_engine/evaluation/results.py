@@ -11,8 +11,8 @@ from ion_engine.corpus import Mix
 from ion_engine.evaluation.inventory import Inventory
 from ion_engine.evaluation.measuring import Measurement, encode_speed, measure_texts
 from ion_engine.interface.base import BaseTokenizer, TokenClass
-from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
+from ion_engine.runtime.text import check_documents
 
 FORMAT_VERSION = 1
 # Vocabularies this close count as the same size.
@@ -37,8 +37,7 @@ def same_size(size: int, wanted: int) -> bool:
 
 def sources_of(texts: Iterable[str]) -> Sources:
     """The texts of each source by its name, in a form that can be read more than once."""
-    if isinstance(texts, str):
-        raise IonError("A corpus is a list of documents, not one string.")
+    check_documents(texts)
     if isinstance(texts, Mix):
         return texts.by_source()
     sources = texts if isinstance(texts, Mapping) else {"": texts}

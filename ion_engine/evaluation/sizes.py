@@ -62,7 +62,6 @@ class Excerpt(NamedTuple):
     texts: list[str]
     whole: bool
     corpus_bytes: int
-    has_repeats: bool = False
 
     @classmethod
     def of(cls, sample: Sample, size: int, corpus: Iterable[str]) -> Excerpt:
@@ -75,9 +74,9 @@ class Excerpt(NamedTuple):
         # A sample's own sizes include what its texts cost in memory.
         corpus_bytes = byte_size(texts) * sample.total_bytes // max(part.kept_bytes, 1)
         shares = corpus.shares() if isinstance(corpus, Mix) else []
-        if has_repeats := any(share.repeats > 1 for share in shares):
+        if any(share.repeats > 1 for share in shares):
             corpus_bytes = round(sum(share.bytes * min(share.repeats, 1) for share in shares))
-        return cls(texts, part.kept_bytes == sample.total_bytes, corpus_bytes, has_repeats)
+        return cls(texts, part.kept_bytes == sample.total_bytes, corpus_bytes)
 
 
 _NO_TEXT = Excerpt([], False, 0)

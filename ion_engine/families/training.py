@@ -17,6 +17,7 @@ from ion_engine.families.superbpe import SuperBPETokenizer
 from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Event, Job, Progress
+from ion_engine.runtime.text import check_documents
 from ion_engine.tokenizer.formats.v2.rule import Rules
 
 MIN_VOCAB = len(DEFAULT_SPECIALS) + 256
@@ -59,8 +60,7 @@ def train_timed(
     family = family_named(family)
     if vocab_size < MIN_VOCAB:
         raise IonError(f"A vocabulary of {vocab_size:,} is too small: the minimum is {MIN_VOCAB}.")
-    if isinstance(texts, str):
-        raise IonError("texts takes a list of documents, not one string.")
+    check_documents(texts)
     job.emit(Training(family, vocab_size))
     with tempfile.TemporaryFile() as request:
         pickle.dump((os.getpid(), family, vocab_size, limits), request)

@@ -1,9 +1,12 @@
 """Text as bytes, in parts and in batches."""
 
 import codecs
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
+
+from ion_engine.runtime.errors import IonError
 
 Item = TypeVar("Item")
 
@@ -37,6 +40,14 @@ def cut_at_lines(text: str, size: int) -> Iterator[str]:
         yield text[start : match.end()]
         start = match.end()
     yield text[start:]
+
+
+def check_documents(texts: object) -> None:
+    """A string is iterable too, and each of its characters would pass for a document."""
+    if isinstance(texts, str | os.PathLike):
+        raise IonError(
+            "texts takes a list of documents, not one string or path: pass Corpus(path), or [text]."
+        )
 
 
 def byte_size(texts: Iterable[str]) -> int:

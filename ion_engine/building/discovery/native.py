@@ -38,8 +38,7 @@ def discover(
         rises = f": the minimum frequency rises to {minimum}."
         job.emit(Notice(Message("Too many phrases for ", Setting("max_memory"), rises)))
     eligible = np.zeros_like(builder.widespread())
-    first, qualify = _qualifying(builder, settings, 2, builder.max_depth)
-    eligible[first : first + len(qualify)] = qualify
+    eligible[_qualifying(builder, settings, 2, builder.max_depth)] = True
     return Discovered.of(builder, eligible, forced)
 
 
@@ -50,17 +49,15 @@ def scores(trie: Trie, nodes: np.ndarray, total: int) -> np.ndarray:
     return np.log(joint / apart) / -np.log(joint)
 
 
-def _qualifying(
-    builder: TrieBuilder, settings: Settings, shortest: int, longest: int
-) -> tuple[int, np.ndarray]:
-    """The first node with a length in this range, and which of those nodes qualify."""
+def _qualifying(builder: TrieBuilder, settings: Settings, shortest: int, longest: int) -> np.ndarray:
+    """The nodes with a length in this range that may become phrases."""
     trie = builder.trie()
     first, end = np.searchsorted(trie.depth, np.array([shortest, longest + 1], trie.depth.dtype)).tolist()
     qualify = (trie.frequency[first:end] >= builder.minimum) & builder.widespread()[first:end]
+    nodes = np.flatnonzero(qualify) + first
     if settings.threshold > -1:  # a phrase that occurs at all scores above -1
-        nodes = np.flatnonzero(qualify)
-        qualify[nodes] = scores(trie, nodes + first, builder.text_size) > settings.threshold
-    return first, qualify
+        nodes = nodes[scores(trie, nodes, builder.text_size) > settings.threshold]
+    return nodes
 
 
 def _grow(builder: TrieBuilder, stream: Stream, settings: Settings, pool: Executor, job: Job) -> None:
@@ -74,8 +71,7 @@ def _grow(builder: TrieBuilder, stream: Stream, settings: Settings, pool: Execut
             examined += next(levels, 0)
             if job.progress and (depth == longest or depth % max(longest // 4, 1) == 0):
                 trie = builder.trie()
-                first, qualify = _qualifying(builder, settings, max(done + 1, 2), longest)
-                top = nodes = np.flatnonzero(qualify) + first
+                top = nodes = _qualifying(builder, settings, max(done + 1, 2), longest)
                 if len(nodes) > CONSIDERED:
                     top = nodes[np.argpartition(-trie.frequency[nodes], CONSIDERED)[:CONSIDERED]]
                 texts = map(to_text, trie.strings(top, stream.units).tolist())

@@ -87,3 +87,8 @@ def highest(scores: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
     last = np.partition(scores, -count)[-count]
     above = indices[scores > last]
     return np.concatenate([above, indices[scores == last][: count - len(above)]])
+
+
+def descending(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """`indices` from the highest value to the lowest. Equals keep their order."""
+    return indices[np.argsort(-values[indices], kind="stable")]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ion_engine.building.selection.candidates import Candidates, highest
+from ion_engine.building.selection.candidates import Candidates, descending, highest
 from ion_engine.building.selection.pieces import MIN_SHARERS
 from ion_engine.building.settings import Settings
 from ion_engine.building.units import starts_with_letter
@@ -33,15 +33,13 @@ def select_classic(candidates: Candidates, budget: int) -> np.ndarray:
     # A fragment is scored by the distinct units that hold it, since the frequent ones become words.
     uses = np.maximum(pieces.whole, pieces.trie.frequency)
     scores = np.concatenate([scores, uses * (pieces.trie.depth - 1.0)])
-    taken = np.sort(highest(scores, np.concatenate([worthwhile, open_pieces]), budget))
-    return taken[np.argsort(-scores[taken], kind="stable")]
+    return descending(scores, np.sort(highest(scores, np.concatenate([worthwhile, open_pieces]), budget)))
 
 
 def select_all(candidates: Candidates, unsampled: Iterable[bytes], settings: Settings) -> list[Entry]:
     """Every unit and every phrase, by frequency. A word seen only attached gets its spaced form too."""
     trie, units = candidates.phrases.trie, candidates.stream.units.tolist()
-    nodes = np.flatnonzero(candidates.phrases.eligible | (trie.depth == 1))
-    nodes = nodes[np.argsort(-trie.frequency[nodes], kind="stable")]
+    nodes = descending(trie.frequency, np.flatnonzero(candidates.phrases.eligible | (trie.depth == 1)))
     entries: dict[bytes, Entry] = {}
     texts = trie.strings(nodes, candidates.stream.units).tolist()
     for text, depth, last in zip(texts, trie.depth[nodes].tolist(), trie.symbol[nodes].tolist(), strict=True):

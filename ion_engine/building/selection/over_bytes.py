@@ -8,7 +8,7 @@ import numpy as np
 from ion_engine.building.review import review
 from ion_engine.building.selection import proposals, savings
 from ion_engine.building.selection.candidate_trie import CandidateTrie, nearest_kept, occurrences
-from ion_engine.building.selection.candidates import PHRASE, Candidates, highest
+from ion_engine.building.selection.candidates import PHRASE, Candidates, descending, highest
 from ion_engine.building.selection.discount import count_evidence, held_out_weight
 from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT, count_uses, greedy_path
 from ion_engine.building.selection.matching import match_everywhere
@@ -101,8 +101,9 @@ class ByteShortlist:
     ) -> None:
         self.pool, self.words, layout = pool, candidates.words, candidates.layout
         proposed = fixed + proposed
-        firsts = proposed.firsts()
-        firsts = firsts[np.argsort(proposed.strings.lengths[firsts], kind="stable")]  # parents come first
+        firsts = descending(
+            -proposed.strings.lengths, proposed.firsts()
+        )  # parents, being shorter, come first
         self._trie, string_of, cuts = _matched(
             proposed.strings.take(firsts), settings, candidates.text, pool, job, erases
         )

@@ -3,14 +3,13 @@
 import numpy as np
 
 from ion_engine.building.selection.candidate_trie import CandidateTrie, occurrences
-from ion_engine.building.selection.candidates import Candidates, highest
+from ion_engine.building.selection.candidates import Candidates, descending, highest
 from ion_engine.building.selection.discount import count_evidence, held_out_weight
 from ion_engine.building.selection.kernels import MAX_LENGTH, SEGMENT
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.executors import Pool
 
-PHRASES_PER_TOKEN = 10
-PIECES_PER_TOKEN = 10
+PHRASES_PER_TOKEN = 10  # and as many pieces
 MIN_SHORTLIST = 20_000
 
 RARE = 5  # words this rare keep their full weight: they stand in for the unseen ones
@@ -26,27 +25,30 @@ class UnitShortlist:
         trie = phrases.trie
         self.units = size = len(phrases.node_at)
 
-        def allowed(numbers: np.ndarray) -> np.ndarray:
-            return np.array(
-                [settings.policy.allows(piece) for piece, _ in candidates.entries(numbers)], np.bool_
-            )
+        def shortlisted(
+            fixed: np.ndarray, eligible: np.ndarray, scores: np.ndarray, frequency: np.ndarray, first: int
+        ) -> np.ndarray:
+            """Some nodes of the trie whose candidates are numbered from `first`.
+
+            Frequent nodes side by side share cache lines. A parent, being no rarer, stays first.
+            """
+            best = highest(scores, eligible & ~fixed, max(PHRASES_PER_TOKEN * budget, MIN_SHORTLIST))
+            taken = fixed.copy()
+            taken[best] = [settings.policy.allows(piece) for piece, _ in candidates.entries(best + first)]
+            return descending(frequency, np.flatnonzero(taken))
 
         fixed_phrases = trie.depth == 1
         fixed_phrases[phrases.kept[trie.depth[phrases.kept] <= MAX_LENGTH]] = True
         first_score = trie.frequency * np.sqrt(trie.depth - 1.0)
-        best = highest(
-            first_score, phrases.eligible & ~fixed_phrases, max(PHRASES_PER_TOKEN * budget, MIN_SHORTLIST)
-        )
-        nodes = _by_frequency(fixed_phrases, best[allowed(best)], trie.frequency)
+        nodes = shortlisted(fixed_phrases, phrases.eligible, first_score, trie.frequency, 0)
         edges = np.append(np.arange(0, size, SEGMENT), size)
         self.phrases = CandidateTrie.of(trie.parent, trie.depth, phrases.node_at, edges, nodes)
 
         fixed_pieces = np.zeros(len(pieces.parent), np.bool_)
         fixed_pieces[pieces.kept] = True
-        best = highest(
-            pieces.frequency, pieces.eligible & ~fixed_pieces, max(PIECES_PER_TOKEN * budget, MIN_SHORTLIST)
+        nodes = shortlisted(
+            fixed_pieces, pieces.eligible, pieces.frequency, pieces.frequency, len(trie.parent)
         )
-        nodes = _by_frequency(fixed_pieces, best[allowed(best + len(trie.parent))], pieces.frequency)
         self.pieces = CandidateTrie.of(pieces.parent, pieces.trie.depth, pieces.node_at, pieces.edges, nodes)
 
         self.candidates = np.concatenate([self.phrases.origin, self.pieces.origin + len(trie.parent)])
@@ -93,9 +95,3 @@ class UnitShortlist:
         runs = occurrences(phrases.parent, phrases.node_at, edges, weights)
         inside = occurrences(pieces.parent, pieces.node_at, pieces.edges, runs[self._spelled])
         return np.concatenate([runs, inside])
-
-
-def _by_frequency(fixed: np.ndarray, shortlist: np.ndarray, frequency: np.ndarray) -> np.ndarray:
-    """Frequent nodes side by side share cache lines. A parent is at least as frequent, so it stays first."""
-    nodes = np.sort(np.concatenate([np.flatnonzero(fixed), shortlist]))
-    return nodes[np.argsort(-frequency[nodes], kind="stable")]

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ion_engine.building.selection.candidates import highest
+from ion_engine.building.selection.candidates import descending, highest
 from ion_engine.runtime.events import Job, SelectionProgress
 
 ROUNDS = 24
@@ -66,8 +66,8 @@ def search(
 
         count = int(budget * max(first_swap * left * left, LAST_SWAP)) + 1
         admitted = random.random_raw(len(free) // 8 + 1).view(np.uint8)[: len(free)] < 256 * ENTRY_ODDS
-        entering = _descending(values, highest(values, ~chosen & admitted, count))
-        leaving = _descending(-values, highest(-values, chosen & free, count))
+        entering = descending(values, highest(values, ~chosen & admitted, count))
+        leaving = descending(-values, highest(-values, chosen & free, count))
         count = min(len(entering), len(leaving))
         count = int(np.count_nonzero(values[entering[:count]] > values[leaving[:count]] * (1 - slack * left)))
         chosen[entering[:count]], chosen[leaving[:count]] = True, False
@@ -81,7 +81,7 @@ def rank(shortlist: Shortlist, chosen: np.ndarray, values: np.ndarray, job: Job)
     ranked: list[np.ndarray] = []
     while True:
         job.check()
-        order = _descending(values, np.flatnonzero(chosen & ~shortlist.fixed))
+        order = descending(values, np.flatnonzero(chosen & ~shortlist.fixed))
         staying = len(order) * 2 // 3 if len(order) > RANKED_ALONE else 0
         ranked.append(order[staying:])
         if not staying:
@@ -114,7 +114,3 @@ def _replace_unused(shortlist: Shortlist, chosen: np.ndarray, values: np.ndarray
 def _stride(shortlist: Shortlist, units: float) -> int:
     """To measure about `units` of the text, take one segment in this many."""
     return max(1, round(shortlist.units / units))
-
-
-def _descending(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    return indices[np.argsort(-values[indices], kind="stable")]

@@ -37,7 +37,7 @@ def test_a_build_reports_the_totals_of_its_scans(prose):
 
 
 def test_a_sample_s_positions_fit_31_bits_in_any_memory():
-    sample = scan([], Settings(max_memory=2**40), Job())
+    sample = scan([], Settings(max_memory=2**40, take_needed=True), Job())
     for number in range(300):
         sample.add(Block(-number, (0, number), 2**24, [b"stands for 16 MB"]))
     assert 2**30 < sample.kept_bytes < 2**31
