@@ -63,7 +63,8 @@ class Encoder:
             and tokenizer.lossless
             and tokenizer.compiled_encoder
         ):
-            return Encoded(*tokenizer.compiled_encoder.encode_flat(batch.data, batch.ends), {}, spelled)
+            flat = tokenizer.compiled_encoder.encode_flat(batch.data, batch.ends)
+            return Encoded(flat.ids, flat.ends, {}, spelled)
         texts, rows, masks = batch.texts(), {}, {}
         for index, conversation in batch.conversations.items():
             rows[index], masks[index] = self._conversation(conversation)

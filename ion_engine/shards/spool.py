@@ -170,6 +170,7 @@ class Spool:
                         file = stack.enter_context(open(self.path(part, kind), "rb", buffering=0))
                     count = min(end, limit) - start
                     file.seek((start - first) * target.itemsize)
-                    if file.readinto(target[at : at + count]) < count * target.itemsize and kind == "ids":
+                    size = file.readinto(target[at : at + count].data)
+                    if size < count * target.itemsize and kind == "ids":
                         raise IonError(f"{file.name} has been cut short: run the command again.")
                     start, at = start + count, at + count

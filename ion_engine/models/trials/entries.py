@@ -66,7 +66,8 @@ class Entry:
 
         texts = passages.for_building(size := self.size_or(size))
         if self.name == ION:
-            return build(texts, **(options | {"max_vocab": size}), progress=relay, cancel=job.cancel)
+            options = options | {"max_vocab": size}
+            return build(texts, **options, progress=relay, cancel=job.cancel)
         rules = _rules_of(ours)
         # Format 1.0 has no such rules, but its phrases end with their line.
         limits = rules if isinstance(rules, Rules) else WITHIN_LINES
