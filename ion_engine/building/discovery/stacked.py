@@ -51,6 +51,7 @@ def find_phrases(stream: Stream, settings: Settings, job: Job) -> Found:
     lines = [names[stream.symbols[start:end] >> 1].tolist() for start, end in pairwise([0, *ends.tolist()])]
     found: Found = {}
     layers = settings.max_phrase_layers
+    done: int  # the units that the present layer has passed over
 
     def report(fraction: float, count: int = 0, best: tuple[Phrase, ...] = ()) -> None:
         job.emit(LayerProgress(layer, layers, fraction, done, time.perf_counter() - started, count, best))
