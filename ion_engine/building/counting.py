@@ -60,7 +60,8 @@ def find_candidates(
     if is_repeat.any():
         symbols |= np.repeat(is_repeat, np.diff(edges))  # no phrase is counted in a repeat
     units = interner.units()
-    stream = Stream(symbols, units, Places.of(ends[ends_document], units.lengths, settings.min_phrase_freq))
+    places = Places.of(ends[ends_document], units.lengths, settings.min_phrase_freq, is_repeat[ends_document])
+    stream = Stream(symbols, units, places)
     # The texts can be rebuilt from the symbols, so they are freed to leave discovery more memory.
     sample.blocks.clear()
     del interner, symbols, texts

@@ -86,15 +86,23 @@ class Places(NamedTuple):
 
     @classmethod
     def of(
-        cls, document_ends: np.ndarray, unit_bytes: np.ndarray, min_frequency: int = MIN_PLACES
+        cls,
+        document_ends: np.ndarray,
+        unit_bytes: np.ndarray,
+        min_frequency: int = MIN_PLACES,
+        is_repeat: np.ndarray | bool = False,
     ) -> "Places":
-        """`document_ends` are positions among the units, and the last is the end of the text."""
+        """`document_ends` are positions among the units, and the last is the end of the text.
+
+        No phrase is counted in a document that `is_repeat`, so it does not count towards the quarter either.
+        """
         ends, distance = np.asarray(document_ends, np.int64), PLACE_UNITS
         if len(ends) < _FEW_DOCUMENTS:  # or a corpus of one short file could have no phrase
             distance = min(distance, int(ends[-1]) // _FEW_DOCUMENTS + 1)
         fewest = min(MIN_PLACES, min_frequency)
         most = MAX_PLACES if fewest == MIN_PLACES else fewest
-        template = math.ceil(TEMPLATE_SHARE * np.ceil(np.diff(ends, prepend=0) / distance).sum())
+        places = np.where(is_repeat, 0, np.ceil(np.diff(ends, prepend=0) / distance))
+        template = math.ceil(TEMPLATE_SHARE * places.sum())
         return cls(ends, distance, unit_bytes.astype(np.int64), fewest, most, template)
 
 

@@ -113,7 +113,8 @@ def joined(
     isolate(symbols, overlapping(np.append(starts, np.int32(ends[-1])), barred))
     symbols[-1] |= 1
     document_ends = np.searchsorted(starts, ends[layout.ends_document].astype(np.int32))
-    places = Places.of(document_ends, tokens.lengths, settings.min_phrase_freq)
+    is_repeat = layout.is_repeat[layout.ends_document]
+    places = Places.of(document_ends, tokens.lengths, settings.min_phrase_freq, is_repeat)
     limits = settings.min_phrase_freq, max(JOINS_PER_TOKEN), len(symbols)
     builder = TrieBuilder(symbols, *limits, locates=False, places=places)
     list(islice(builder.levels(pool, job.check), max(JOINS_PER_TOKEN)))

@@ -1,5 +1,6 @@
 """Copies are no evidence for a token, but text that is meant to repeat is."""
 
+import json
 import re
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ion_engine import Corpus, build, iterate
+from ion_engine import Corpus, Mix, build, iterate
 from ion_engine.building.evidence import Places, Runs, find_widespread, without_copies
 from ion_engine.runtime.text import beginning
 
@@ -74,6 +75,17 @@ def test_a_system_prompt_between_special_tokens_becomes_a_token(articles):
     prompt = "Answer as briefly as you can and never guess"
     chats = [f"<bos>{prompt}<eos>{text}" for text in articles]
     assert len(build(chats, 3000).encode(prompt)) == 1
+
+
+def test_a_system_prompt_becomes_a_token_however_often_a_mix_repeats_it(articles, tmp_path):
+    prompt = "You are a careful assistant who answers briefly"
+    for name, texts in (
+        ("chat", [f"{prompt}\n{text}" for text in articles[:100]]),
+        ("web", articles[100:200]),
+    ):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    mix = Mix([(Corpus(tmp_path / "chat.jsonl"), 9), (Corpus(tmp_path / "web.jsonl"), 1)])
+    assert len(build(mix, 2000).encode(prompt + "\n")) == 1
 
 
 def test_take_needed_keeps_the_words_of_a_copy_but_not_its_phrases(articles):
