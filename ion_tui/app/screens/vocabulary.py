@@ -73,8 +73,8 @@ class VocabularyScreen(TokenPage):
     @on(Choice.Changed)
     def _filtered(self) -> None:
         kind, order = self.query(Choice)
-        if self._kind != (kind.value) and kind.value == NEEDS_A_LOOK:
-            order.value = "worst first"
+        if (self._kind == NEEDS_A_LOOK) != (kind.value == NEEDS_A_LOOK):
+            order.value = "worst first" if kind.value == NEEDS_A_LOOK else _ORDERS[0]
         self._kind = kind.value
         self._find(0)
 

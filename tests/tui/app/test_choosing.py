@@ -93,7 +93,7 @@ async def test_a_mix_is_made_built_guarded_and_measured_by_source():
             ("sums.txt", 0.2),
         ]
         await user.press("enter")
-        await user.see("Tokens that need a look: rare")
+        assert "Tokens that need a look: rare" in str(user.find("#summary").content)
         built = user.session.current.tokenizer
         assert built.to_bytes() == build(mix, 800).to_bytes()
         await user.press("s")

@@ -179,7 +179,7 @@ async def test_the_vocabulary_is_searched_filtered_and_sorted(tokenizer, tokeniz
             name for name, id in tokenizer.get_vocab().items() if tokenizer.token_class(id) == "phrase"
         ]
         assert names and set(names) == {name for name in phrases if "of the" in name.lower()}
-        await user.press("enter", "r", "r", "r", "end")
+        await user.press("enter", "r", "r", "r", "r", "end")
         assert list(table.ids) == sorted(table.ids)
         await user.see(f"▶{table.ids[-1]:>6}")
 

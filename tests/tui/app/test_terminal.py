@@ -131,7 +131,7 @@ def test_a_data_set_is_looked_at_and_built_from(spawn, tmp_path):
     )
     script = [("Press Enter to read", "\r"), ("small", "\t\tlarge\r"), ("large train 2", "\r")]
     try:
-        for seen, keys in [*script, ("--hf-config large", "\r"), ("too small to fill", "")]:
+        for seen, keys in [*script, ("--hf-config large", "\r"), ("Try it", "")]:
             child.expect_exact(seen)
             child.send(keys)
     finally:
