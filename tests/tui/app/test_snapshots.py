@@ -52,7 +52,7 @@ async def compare_two_files(user):
 
 async def replay_a_benchmark(user):
     def result(name, size, tokens):
-        measured = Measurement(10, 58_000, 10_000, tokens, {}, 0, 10, np.ones(size), (1, 9), (1, 9))
+        measured = Measurement(10, 58_000, 10_000, tokens, {}, 0, 10, np.ones(size), 9, 1, 9, 1)
         classes = {"phrase": size // 2, "word": size // 4, "fallback": size // 4 - 4, "special": 4}
         return TokenizerResult(name, size, size, False, classes, {2: 900, 3: 300, 7: 20}, measured, 50.0, 1.5)
 
