@@ -229,7 +229,7 @@ class Extender:
 
             def tokens_if(**changes: Any) -> int | None:
                 other = replace(self, **changes)._matching(published, learnt, Job(cancel=job.cancel))
-                return other and _count(PublishedTokenizer(other.document()), held_out, write_only)
+                return _count(PublishedTokenizer(other.document()), held_out, write_only) if other else None
 
             if self.keeps_digits:
                 with_digits = tokens_if(keep_digits=False)

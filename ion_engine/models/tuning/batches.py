@@ -66,7 +66,8 @@ def steps_of(model: Model, extension: Extension, seed: int) -> Iterator[tuple[li
     units = _units_of(extension.training, encoding, length)
     corpus, read = _shuffled_rows(encoding, units, length, seed), 0
     while True:
-        rows, tokens = [], 0
+        rows: list[Row] = []
+        tokens = 0
         while tokens < _SORTED_STEPS * size and len(rows) < len(units):
             row = next(corpus)
             if not encoding.write_only:  # it reads phrases in prompts too
