@@ -40,10 +40,6 @@ def encodable(text: str) -> str:
 
 def fast_tokenizer(source: bytes, document: dict[str, Any], name: str) -> FastTokenizer:
     """The right kind for the tokenizer.json `source`, which parses as `document`."""
-    if document.get("tokenizer_class") == "SuperBPETokenizer":
-        from ion_engine.families.superbpe import SuperBPETokenizer
-
-        return SuperBPETokenizer(source, name, "superbpe")
     family = family_of(document)
     return FastTokenizer(source, name, family) if family else PublishedTokenizer(source, name)
 
@@ -68,7 +64,11 @@ class FastTokenizer(BaseTokenizer):
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, dict):  # the attributes, as releases stored them when one class served all kinds
-            made = fast_tokenizer(state["_source"], orjson.loads(state["_source"]), state["name"])
+            source, name = state["_source"], state["name"]
+            if type(self) is FastTokenizer:
+                made = fast_tokenizer(source, orjson.loads(source), name)
+            else:
+                made = type(self)(source, name, "superbpe")
             self.__class__ = type(made)  # type: ignore[assignment]
             state = vars(made) | state, state.get("_config", {}), False
         attributes, self.published_config, self._is_reference = state

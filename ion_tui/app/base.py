@@ -10,7 +10,6 @@ from textual.screen import ModalScreen
 from ion_engine.runtime.errors import IonError
 from ion_tui.app.jobs import Jobs, explain
 from ion_tui.app.session import Session
-from ion_tui.app.widgets.form import Note
 from ion_tui.display.messages import with_labels
 
 
@@ -41,8 +40,8 @@ class BaseApp(App[None], inherit_bindings=False):
         try:
             return await super().run_action(*args, **options)
         except IonError as error:
-            notes = self.screen.query("#summary")
-            (notes.first(Note).complain if notes else self.warn)(error)
+            summary: Any = self.screen.query_one_optional("#summary")
+            (summary.complain if summary else self.warn)(error)
             return True
 
     def tell(self, message: str) -> None:

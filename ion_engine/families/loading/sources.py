@@ -102,7 +102,11 @@ def _from_bytes(data: bytes, name: str) -> BaseTokenizer:
     except orjson.JSONDecodeError as error:
         raise IonError(f"{name} is not a tokenizer.json: it is not valid JSON ({error}).") from error
     keys = document if isinstance(document, dict) else {}
-    if isinstance(keys.get("model"), dict) or keys.get("tokenizer_class") == "SuperBPETokenizer":
+    if keys.get("tokenizer_class") == "SuperBPETokenizer":
+        from ion_engine.families.superbpe import SuperBPETokenizer
+
+        return SuperBPETokenizer(data, name, "superbpe")
+    if isinstance(keys.get("model"), dict):
         from ion_engine.families.fast import fast_tokenizer
 
         return fast_tokenizer(data, document, name)

@@ -69,7 +69,7 @@ class Codec(codec.Codec):
     def split_prompt(self, text: str) -> codec.Prompt:
         from ion_engine.tokenizer.formats.v1.prompts import split_prompt
 
-        return split_prompt(self, text)
+        return split_prompt(self, self.encoder, self.rules, text)
 
     def tokens_without(self, id: int) -> list[int]:
         encoder, piece = self.encoder, self.vocabulary.pieces[id]

@@ -14,10 +14,9 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 
 from ion_engine.runtime.text import to_bytes, to_text
-from ion_engine.tokenizer.formats.codec import Endings, Prompt
-from ion_engine.tokenizer.formats.v1.codec import Codec
+from ion_engine.tokenizer.formats.codec import Codec, Endings, Prompt
 from ion_engine.tokenizer.formats.v1.reference import ReferenceEncoder
-from ion_engine.tokenizer.formats.v1.rule import mark, split_units, unmark
+from ion_engine.tokenizer.formats.v1.rule import Rules, mark, split_units, unmark
 
 # One sample of each kind of character that could follow the prompt: after `of`, an `a` makes the word
 # longer and a `.` ends it.
@@ -29,15 +28,15 @@ _CHARACTERS = dict.fromkeys(range(256), "\ufffd") | {
 }
 
 
-def split_prompt(codec: Codec, text: str) -> Prompt:
-    ending = _Ending(codec.encoder, text)
+def split_prompt(codec: Codec, encoder: ReferenceEncoder, rules: Rules, text: str) -> Prompt:
+    ending = _Ending(encoder, text)
     ids = ending.settled()
     # The ids must stand for a start of the text, so not for half a character or a bare implicit boundary.
     while not (ending.ends_a_character(ids) and ending.prepared.startswith(codec.decode(ids))):
         ids.pop()
     taken = len(codec.decode(ids))
-    if taken and not codec.rules.lossless:
-        taken = codec.rules.origins(text + "a")[taken - 1] + 1
+    if taken and not rules.lossless:
+        taken = rules.origins(text + "a")[taken - 1] + 1
     unwritten = ending.marked[len(codec.vocabulary.spell(ids)) :]
     return Prompt(ids, text[taken:], ending.endings(len(ids)), unwritten, codec.vocabulary)
 
