@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
-from ion_tui.app.widgets.form import turns_the_page
+from ion_tui.app.widgets.form import typed_character
 from ion_tui.display.text import visible
 
 EDITABLE = 4_000  # characters: a text area wraps all its text on the interface's thread
@@ -38,7 +38,7 @@ class Editor(TextArea):
         self._whole = self._rest = ""
 
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
-        return not turns_the_page(self, character) and super().check_consume_key(key, character)
+        return super().check_consume_key(key, typed_character(self, key, character))
 
     def on_resize(self) -> None:
         self.call_after_refresh(

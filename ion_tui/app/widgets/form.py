@@ -18,9 +18,18 @@ from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
 
 
-def turns_the_page(box: Widget, character: str | None) -> bool:
-    """Someone who presses 3 and then 4 wants the fourth place, though the third starts in a text box."""
-    return character in PAGE_CHARACTERS and box.app.browsing  # type: ignore[attr-defined]
+# Textual finds no character for these keys, so the key bar would offer them where they only type.
+_SIGNS = {"plus": "+", "minus": "-", "slash": "/"}
+
+
+def typed_character(box: Widget, key: str, character: str | None) -> str | None:
+    """What `key` types into `box`, or None if it is left to the page.
+
+    Someone who presses 3 and then 4 wants the fourth place, though the third starts in a text box.
+    """
+    if character in PAGE_CHARACTERS and box.app.browsing:  # type: ignore[attr-defined]
+        return None
+    return _SIGNS.get(key, character)
 
 
 class TextInput(Input):
@@ -29,7 +38,7 @@ class TextInput(Input):
         self.cursor_blink = self.app.animation_level != "none"
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
-        return not turns_the_page(self, character) and super().check_consume_key(key, character)
+        return super().check_consume_key(key, typed_character(self, key, character))
 
 
 class NumberInput(TextInput):

@@ -261,6 +261,18 @@ async def test_every_page_has_its_controls_in_reach_after_the_terminal_shrinks(t
                     assert control.region.area and screen.region.contains_region(control.region), control
 
 
+async def test_a_text_box_is_not_offered_keys_that_would_type_into_it(tokenizer_file):
+    async with driving(tokenizer_file) as user:
+        await user.go("compare")
+        await user.see("f5 Add")
+        await user.press("escape")
+        await user.see("+ Add")
+        await user.go("vocabulary")
+        await user.see("/ Search")
+        await user.press("slash")
+        await user.until(lambda: "/ Search" not in user.text)
+
+
 async def test_a_sentence_typed_on_returning_to_the_preview_is_text_and_not_commands(tokenizer_file):
     async with driving(tokenizer_file) as user:
         await user.press("escape", "1", "3", "ctrl+l", *"mis")
