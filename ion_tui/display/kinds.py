@@ -154,7 +154,7 @@ SHARE = number("SHARE", "a share below 1, such as 1% or 0.01", _share, 0, math.n
 WEIGHT = number("W", "a number such as 3 or 0.25", lambda text: float(text.strip().removesuffix("%")), 0)
 SIZE = Kind("SIZE", parse_size, "number", _spell_size)
 TEXT_SIZE = Kind("SIZE", _parse_text_size, "number")
-FLOPS = Kind("N", parse_flops, "number")
+FLOPS = Kind("N", parse_flops, "number", spell="{:.9g}".format)
 SEPARATOR = Kind("TEXT", _parse_separator, spell=_spell_separator)
 TOKENS = Kind("TOKEN", tuple, split=_split_tokens, join=shlex.join)
 SOURCES = TOKENS._replace(metavar="SOURCE")

@@ -91,6 +91,7 @@ async def test_a_trial_draws_a_line_for_each_tokenizer_and_then_gives_its_verdic
             "output": "models",
         }.items():
             await user.fill(f"#{name}", value)
+        await user.see("--flops 1e+10")
         await user.press("enter")
         assert "too close to tell: ion takes" in reported(user)
     assert list(plotted[0]) == ["ion"] and list(plotted[-1]) == ["ion", "bpe"]
