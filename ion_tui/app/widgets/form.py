@@ -17,7 +17,6 @@ from ion_tui.app.keys import PAGE_CHARACTERS
 from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
 
-
 # Textual finds no character for these keys, so the key bar would offer them where they only type.
 _SIGNS = {"plus": "+", "minus": "-", "slash": "/"}
 
