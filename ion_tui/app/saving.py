@@ -145,7 +145,7 @@ def save(app: BaseApp, then: Callable[[], object] | None = None) -> None:
     ask_where(app, "Save the tokenizer", "The file to write:", app.session.output, work, done)
 
 
-def confirm_quitting(app: BaseApp) -> None:
+def confirm_quitting(app: BaseApp, saved_one: bool = False) -> None:
     """Quit, once each build is saved or the user gives the rest up."""
     session = app.session
     unsaved = [build for build in session.builds if not session.is_saved(build)]
@@ -158,7 +158,9 @@ def confirm_quitting(app: BaseApp) -> None:
     def answered(answer: str | None) -> None:
         if answer == "save":
             session.restore(unsaved[-1])
-            save(app, lambda: confirm_quitting(app))
+            if saved_one:  # or Save would suggest the file that was just written
+                session.output = str(Path(session.output).with_name(f"tokenizer-{unsaved[-1].number}.json"))
+            save(app, lambda: confirm_quitting(app, saved_one=True))
         elif answer == "discard":
             app.exit()
 

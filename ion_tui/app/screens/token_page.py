@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ion_engine.evaluation.describing import Catalogue
 
 _KEPT_CATALOGUES = 4  # as many tokenizers as stand side by side
+_NO_TOKEN = "No token is selected."
 _measuring = threading.Lock()
 
 
@@ -56,7 +57,7 @@ class TokenPage(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self._details = Static(id="token")
+        self._details = Static(Text(_NO_TOKEN, "dim"), id="token")
         self._pane = titled(TokenPane(self._details), "The selected token")
 
     def beside_body(self) -> ComposeResult:
@@ -90,9 +91,7 @@ class TokenPage(Page):
 
         return work
 
-    def select(
-        self, tokenizer: BaseTokenizer | None, id: int | None, why: str = "No token is selected."
-    ) -> None:
+    def select(self, tokenizer: BaseTokenizer | None, id: int | None, why: str = _NO_TOKEN) -> None:
         self.selected = None if tokenizer is None or id is None else (tokenizer, id)
         self.refresh_bindings()
         self._describe_token(why)
@@ -127,7 +126,8 @@ class TokenPage(Page):
         if opening:
             self._list = self.focused
             self._pane.scroll_home(animate=False)
-            self.call_after_refresh(self._describe_token)
+            if self.selected:  # or else the pane already says why there is no token
+                self.call_after_refresh(self._describe_token)
         self.call_after_refresh(self.set_focus, self._pane if opening else self._list)
 
     def on_descendant_blur(self) -> None:

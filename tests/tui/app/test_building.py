@@ -230,6 +230,17 @@ async def test_quitting_names_every_unsaved_build_and_the_shards_that_need_one()
         await user.press("enter", "enter")
         await user.see("Save #1")
         assert "#2" not in user.text and len(Tokenizer.from_file("tokenizer.json")) == 720
+        await user.press("enter", "enter")
+    assert [len(Tokenizer.from_file(name)) for name in ("tokenizer.json", "tokenizer-1.json")] == [720, 800]
+
+
+async def test_the_pane_opened_on_no_token_says_why():
+    async with driving() as user:
+        await user.go("discovery")
+        await user.app.screen.run_action("inspect")
+        await user.until(lambda: user.find("TokenPane").has_focus)
+        await user.idle()
+        assert "No token is selected." in user.text
 
 
 async def test_the_keys_on_the_slider_keep_a_size():
