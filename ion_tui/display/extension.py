@@ -48,9 +48,9 @@ def saving_lines(extension: "Extension", asked: int | None = None) -> list[str]:
     if (free := extension.tokens_with_digits) is not None:
         lines.append(f"With digits merged too: {free:,}{change(free)}")
     if (written := extension.tokens_write_only) is not None:
-        lines.append(f"For a tuned model, which is write-only: {written:,}{change(written)}")
+        lines.append(f"For a tuned model, whose prompts get no phrases: {written:,}{change(written)}")
     elif not extension.sure and is_mostly_replies(extension.held_out):
-        lines.append("A write-only model gets only the phrases that its base is sure of, and so saves less.")
+        lines.append("A tuned model gets only the phrases that its base is sure of, and so saves less.")
     return lines
 
 

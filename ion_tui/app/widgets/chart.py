@@ -56,6 +56,8 @@ def draw_stages(stages: Iterable[Stage], width: int, unfinished: str = SPINNER[0
         text = "$muted" if share is None else ""
         bar = meter(share or 0, max(5, width - 70), colour)
         lines.append(
-            Content.assemble((f"{mark} ", colour), (f"{name:<11}", f"bold {text}"), bar, "  ", (detail, text))
+            Content.assemble(
+                (f"{mark} ", colour), (f"{name:<10} ", f"bold {text}"), bar, "  ", (detail, text)
+            )
         )
     return Content("\n").join(lines)

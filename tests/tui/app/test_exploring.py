@@ -325,3 +325,13 @@ async def test_a_hint_goes_when_its_control_loses_the_focus():
         assert "The vocabulary size of every" in user.text
         await user.press("tab")
         assert "The vocabulary size of every" not in user.text and "Trains on corpus.txt" in user.text
+
+
+async def test_a_wide_benchmark_shows_its_progress_above_the_results_so_far(tokenizer_file):
+    async with driving(tokenizer_file, size=(140, 40)) as user:
+        await user.go("benchmark")
+        await user.press("r")
+        stages, results = user.find("#stages"), user.find("#results")
+        stages.display = True  # as while it runs
+        await user.until(lambda: stages.region.area)
+        assert stages.region.bottom <= results.region.y
