@@ -66,7 +66,7 @@ class Terminal:
 
     def start_build(self) -> None:
         self.wait("First lines")
-        self.press("2", "The same in a shell")
+        self.press("2", "Vocabulary size")
         self.rest(0.5)
         self.press("b", "Escape cancels")
 
@@ -106,12 +106,12 @@ def keys_during_a_build(corpus: str, repeats: int) -> None:
             helps.append(terminal.press(HELP, "Everywhere"))
             terminal.press(HELP, "Progress")
             terminal.rest(0.2)
-            changes.append(terminal.press("2", "The same in a shell"))
+            changes.append(terminal.press("2", "Vocabulary size"))
     report("opening the help, during a build", helps, 0.1)
     report("changing screens, during a build", changes, 0.1)
     with running(corpus) as terminal:
         terminal.start_build()
-        terminal.press("2", "The same in a shell")
+        terminal.press("2", "Vocabulary size")
         seconds = []
         for key, answer in cycle([(RIGHT, "22,000"), (LEFT, "20,000")]):
             terminal.rest(0.1)
@@ -149,7 +149,7 @@ def preview() -> None:
         terminal.press("\r", "unseen text")
         terminal.rest(15)
         terminal.press("\t\t", "◉")
-        upwards = (22, 25, 28, 32, 36, 40, 45, 50, 56, 64, 72, 80, 90, 100)
+        upwards = (22, 25, 28, 32, 36)  # the sample fills only about 40,000
         moves = [(RIGHT, size) for size in upwards] + [
             (LEFT, size) for size in (*upwards[-2::-1], 20, 18, 16)
         ]
@@ -184,8 +184,8 @@ def large_vocabulary() -> None:
             terminal.wait("500,000 ")
             report("opening 500,000 tokens", [time.perf_counter() - terminal.started])
             terminal.wait("characters")
-            terminal.press("\t", "Token")
-            report("listing them", [terminal.press("8", "500,000 of 500,000")])
+            terminal.press(ESCAPE, "Next page")
+            report("listing them", [terminal.press("]", "500,000 of 500,000")])
             terminal.wait("Counted on")
             terminal.rest(1)
             report("going to their end", [terminal.press("G", "499999")], 0.1)
