@@ -76,16 +76,19 @@ Contents = Iterable[str | Batch]
 
 
 def as_column(data: bytes) -> Any:
-    """The bytes as the one text of an Arrow column, without a copy. Raises unless they are UTF-8."""
+    """The bytes as the one text of an Arrow column, without a copy."""
     import pyarrow
 
     buffers = map(pyarrow.py_buffer, (np.array([0, len(data)], np.int32), data))
-    column = pyarrow.StringArray.from_buffers(1, *buffers)
+    return pyarrow.StringArray.from_buffers(1, *buffers)
+
+
+def check_utf8(data: bytes) -> None:
+    """Unlike `decode`, this leaves the GIL to other threads."""
     try:
-        column.validate(full=True)
-    except pyarrow.ArrowInvalid:
+        as_column(data).validate(full=True)
+    except ValueError:
         raise UnicodeError from None
-    return column
 
 
 def texts_in(contents: Contents) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TextIO, cast
 import numpy as np
 
 from ion_engine.corpus import batches
-from ion_engine.corpus.batches import Batch, as_column
+from ion_engine.corpus.batches import Batch, check_utf8
 from ion_engine.corpus.conversations import CONVERSATION_FIELDS
 from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.messages import EXACT_JSON, is_messages, parsed
@@ -77,7 +77,7 @@ def _plain_records(block: bytes, fields: Fields) -> Batch | None:
     others = dict.fromkeys(() if fields.paths else CONVERSATION_FIELDS, pyarrow.null())
     parsing = ParseOptions(pyarrow.schema({fields.plain_key: pyarrow.string(), **others}), False, "ignore")
     try:
-        as_column(block)
+        check_utf8(block)
         table = read_json(pyarrow.BufferReader(block), ReadOptions(False, len(block) + 1), parsing)
     except (pyarrow.ArrowException, UnicodeError):
         return None

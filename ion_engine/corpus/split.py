@@ -23,7 +23,7 @@ MIN_BLOCK = 200
 _COPIED_CHARACTERS = 200  # a shorter stretch, such as a heading or an import, recurs in any text of its kind
 # Where a block may end, best first: before a line, before a sentence, before a word, anywhere.
 _ENDS = tuple(map(re.compile, (r"\n(?=\S)", r"[.!?](?= )", r"\S(?=\s)", r"(?s).")))
-_PRIME = 0xD6E8FEB86659FD7D
+PRIME = 0xD6E8FEB86659FD7D
 
 
 def hold_out(
@@ -153,7 +153,7 @@ class TextHash(NamedTuple):
 
     Unlike a digest, it can be put together from pieces that different workers have read.
 
-    >>> TextHash(2, remainder_of(b"as")).then(5, remainder_of(b" soon")) == (7, remainder_of(b"as soon"))
+    >>> TextHash(1, 0x61).then(1, 0x73) == (2, 0x6173)
     True
     """
 
@@ -161,11 +161,7 @@ class TextHash(NamedTuple):
     remainder: int = 0
 
     def then(self, size: int, remainder: int) -> "TextHash":
-        return TextHash(self.size + size, (self.remainder * pow(256, size, _PRIME) + remainder) % _PRIME)
-
-
-def remainder_of(data: bytes) -> int:
-    return int.from_bytes(data, "big") % _PRIME
+        return TextHash(self.size + size, (self.remainder * pow(256, size, PRIME) + remainder) % PRIME)
 
 
 def lot(text: tuple[int, int], seed: int = 0) -> int:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import chain
 
 from ion_engine.corpus import batches
-from ion_engine.corpus.batches import Batch, as_column
+from ion_engine.corpus.batches import Batch, as_column, check_utf8
 from ion_engine.corpus.pieces import separated
-from ion_engine.runtime.text import to_bytes
 
 _LINE_BYTES = 2**16  # a block ends with a line, unless the line goes on for longer than this
+_NOT_SPACE = r"[^\t-\r\x1c-\x1f\x85\p{Z}]"  # as `str.strip` sees it
 _UNFINISHED = re.compile(rb"(\r|[\xc0-\xff][\x80-\xbf]*)?\Z")  # perhaps half of a CRLF or of a character
 
 
@@ -21,11 +21,12 @@ def blocks(stream: io.BufferedReader, verbatim: bool) -> Iterator[bytes]:
     while block := held + (more := stream.read(batches.BATCH_BYTES) + stream.readline(_LINE_BYTES)):
         end = _UNFINISHED.search(block, len(block) - 4).start() if more else len(block)  # type: ignore[union-attr]
         block, held = block[:end], block[end:]
-        column = as_column(block)
+        check_utf8(block)
         if not verbatim and b"\r" in block:
             from pyarrow.compute import replace_substring
 
-            block = replace_substring(column, "\r\n", "\n")[0].as_buffer().to_pybytes().replace(b"\r", b"\n")
+            replaced = replace_substring(as_column(block), "\r\n", "\n")
+            block = replaced[0].as_buffer().to_pybytes().replace(b"\r", b"\n")
         if block:
             yield block
 
@@ -37,14 +38,13 @@ def documents(blocks: Iterator[bytes], separator: str) -> Iterator[str | Batch]:
     """
     from pyarrow import compute
 
-    held = b""
+    # A regex is found in half the time of a plain pattern.
+    held, pattern = b"", "".join(rf"\x{{{ord(character):x}}}" for character in separator)
     while len(held) < 4 * batches.BATCH_BYTES and (block := next(blocks, b"")):
-        whole, _, held = (held + block).rpartition(to_bytes(separator))
-        texts = compute.utf8_trim(compute.split_pattern(as_column(whole), to_bytes(separator)).values, "\n")
-        is_kept = compute.match_substring_regex(
-            texts, r"[^\t-\r\x1c-\x1f\x85\p{Z}]"
-        )  # as `str.strip` sees it
-        texts = compute.filter(texts, is_kept)
+        texts = compute.split_pattern_regex(as_column(held + block), pattern).values
+        texts, held = compute.utf8_trim(texts[:-1], "\n"), texts[-1].as_py().encode()
+        if (is_kept := compute.match_substring_regex(texts, _NOT_SPACE)).false_count:
+            texts = texts.filter(is_kept)
         yield from [batch] if (batch := Batch.of_column(texts)) else texts.to_pylist()
     rest = map(bytes.decode, filter(None, chain([held], blocks)))
     yield from separated(lambda _: next(rest, ""), separator)

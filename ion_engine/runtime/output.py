@@ -9,6 +9,7 @@ import operator
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
@@ -270,11 +271,13 @@ def _is_as(path: Path, entry: dict[str, Any]) -> bool:
     return file_hash(path) == entry.get("xxh128")
 
 
-def file_hash(path: Path) -> str:
+def file_hash(path: Path, start: int = 0, size: int = sys.maxsize) -> str:
     digest = xxh3_128()
     with open(path, "rb") as file:
-        while block := file.read(2**18):
+        file.seek(start)
+        while block := file.read(min(size, 2**18)):
             digest.update(block)
+            size -= len(block)
     return digest.hexdigest()
 
 

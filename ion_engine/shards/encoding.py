@@ -97,7 +97,7 @@ class Encoder:
         ids, mask = [], []
         for piece in self._message_cutter.cut_rendered(rendered):
             piece_ids, piece_mask = self.tokenizer._encode_rendered(piece)
-            ids.append(np.array(piece_ids, np.int32))
+            ids.append(np.fromiter(piece_ids, np.int32, len(piece_ids)))
             mask.append(np.frombuffer(bytes(piece_mask), np.uint8))  # `np.array` reads a list slowly
         mask.append(np.array([rendered.lacks_end_of_turn], np.uint8))
         del rendered  # the text of a long conversation takes more memory than its ids

@@ -2,6 +2,7 @@
 
 import os
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import accumulate
@@ -13,7 +14,7 @@ from ion_engine.runtime.events import Job
 from ion_engine.runtime.executors import results
 from ion_engine.runtime.files import explained
 from ion_engine.shards.manifest import Shard
-from ion_engine.shards.spool import ROW, Spool
+from ion_engine.shards.spool import ROW, SpoolReader
 
 DOCUMENTS = "documents"  # the file with a row for each, in the order of the output
 TASK_IDS = 2**23
@@ -23,32 +24,33 @@ _WRITE_IDS = 2**17
 
 @dataclass(frozen=True)
 class Placer:
-    """The spool's parts meet at `edges`. The shards in `folder` have `header` bytes first."""
+    """The shards in `folder` have `header` bytes first. If `renames`, the spool's file becomes the shard."""
 
-    spool: Spool
-    edges: list[int]
+    reader: SpoolReader
     folder: Path
     header: int
+    renames: bool
 
     def place(self, shards: list[Shard], pool: Executor, job: Job, *, in_spool_order: bool) -> None:
         """If the training ids are `in_spool_order`, each part is deleted once they have passed it."""
-        if in_spool_order and self.edges == [0, shards[0].tokens] and not (self.header or shards[0].mask):
-            os.replace(
-                self.spool.path(0, "ids"), self.folder / shards[0].file
-            )  # the one part is the one shard
-            return
+        spool, edges, sharers = self.reader.spool, self.reader.edges, Counter(self.reader.files)
         placed = zip(shards, accumulate((shard.tokens for shard in shards), initial=0), strict=False)
         tasks = [  # validation first, as it needs every part
             (shard.split, pool.submit(self.fill, shard, position, offset))
             for shard, position in sorted(placed, key=lambda each: each[0].split != "val")
             for offset in range(0, shard.tokens, TASK_IDS)
+            if shard.mask or not self.renames
         ]
         deleted = 0
         for split, task in tasks:
             [reached] = results([task], job.check)
-            while in_spool_order and split == "train" and deleted < bisect_right(self.edges, reached) - 1:
-                self.spool.path(deleted, "ids").unlink()
+            while in_spool_order and split == "train" and deleted < bisect_right(edges, reached) - 1:
+                if sharers[deleted] == 1 and not self.renames:
+                    spool.path(deleted, "ids").unlink()
                 deleted += 1
+        if self.renames:
+            os.truncate(spool.path(0, "ids"), edges[-1] * spool.dtype.itemsize)
+            os.replace(spool.path(0, "ids"), self.folder / shards[0].file)
 
     def fill(self, shard: Shard, position: int, offset: int) -> int:
         """Write up to `TASK_IDS` ids, from `offset` on, of the shard that begins at `position` in the output.
@@ -67,10 +69,11 @@ class Placer:
             starts, stops = places + shifts[firsts], np.append(places[1:], count) + shifts[firsts]
             runs = np.column_stack([starts, stops, places])[np.argsort(starts)].tolist()
 
-            self.spool.read(self.edges, runs, ids := np.empty(count, self.spool.dtype))
-            self._write(shard.file, self.header + offset * ids.itemsize, ids)
+            if not self.renames:
+                self.reader.read(runs, ids := np.empty(count, self.reader.spool.dtype))
+                self._write(shard.file, self.header + offset * ids.itemsize, ids)
             if shard.mask:
-                self.spool.read(self.edges, runs, ignored := np.zeros(count, np.uint8), "ignored")
+                self.reader.read(runs, ignored := np.zeros(count, np.uint8), "ignored")
                 self._write(shard.mask, offset, 1 - ignored)
         return int(stops[-1])
 

@@ -22,7 +22,7 @@ from ion_engine.shards.dividing import Validation
 from ion_engine.shards.layouts import ENDS_DTYPE, LAYOUTS, Layout, megatron_index
 from ion_engine.shards.manifest import SPLITS, Manifest, Shard, SplitTotals
 from ion_engine.shards.placing import DOCUMENTS, Placer
-from ion_engine.shards.spool import ROW, Spool, Summary
+from ion_engine.shards.spool import ROW, Spool, SpoolReader, Summary
 
 PLAN_PREFIX = "plan-"
 MAX_SHARDS = 100_000
@@ -44,9 +44,8 @@ def make_plan(
     job: Job = UNWATCHED,
 ) -> tuple[Manifest, Placer]:
     """The shards are made in the placer's folder, without their ids and masks."""
-    layout, marks = LAYOUTS[layout_name], spool.marks
-    edges = list(accumulate((each.tokens for each in summaries), initial=0))
-    if sum(each.ignored for each in summaries) == (total := edges[-1]):
+    layout, marks, reader = LAYOUTS[layout_name], spool.marks, SpoolReader(spool, summaries)
+    if sum(each.ignored for each in summaries) == (total := reader.edges[-1]):
         raise NothingToLearn(
             "The loss mask would be all zero: no conversation has an assistant's reply that is to be learnt. "
             "Check their roles, and any `weight` or `label`. To learn all that they say, use ",
@@ -68,7 +67,7 @@ def make_plan(
     whole = bisect_right(documents["position"], cut)
     is_cut = documents["length"][:whole].sum() < cut
     size, sizes = documents["text_bytes"][:whole].sum(), int(documents["text_bytes"].sum())
-    size = _bytes_before(cut, tokenizer, spool, edges) if is_cut else size
+    size = _bytes_before(cut, tokenizer, reader) if is_cut else size
     counts = [(cut, whole + is_cut, size), (total - cut, len(documents) - whole, sizes - size)]
     totals = {
         name: SplitTotals(*map(int, each)) for name, each in zip(SPLITS, counts, strict=True) if each[0]
@@ -104,7 +103,9 @@ def make_plan(
         totals,
         shards,
     )
-    return manifest, Placer(spool, edges, folder, len(manifest.header(shards[0])))
+    header = len(manifest.header(shards[0]))
+    renames = len(shards) == 1 and shuffle_seed is None and not header and not any(reader.files)
+    return manifest, Placer(reader, folder, header, renames)
 
 
 def _joined(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
@@ -120,13 +121,13 @@ def _joined(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
         yield rows[~rows["goes_on"]]
 
 
-def _bytes_before(cut: int, tokenizer: BaseTokenizer, spool: Spool, edges: list[int]) -> int:
+def _bytes_before(cut: int, tokenizer: BaseTokenizer, reader: SpoolReader) -> int:
     """The bytes of text that the spool has up to a place inside a document."""
-    size = 0
-    for rows in spool.rows(len(edges) - 1):
+    spool, size = reader.spool, 0
+    for rows in spool.rows(len(reader.files)):
         size += rows["text_bytes"][rows["position"] <= cut].sum()
         for row in rows[(rows["start"] < cut) & (cut < rows["position"])]:
-            spool.read(edges, [[row["start"], cut, 0]], ids := np.empty(cut - row["start"], spool.dtype))
+            reader.read([[row["start"], cut, 0]], ids := np.empty(cut - row["start"], spool.dtype))
             text = tokenizer.decode(ids[int(ids[0] == spool.marks.start) :])
             size += min(len(to_bytes(text.rstrip("\ufffd"))), row["text_bytes"])  # less half a character
     return size

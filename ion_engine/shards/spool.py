@@ -1,24 +1,25 @@
-"""The first step, which workers share: each part of the corpus becomes a file of ids with document marks.
+"""The first step, which workers share: each part of the corpus becomes ids with document marks.
 
-End to end, these files are the *spool*, and a place in it counts ids from the start of the first.
-What a part's files hold depends on the part alone, so a task may be killed, repeated or resumed.
-Most are deleted before the system gets round to writing them to the disk, so none waits for that.
-Their summary has checksums instead, which a resumed run checks.
+End to end, these are the *spool*, and a place in it counts ids from the start of the first part.
+A part's ids start a file, or follow those of the part before in its file. So what stands at any place in
+a file depends on the corpus alone, and a task may be killed, repeated or resumed.
+No task waits for the disk. A part's summary has checksums instead, which a resumed run checks.
 """
 
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from ion_engine.corpus.parts import Part
-from ion_engine.corpus.split import remainder_of
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.executors import in_order
 from ion_engine.runtime.files import atomic_path
@@ -27,7 +28,7 @@ from ion_engine.shards.cutting import Piece
 from ion_engine.shards.encoding import Encoder
 from ion_engine.shards.marks import Marks
 
-LAYOUT_VERSION = 5  # raise it when a part's files change, so that older ones are not resumed
+LAYOUT_VERSION = 6  # raise it when a part's files change, so that older ones are not resumed
 # A document, or a piece of one that `goes_on`: its `length` ids from `start` in the spool. They end at
 # `position` in the output, which has all training ids and then all validation ids.
 ROW = np.dtype(
@@ -40,13 +41,19 @@ ROW = np.dtype(
 )
 _ROWS_AT_ONCE = 2**18
 # "ignored" has a 1 for each id that the model is not to learn. It ends with the part's last conversation.
-_KINDS = ("ids", "rows", "ignored")
+_KINDS = ("rows", "ignored")
+_PIECES_AHEAD = 64  # that are encoded while the part before is still being written; a usual part has 32
 
 
 class Summary(msgspec.Struct):
-    """What a part holds. `spelled` counts the special tokens outside conversations."""
+    """What a part holds. `spelled` counts the special tokens outside conversations.
+
+    Its ids come after `offset` others, in the file that the part with the number `file` started.
+    """
 
     tokens: int = 0
+    file: int = 0
+    offset: int = 0
     ignored: int = 0
     has_conversations: bool = False
     has_inner_marks: bool = False
@@ -79,24 +86,42 @@ class Spool:
         goes_on: bool,
         threads: int,
         check: Callable[[], None],
+        after: Future[Summary] | None = None,
     ) -> Summary:
-        """Write a part's files, unless they are there and whole. Its last document may go on in the next."""
+        """Write a part's files, unless they are there and whole. Its last document may go on in the next.
+
+        With `after`, the task of the part before, its ids go to the end of that part's file.
+        """
         if not self.folder.is_dir():
             raise IonError(f"A worker cannot see {self.folder.parents[2]}: put it on a shared file system.")
-        paths, progress = [self.path(number, kind) for kind in _KINDS], np.memmap(self.progress, np.int64)
+        progress = np.memmap(self.progress, np.int64)
         with suppress(OSError, msgspec.DecodeError):
             summary = msgspec.json.decode(self.path(number, "json").read_bytes(), type=Summary)
-            if summary.checksums == list(map(file_hash, paths)):
+            if summary.checksums == self._checksums(number, summary):
                 progress[number] = part.size
                 return summary
-        summary = Summary(spelled=(spelled := Counter[str]()))
-        pieces = encoder.pieces(part.batches(), goes_on)
+        summary = Summary(file=number, spelled=(spelled := Counter[str]()))
+
+        def pieces() -> Iterator[Piece]:
+            for piece in encoder.pieces(part.batches(), goes_on):
+                yield piece
+                progress[number] += len(piece.batch.data)
+                check()
+
+        encoded = in_order(partial(self._marked, encoder), pieces(), threads)
+        if after:
+            encoded = chain(list(islice(encoded, _PIECES_AHEAD)), encoded)
+            before = after.result()
+            summary.file, summary.offset = before.file, before.offset + before.tokens
         with ExitStack() as stack:
-            drafts = [stack.enter_context(atomic_path(path, synced=False)) for path in paths]
-            ids_file, rows_file, ignored_file = (stack.enter_context(open(each, "wb")) for each in drafts)
-            for ids, rows, ignored, found, has_inner_marks in in_order(
-                partial(self._marked, encoder), pieces, threads
-            ):
+            drafts = [
+                stack.enter_context(atomic_path(self.path(number, kind), synced=False)) for kind in _KINDS
+            ]
+            rows_file, ignored_file = (stack.enter_context(open(each, "wb")) for each in drafts)
+            self.path(summary.file, "ids").touch()
+            ids_file = stack.enter_context(open(self.path(summary.file, "ids"), "r+b"))
+            ids_file.seek(summary.offset * self.dtype.itemsize)
+            for ids, rows, ignored, found, has_inner_marks in encoded:
                 ids_file.write(ids.data)
                 rows_file.write(rows.data)
                 if len(ignored):
@@ -107,12 +132,14 @@ class Spool:
                 summary.ignored += int(ignored.sum())
                 summary.has_inner_marks |= has_inner_marks
                 spelled.update(found)
-                progress[number] += rows["text_bytes"].sum()
-                check()
-        summary.checksums = list(map(file_hash, paths))
-        with atomic_path(self.path(number, "json"), synced=False) as draft:
-            draft.write_bytes(msgspec.json.encode(summary))
+        summary.checksums = self._checksums(number, summary)
+        self.path(number, "json").write_bytes(msgspec.json.encode(summary))
         return summary
+
+    def _checksums(self, number: int, summary: Summary) -> list[str]:
+        start, size = summary.offset * self.dtype.itemsize, summary.tokens * self.dtype.itemsize
+        others = (file_hash(self.path(number, kind)) for kind in _KINDS)
+        return [file_hash(self.path(summary.file, "ids"), start, size), *others]
 
     def _marked(
         self, encoder: Encoder, piece: Piece
@@ -135,7 +162,9 @@ class Spool:
         rows["length"] = ends - starts + marked.sum(1)
         rows["text_bytes"], rows["goes_on"] = piece.batch.sizes(), piece.goes_on
         if self.hashed:
-            rows["remainder"] = np.fromiter(map(remainder_of, piece.batch.rows()), np.uint64)
+            from ion_engine.shards.hashing import remainders
+
+            rows["remainder"] = remainders(piece.batch)
         ignored, ends = np.zeros(len(ids) if masks else 0, np.uint8), np.cumsum(rows["length"])
         for row, mask in masks.items():
             learnt = np.append(np.zeros(int(marked[row, 0])), mask[: None if marked[row, 1] else -1])
@@ -152,12 +181,18 @@ class Spool:
                     rows["start"], done = rows["position"] - rows["length"], rows["position"][-1]
                     yield rows
 
-    def read(
-        self, edges: list[int], runs: Iterable[list[int]], target: np.ndarray, kind: str = "ids"
-    ) -> None:
+
+class SpoolReader:
+    """`edges` are the places where parts begin and end, and `files` has the file of each one's ids."""
+
+    def __init__(self, spool: Spool, summaries: list[Summary]) -> None:
+        self.spool, self.files = spool, [each.file for each in summaries]
+        self.edges = list(accumulate((each.tokens for each in summaries), initial=0))
+
+    def read(self, runs: Iterable[list[int]], target: np.ndarray, kind: str = "ids") -> None:
         """For each run, copy the spool from its `start` to its `end` into `target`, from `at` on.
 
-        `edges` are the places where parts begin and end. Runs are sorted, so each file is opened once.
+        Runs are sorted, so each file is opened once.
         """
         limit = 0
         with ExitStack() as stack:
@@ -165,9 +200,10 @@ class Spool:
                 while start < end:
                     if start >= limit:
                         stack.close()
-                        part = bisect_right(edges, start) - 1
-                        first, limit = edges[part : part + 2]
-                        file = stack.enter_context(open(self.path(part, kind), "rb", buffering=0))
+                        part = bisect_right(self.edges, start) - 1
+                        number = self.files[part] if kind == "ids" else part
+                        first, limit = self.edges[number], self.edges[part + 1]
+                        file = stack.enter_context(open(self.spool.path(number, kind), "rb", buffering=0))
                     count = min(end, limit) - start
                     file.seek((start - first) * target.itemsize)
                     size = file.readinto(target[at : at + count].data)

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,7 +14,7 @@ from threading import Event as Flag
 import numpy as np
 
 from ion_engine.corpus import Corpus, pieces
-from ion_engine.corpus.parts import Part, check_sendable
+from ion_engine.corpus.parts import PART_BYTES, Part, check_sendable
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError, Message, Setting
 from ion_engine.runtime.events import UNWATCHED, Event, Job, Notice
@@ -92,6 +92,10 @@ def write_shards(
     task = Job(cancel=stopped.is_set) if cluster is None else UNWATCHED
     spooling = (DTYPES[LAYOUTS[layout].dtype_for(tokenizer.vocab_size)], marks, held_out.by_hash)
     key = _resume_key(encoder, digest, spooling, parts)
+    # If all ids go to one file in order, they are written there at once. Threads then take turns at writing,
+    # so a long part would keep the others waiting.
+    is_one_file = not (validation or shard_size or shuffle or LAYOUTS[layout].has_header)
+    joins = is_one_file and cluster is None and all(part.size <= 2 * PART_BYTES for part in parts)
 
     with (  # in this order, so that the folder stays locked until the last thread has stopped
         output_folder(directory, SHARDS, inputs=[corpus], force=force, resume=key) as (draft, work),
@@ -108,7 +112,9 @@ def write_shards(
         try:
             spool.progress.write_bytes(bytes(8 * len(parts)))
             with watch:
-                summaries = _encode(encoder, parts, spool, pool, thread_count(threads), job, watch, task)
+                summaries = _encode(
+                    encoder, parts, spool, pool, thread_count(threads), joins, job, watch, task
+                )
             if not any(each.tokens for each in summaries):
                 shutil.rmtree(work)
                 raise corpus.empty_error()
@@ -150,6 +156,7 @@ def _encode(
     spool: Spool,
     pool: Executor,
     threads: int,
+    joins: bool,
     job: Job,
     watch: InputWatch,
     task: Job,
@@ -167,12 +174,14 @@ def _encode(
     with announcing(job):
         if not total:  # a thread that waits on a pipe could not be interrupted
             return [spool.encode_part(encoder, *each, threads, report) for each in numbered]
-        # A part that is much of the corpus, as one compressed file may be, gets as much of the cores.
-        shares = [max(round(threads * part.size / total), 1) for part in parts]
-        tasks = [
-            pool.submit(spool.encode_part, encoder, *each, share, task.check)
-            for each, share in zip(numbered, shares, strict=True)
-        ]
+        tasks: list[Future[Summary]] = []
+        for part, number, goes_on in numbered:
+            # A part that is much of the corpus, as one compressed file may be, gets as much of the cores.
+            share = max(round(threads * part.size / total), 1)
+            after = tasks[-1] if joins and tasks else None
+            tasks.append(
+                pool.submit(spool.encode_part, encoder, part, number, goes_on, share, task.check, after)
+            )
         return results(tasks, report)
 
 

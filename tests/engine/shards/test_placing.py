@@ -78,6 +78,22 @@ def test_the_folder_never_holds_the_ids_twice(tokenizer, holes, tmp_path, monkey
     assert max(sizes) < 1.5 * disk_usage(tmp_path / "out")
 
 
+@pytest.mark.parametrize("has_masks", [False, True])
+def test_ids_that_go_to_one_file_in_order_are_written_once(prose, tmp_path, monkeypatch, has_masks):
+    records = [*prose, *[{"messages": turns("Hi", "Yes")}] * has_masks, *prose]
+    corpus, written, write = corpus_of(tmp_path / "a.jsonl", records), set(), Placer._write
+    write_shards(chatting(), corpus, tmp_path / "copied", shard_size=10**9)
+    monkeypatch.setattr(
+        Placer, "_write", lambda self, name, *rest: written.add(name) or write(self, name, *rest)
+    )
+    manifest = write_shards(chatting(), corpus, tmp_path / "out", threads=4)
+    assert len(corpus.parts()) > 4 and written == ({"train.mask"} if has_masks else set())
+    for name in manifest.files:
+        assert (tmp_path / "out" / name).read_bytes() == (
+            tmp_path / "copied" / name.replace(".", "_000000.")
+        ).read_bytes()
+
+
 @pytest.mark.parametrize("change", [{}, {"validation": 0.2}, {"layout": "llm.c"}, {"shard_size": 10**30}])
 def test_a_run_that_stops_while_placing_can_be_run_again(tokenizer, corpus, tmp_path, change):
     fill = Placer.fill
@@ -149,7 +165,7 @@ def blank_part(spool, number, lengths, last_ids):
     with open(spool.path(number, "ids"), "wb") as file:
         file.seek(2 * (sum(lengths) - len(last_ids)))
         file.write(np.array(last_ids, "<u2").tobytes())
-    return Summary(sum(lengths), has_inner_marks=True)
+    return Summary(sum(lengths), file=number, has_inner_marks=True)
 
 
 @pytest.mark.parametrize(

@@ -22,16 +22,17 @@ def interrupt(tmp_path, monkeypatch):
     """Starts a run in tmp_path/out and stops it in its third part. Returns a list of the parts read later."""
     read, encode_part, batches = [], Spool.encode_part, Group.batches
 
-    def encode_or_stop(spool, encoder, part, number, goes_on, threads, check):
-        return encode_part(spool, encoder, part, number, goes_on, threads, check if number < 2 else stop)
+    def encode_or_stop(spool, encoder, part, number, goes_on, threads, check, after):
+        check = check if number < 2 else stop
+        return encode_part(spool, encoder, part, number, goes_on, threads, check, after)
 
     def stop():
         raise Cancelled
 
-    def interrupt(tokenizer, corpus):
+    def interrupt(tokenizer, corpus, **options):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(Cancelled):
             patch.setattr(Spool, "encode_part", encode_or_stop)
-            write_shards(tokenizer, corpus, tmp_path / "out", threads=1)
+            write_shards(tokenizer, corpus, tmp_path / "out", threads=1, **options)
         monkeypatch.setattr(Group, "batches", lambda part: read.append(part) or batches(part))
         return read
 
@@ -57,8 +58,9 @@ def test_an_interrupted_run_looks_unfinished_and_resumes(tokenizer, corpus, inte
 @pytest.mark.parametrize("kind", ["ids", "rows", "json"])
 @pytest.mark.parametrize("kept", [None, 0.5, 1])
 def test_a_part_that_a_power_cut_damaged_is_encoded_again(
-    tokenizer, corpus, prose, interrupted, tmp_path, kind, kept
+    tokenizer, corpus, prose, interrupt, tmp_path, kind, kept
 ):
+    interrupted = interrupt(tokenizer, corpus, shuffle=True)  # so that each part has its own files
     path = next((tmp_path / "out").rglob(f"1.{kind}"))
     data = path.read_bytes()
     path.unlink()
@@ -66,6 +68,22 @@ def test_a_part_that_a_power_cut_damaged_is_encoded_again(
         path.write_bytes((bytes(20) + data[20:])[: int(len(data) * kept)])
     write_shards(tokenizer, corpus, tmp_path / "out")
     assert decoded(tokenizer, tmp_path / "out") == prose and len(interrupted) == len(corpus.parts()) - 1
+
+
+@pytest.mark.parametrize("options", [{}, {"shard_size": 5000}, {"shuffle": True}])
+@pytest.mark.parametrize(
+    ("damage", "lost"),
+    [(lambda data: bytes(20) + data[20:], 1), (lambda data: data[:20], 2), (lambda data: data * 50, 0)],
+)
+def test_damage_to_a_file_that_parts_share_costs_only_the_parts_that_it_hits(
+    tokenizer, corpus, interrupted, tmp_path, damage, lost, options
+):
+    [path] = (tmp_path / "out").rglob("*.ids")
+    path.write_bytes(damage(path.read_bytes()))
+    write_shards(tokenizer, corpus, tmp_path / "out", threads=3, **options)
+    assert len(interrupted) == len(corpus.parts()) - 2 + lost
+    write_shards(tokenizer, corpus, tmp_path / "fresh", **options)
+    assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
 
 
 def test_a_changed_corpus_is_not_resumed(tokenizer, corpus, prose, interrupted, tmp_path):
