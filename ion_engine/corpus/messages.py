@@ -16,6 +16,7 @@ _SPELLINGS = {
     "tool": "tool function observation ipython function_response tool_response",
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_USUAL_SPEAKERS = ("user", "assistant", "system", "human", "gpt")
 _ROLE_KEYS = ("role", "from")
 _CONTENT_KEYS = ("content", "value", "text", "refusal")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
@@ -110,6 +111,10 @@ def messages_of(turn: Any, refuse: Refuse) -> list[Message]:
     """A turn is one message, unless it holds the results of tools as blocks: each of those is another."""
     if not isinstance(turn, dict):
         raise NotAConversation("is not an object")
+    # Nearly all turns are this simple, and need none of the work below.
+    speaker, content = turn.get("role") or turn.get("from"), turn.get("content") or turn.get("value")
+    if len(turn) == 2 and speaker in _USUAL_SPEAKERS and isinstance(content, str):
+        return [{"role": _ROLES[speaker], "content": content}]
     rest = {str(key).lower(): value for key, value in turn.items() if value is not None}
     speaker, content = _take(rest, _ROLE_KEYS), _take(rest, _CONTENT_KEYS)
     if speaker is None:
@@ -118,8 +123,6 @@ def messages_of(turn: Any, refuse: Refuse) -> list[Message]:
     if spelling not in _ROLES:
         raise NotAConversation(f"has the role {str(speaker)[:40]!r}, not system, user, assistant or tool")
     role = _ROLES[spelling]
-    if not rest and isinstance(content, str) and not spelling.endswith("_call"):
-        return [{"role": role, "content": content}]
     content = content or _take(rest, _CONTENT_KEYS) or content  # OpenAI has `refusal` beside an empty one
 
     calls = _listed(rest.pop("tool_calls", None)) + _listed(rest.pop("function_call", None))

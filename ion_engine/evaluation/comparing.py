@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
+from msgspec import to_builtins
+
 from ion_engine.evaluation.describing import Stats, stats
 from ion_engine.evaluation.inventory import Inventory
 from ion_engine.evaluation.results import FORMAT_VERSION, TokenizerResult, for_json, result_of, sources_of
@@ -56,7 +58,7 @@ class Comparison:
                 "corpus": entry.result and entry.result.to_dict(first),
                 "wins": entry.wins,
                 "tally": entry.tally,
-                "split": entry.split,
+                "split": to_builtins(entry.split),
             }
             for entry in self.entries
         ]

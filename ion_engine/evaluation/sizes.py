@@ -14,6 +14,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import structs
+
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
@@ -214,7 +216,7 @@ class Explorer:
         ids = [id for id, piece in enumerate(whole.pieces) if id < whole.fixed or piece in matched]
         columns = {name: [getattr(whole, name)[id] for id in ids] for name in ("names", "pieces", "classes")}
         tokens = Tokenizer(replace(whole, **columns)).tokens(text)  # type: ignore[arg-type]
-        return [token._replace(id=ids[token.id]) for token in tokens], len(whole)
+        return [structs.replace(token, id=ids[token.id]) for token in tokens], len(whole)
 
     def tokens_per_word(self, size: int) -> float | None:
         """On held-out text, read off the curve through the measured sizes; None where none reach yet."""

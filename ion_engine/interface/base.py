@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from itertools import repeat
+from functools import cache, cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from msgspec import Struct
 
 from ion_engine.interface import batching, chat, pretrained
 from ion_engine.interface.batching import (
@@ -21,7 +23,7 @@ from ion_engine.interface.batching import (
     Truncation,
     without_garbage_collection,
 )
-from ion_engine.interface.roles import Preferences, Side, TokenClass
+from ion_engine.interface.roles import Preferences, TokenClass
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.output import output_folder
 from ion_engine.runtime.text import any_of
@@ -33,7 +35,7 @@ Located = tuple[list[int], list[int], list[int]]  # the ids, their starts and th
 AnyTokenizer = TypeVar("AnyTokenizer", bound="BaseTokenizer")
 
 
-class Token(NamedTuple):
+class Token(Struct, frozen=True, gc=False):  # a named tuple takes three times as long to make and to collect
     """A token in a text. `text[start:end]` is what it covers; parts of one character share its span."""
 
     id: int
@@ -65,9 +67,12 @@ class Step:
         return isinstance(other, Step) and tuple(self) == tuple(other)
 
 
-def _spans(starts: list[int], ends: list[int], shift: int) -> Iterable[chat.Span]:
-    spans = zip(starts, ends, strict=True)
-    return ((start + shift, end + shift) for start, end in spans) if shift else spans
+@lru_cache(maxsize=8)
+def _integers(count: int) -> np.ndarray:
+    """Each id as a Python int. Lists that share these take half the time and a fifth of the memory."""
+    import numpy as np
+
+    return np.arange(count, dtype=object)
 
 
 class BaseTokenizer(Preferences):
@@ -101,13 +106,11 @@ class BaseTokenizer(Preferences):
     @abstractmethod
     def _located(self, text: str) -> Located: ...
 
-    @without_garbage_collection()
     def tokens(self, text: str) -> list[Token]:
         """The tokens of `encode(text)`, with their character offsets."""
         ids, starts, ends = self._located(text)
         names, classes = self._names_and_classes(ids)
-        fields = zip(ids, [names[id] for id in ids], starts, ends, [classes[id] for id in ids], strict=True)
-        return list(map(tuple.__new__, repeat(Token), fields))  # `Token(...)` takes twice as long
+        return list(map(Token, ids, [names[id] for id in ids], starts, ends, [classes[id] for id in ids]))
 
     def _names_and_classes(self, ids: list[int]) -> tuple[Any, Any]:
         """Two tables by id, with at least these ids."""
@@ -212,21 +215,17 @@ class BaseTokenizer(Preferences):
         self,
         text: str | Iterable[str],
         *,
-        padding: Padding = False,
-        truncation: Truncation = None,
-        max_length: int | None = None,
         add_special_tokens: bool | None = None,
         allow_special: bool = False,
         return_offsets_mapping: bool = False,
-        return_tensors: Tensors = None,
-        padding_side: Side | None = None,
-        pad_to_multiple_of: int | None = None,
+        **options: Any,
     ) -> Batch:
         """`input_ids` and `attention_mask` for one text or several, as a Hugging Face tokenizer gives them.
 
         By default a published tokenizer adds the special tokens that its file says, such as BERT's `[CLS]`
         and `[SEP]`, and others add none. Truncation keeps the added tokens. Offsets index the text as it was
-        given; added tokens and padding have `(0, 0)`.
+        given; added tokens and padding have `(0, 0)`. The other `options` are `padding`, `truncation`,
+        `max_length`, `return_tensors`, `padding_side` and `pad_to_multiple_of`.
         """
         if add_special_tokens is None:
             add_special_tokens = self.is_published
@@ -234,9 +233,7 @@ class BaseTokenizer(Preferences):
         for item in texts:
             if not isinstance(item, str):
                 raise TypeError(f"A tokenizer takes a str or a list of them, not {type(item).__name__}.")
-        batcher = Batcher(
-            self, padding, truncation, max_length, return_tensors, padding_side, pad_to_multiple_of
-        )
+        batcher = Batcher(self, **options)
         before, after = self._frame() if add_special_tokens else ([], [])
         columns = {}
         if return_offsets_mapping:
@@ -249,7 +246,8 @@ class BaseTokenizer(Preferences):
             rows = [self.encode(item, allow_special=allow_special) for item in texts]
         else:
             # One thread: callers spread this work themselves, over the processes of a map or a loader.
-            rows = [ids.tolist() for ids in self.encode_batch(texts, threads=1)]
+            arrays, integers = self.encode_batch(texts, threads=1), _integers(self.vocab_size)
+            rows = [integers.take(ids).tolist() for ids in arrays]
         columns["input_ids"] = batcher.truncated(rows, before, after)
         return batcher.batch(columns, single=isinstance(text, str))
 
@@ -289,31 +287,29 @@ class BaseTokenizer(Preferences):
             return [item.text for item in rendered] if several else rendered[0].text
         batcher = Batcher(self, padding, truncation, max_length, return_tensors)
         encoded = [self._encode_rendered(item if masked else item._replace(replies=[])) for item in rendered]
-        columns = {"input_ids": batcher.truncated([ids for ids, _ in encoded], [], [])}
+        columns = {"input_ids": batcher.truncated([ids for ids, _ in encoded])}
         if masked:
-            columns["assistant_masks"] = batcher.truncated([mask for _, mask in encoded], [], [])
+            columns["assistant_masks"] = batcher.truncated([mask for _, mask in encoded])
         batch = batcher.batch(columns, single=not several)
         return batch if return_dict else batch["input_ids"]
 
     def pad(
         self,
         encoded: Sequence[Mapping[str, Any]] | Mapping[str, Any],
-        *,
         padding: Padding = True,
-        max_length: int | None = None,
-        return_tensors: Tensors = None,
-        padding_side: Side | None = None,
-        pad_to_multiple_of: int | None = None,
+        **options: Any,
     ) -> Batch:
-        """One batch from encoded rows, or from their columns. The collators of `transformers` call this."""
+        """One batch from encoded rows, or from their columns. The collators of `transformers` call this.
+
+        `options` are those of a call, but nothing is truncated.
+        """
         if not isinstance(encoded, Mapping):
             names = encoded[0] if encoded else ["input_ids"]
             encoded = {name: [row[name] for row in encoded] for name in names}
         ids = batching.as_list(encoded["input_ids"])
         single = bool(ids) and isinstance(ids[0], int)
         columns = {name: [values] if single else values for name, values in encoded.items()}
-        batcher = Batcher(self, padding, False, max_length, return_tensors, padding_side, pad_to_multiple_of)
-        return batcher.batch(columns, single=single)
+        return Batcher(self, padding, **options).batch(columns, single=single)
 
     def save_pretrained(self, directory: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write a folder for `from_pretrained`, with the special tokens' roles and the padding side.
@@ -372,7 +368,9 @@ class BaseTokenizer(Preferences):
         for part, special in self._stretches(text) if allow_special else [(text, None)]:
             row, starts, ends = self._located(part) if special is None else ([special], [0], [len(part)])
             ids += row
-            spans += _spans(starts, ends, at)
+            if at:
+                starts, ends = [at + start for start in starts], [at + end for end in ends]
+            spans += zip(starts, ends, strict=True)
             at += len(part)
         return ids, spans
 
@@ -380,7 +378,7 @@ class BaseTokenizer(Preferences):
         """The ids of a conversation, and for each a 1 if it covers any of a reply."""
         special = self.special_tokens
         encode = cache(self.encode)  # headers and line breaks repeat
-        edges = [edge for reply in rendered.replies for edge in reply]
+        edges = [*chain(*rendered.replies), len(rendered.text)]
         ids: list[int] = []
         mask: list[int] = []
         for start, end, is_marker in rendered.stretches():
@@ -388,17 +386,17 @@ class BaseTokenizer(Preferences):
             row = [special[text]] if is_marker else encode(text)
             ids += row
             # After an odd number of edges, the text is inside a reply.
-            before, through = bisect_right(edges, start), bisect_left(edges, end)
-            if before == through:
-                mask += [before % 2] * len(row)
+            passed = bisect_right(edges, start)
+            if end <= edges[passed]:
+                mask += [passed % 2] * len(row)
                 continue
             # Offsets are slow, and needless where a token ends at the only edge, as after a chat header.
-            head = encode(text[: edges[before] - start]) if through == before + 1 else []
+            head = encode(text[: edges[passed] - start]) if end <= edges[passed + 1] else []
             if head and row[: len(head)] == head:
-                mask += [before % 2] * len(head) + [through % 2] * (len(row) - len(head))
+                mask += [passed % 2] * len(head) + [1 - passed % 2] * (len(row) - len(head))
             else:
-                _, starts, ends = (row, [0], [len(text)]) if is_marker else self._located(text)
-                mask += rendered.mask(_spans(starts, ends, start))
+                _, spans = self._ids_and_spans(text, allow_special=is_marker)
+                mask += rendered.mask((start + first, start + last) for first, last in spans)
         return ids, mask
 
     def _stretches(self, text: str) -> list[tuple[str, int | None]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -67,10 +67,10 @@ class Batcher:
     """The options of one call. `max_length` and `padding_side` default to the tokenizer's."""
 
     tokenizer: Preferences
-    padding: Padding
-    truncation: Truncation
-    max_length: int | None
-    return_tensors: Tensors
+    padding: Padding = False
+    truncation: Truncation = None
+    max_length: int | None = None
+    return_tensors: Tensors = None
     padding_side: Side | None = None
     pad_to_multiple_of: int | None = None
 
@@ -88,16 +88,18 @@ class Batcher:
         elif self.truncation is None:  # as in `transformers`, a `max_length` with no other use asks for it
             self.truncation = not self.padding
 
-    def truncated(self, rows: list[list[Any]], before: list[Any], after: list[Any]) -> list[list[Any]]:
+    def truncated(
+        self, rows: list[list[Any]], before: Sequence[Any] = (), after: Sequence[Any] = ()
+    ) -> list[list[Any]]:
         """Each row between `before` and `after`, which are never cut off."""
         if self.max_length is not None:
-            added = len(before + after)
+            added = len(before) + len(after)
             if (room := self.max_length - added) < 0:
                 raise IonError(f"max_length must be at least {added}, not {self.max_length}.")
             if self.truncation and self.truncation != "do_not_truncate":
                 keeps_start = self.tokenizer.truncation_side == "right"
                 rows = [row[:room] if keeps_start else row[max(len(row) - room, 0) :] for row in rows]
-        return [before + row + after for row in rows] if before or after else rows
+        return [[*before, *row, *after] for row in rows] if before or after else rows
 
     def batch(self, columns: Columns, *, single: bool) -> Batch:
         """As in `transformers`, one text gives flat lists, but tensors that have one row."""
@@ -120,10 +122,11 @@ class Batcher:
             raise IonError("Padding needs a token: set one, as in tokenizer.pad_token = tokenizer.eos_token.")
         for name, filler in (_FILLERS | {"input_ids": pad_id}).items():
             if name in columns:
-                columns[name] = rows = list(map(as_list, columns[name]))
-                for row in rows:
-                    at = len(row) if self.padding_side == "right" else 0
-                    row[at:at] = [filler] * (length - len(row))
+                columns[name] = [self._padded(as_list(row), filler, length) for row in columns[name]]
+
+    def _padded(self, row: list[Any], filler: Any, length: int) -> list[Any]:
+        padding = [filler] * (length - len(row))
+        return row + padding if self.padding_side == "right" else padding + row
 
 
 def _as_tensors(columns: Columns, tensors: Tensors) -> Batch:

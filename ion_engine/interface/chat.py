@@ -164,11 +164,12 @@ def _checked(messages: Sequence[Message]) -> list[Message]:
         raise IonError("A conversation is a list of one or more messages, each with a role and content.")
     checked: list[Message] = []
     for number, message in enumerate(messages, 1):
-        if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
+        if not isinstance(message, (dict, Mapping)) or not isinstance(message.get("role"), str):
             raise IonError(f"Message {number} of the conversation has no role.")
         kept = {key: value for key, value in message.items() if value is not None}
-        if reasoning := [kept[key] for key in REASONING_KEYS if key in kept]:
-            kept = {"thinking": reasoning[0], **kept, "reasoning_content": reasoning[0]}
+        if not kept.keys().isdisjoint(REASONING_KEYS):
+            reasoning = next(kept[key] for key in REASONING_KEYS if key in kept)
+            kept = {"thinking": reasoning, **kept, "reasoning_content": reasoning}
         checked.append(kept)
     return checked
 

@@ -48,7 +48,6 @@ class ChatToken(NamedTuple):
     id: int
     start: int
     end: int
-    is_special: bool
     is_trained: bool
 
 
@@ -108,16 +107,13 @@ class ChatRenderer:
 
     def tokens(self, conversation: Conversation) -> tuple[Rendered, list[ChatToken]]:
         """The conversation and its tokens, to show them."""
-        rendered, found = self.render(conversation), []
+        rendered, tokens = self.render(conversation), []
         for start, end, is_marker in rendered.stretches():
-            text = rendered.text[start:end]
-            if is_marker:
-                found.append((self._tokenizer.special_tokens[text], start, end, True))
-            else:
-                tokens = self._tokenizer.tokens(text)
-                found += [(token.id, start + token.start, start + token.end, False) for token in tokens]
-        mask = rendered.mask([(start, end) for _, start, end, _ in found])
-        return rendered, [ChatToken(*token, bool(bit)) for token, bit in zip(found, mask, strict=True)]
+            ids, spans = self._tokenizer._ids_and_spans(rendered.text[start:end], allow_special=is_marker)
+            spans = [(start + first, start + last) for first, last in spans]
+            for id, span, bit in zip(ids, spans, rendered.mask(spans), strict=True):
+                tokens.append(ChatToken(id, *span, bool(bit)))
+        return rendered, tokens
 
     def _run(
         self,

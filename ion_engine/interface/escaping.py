@@ -32,12 +32,13 @@ class Escaped:
             return text
 
         self.variables = _map_strings(variables, collect)
-        seen = "".join([template, *specials, *strings])
+        said = "".join(strings)
+        seen = "".join([template, *specials, said])
         rare = (character for character in map(chr, count(_FIRST_STAND_IN)) if character not in seen)
         controls = chain((character for character in _CONTROLS if character not in seen), rare)
         self.brackets, self.cursor = next(controls) + next(controls), next(rare)
         self.stand_ins = dict(zip(firsts, rare, strict=False))
-        if any(first in text and self._spelled.search(text) for text in strings for first in firsts):
+        if any(first in said for first in firsts):
             self.variables = _map_strings(self.variables, self._hide)
 
     def _hide(self, text: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -205,6 +204,8 @@ def copy_preferences(source: Preferences, target: Preferences) -> None:
 
 def stamp(exported: bytes) -> dict[str, Any]:
     """What marks an export in its config, and shows whether its tokenizer.json has changed."""
+    import hashlib
+
     return {"version": 1, "tokenizer_sha256": hashlib.sha256(exported).hexdigest()}
 
 

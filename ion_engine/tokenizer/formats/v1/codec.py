@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from msgspec import structs
+
 from ion_engine.interface.base import Step, Token
 from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats import codec
@@ -63,7 +65,7 @@ class Codec(codec.Codec):
     def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]:
         ids = [token.id for token in tokens]
         spans = zip(tokens, *super().offsets(text, ids), strict=True)
-        in_marked = [token._replace(start=start, end=end) for token, start, end in spans]
+        in_marked = [structs.replace(token, start=start, end=end) for token, start, end in spans]
         return explain(super().decode(ids), in_marked, original=text)
 
     def split_prompt(self, text: str) -> codec.Prompt:
