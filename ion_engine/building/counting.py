@@ -1,7 +1,5 @@
 """From a sample of text to everything that selection needs: units, phrases and pieces."""
 
-import math
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
@@ -19,6 +17,7 @@ from ion_engine.building.selection.candidates import Candidates, Layout
 from ion_engine.building.selection.pieces import MEMORY_PER_BYTE, find_pieces
 from ion_engine.building.settings import Settings
 from ion_engine.building.strings import Strings
+from ion_engine.corpus.sampling import in_corpus_order
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Counted, Job
 from ion_engine.runtime.memory import release_freed_memory
@@ -40,10 +39,9 @@ def find_candidates(
     `sample` is left without its blocks.
     """
     memory = working_memory(settings)
-    texts, interner, (symbols, ends, private, spans, words) = _intern(sample, settings, threads, job)
-    job.emit(
-        Counted(sample.documents, sample.total_bytes, sample.kept_bytes, words, len(symbols), len(interner))
-    )
+    texts, originals, interner, interned = _intern(sample, settings, threads, job)
+    symbols, ends, private, spans, words = interned
+    job.emit(Counted(sample.documents, sample.total_bytes, sample.kept, words, len(symbols), len(interner)))
 
     # Format 2.0 is selected over bytes, where the kept tokens need no place in these tries.
     pairs = list(zip(kept.pieces, kept.classes, strict=True)) if settings.format_1 else []
@@ -55,7 +53,6 @@ def find_candidates(
     edges = np.append(0, ends)
     text_edges = np.cumsum(np.fromiter(chain([0], (len(text) + 1 for text in texts)), np.int64))
     ends_document = np.array([not isinstance(text, Continued) for text in texts[1:]] + [True])
-    originals = _originals(texts, settings.repeats)
     is_repeat = originals != np.arange(len(texts))
     if is_repeat.any():
         symbols |= np.repeat(is_repeat, np.diff(edges))  # no phrase is counted in a repeat
@@ -64,7 +61,7 @@ def find_candidates(
     stream = Stream(symbols, units, places)
     # The texts can be rebuilt from the symbols, so they are freed to leave discovery more memory.
     sample.blocks.clear()
-    del interner, symbols, texts
+    del interner, interned, symbols, texts
     release_freed_memory()
 
     discover = native.discover if settings.discovery == "native" else stacked.discover
@@ -92,18 +89,6 @@ def find_candidates(
     return Candidates(stream, found, pieces, words, text, layout)
 
 
-def _originals(texts: list[bytes], repeats: int) -> np.ndarray:
-    """For each text, its own number or, if a mix made it as a copy of an earlier text, that one's."""
-    originals = np.arange(len(texts))
-    if repeats > 1:
-        positions = defaultdict(list)
-        for index, text in enumerate(texts):
-            positions[text].append(index)
-        for copies in positions.values():
-            originals[copies[math.ceil(len(copies) / repeats) :]] = copies[0]
-    return originals
-
-
 def _with_repeats(found: Discovered, edges: np.ndarray, originals: np.ndarray) -> Discovered:
     """Count the phrases that were found in the repeats too.
 
@@ -119,8 +104,8 @@ def _with_repeats(found: Discovered, edges: np.ndarray, originals: np.ndarray) -
 
 def _intern(
     sample: Sample, settings: Settings, threads: int, job: Job
-) -> tuple[list[bytes], Interner, Interned]:
-    """The texts without their copies, and as symbols. Very dense or varied text makes `sample` shrink."""
+) -> tuple[list[bytes], np.ndarray, Interner, Interned]:
+    """What `without_copies` gives, and its texts as symbols. Very dense text makes `sample` shrink."""
 
     def fits(units: int, distinct: int) -> bool:
         job.check()
@@ -130,11 +115,11 @@ def _intern(
     if not sample.total_bytes:
         raise IonError("The corpus is empty: there is no text to build from, special tokens apart.")
     while sample.blocks:
-        texts, interner = list(without_copies(sample.in_order(), settings.repeats)), Interner()
-        blocks = list(batched(texts, BLOCK_CHARACTERS))
+        texts, originals = without_copies(in_corpus_order(sample.blocks), settings.repeats)
+        blocks, interner = list(batched(texts, BLOCK_CHARACTERS)), Interner()
         if interned := intern_blocks(blocks, interner, settings.rules, fits, threads):
-            return texts, interner, interned
-        sample.budget = sample.kept_bytes * 2 // 3
+            return texts, originals, interner, interned
+        sample.budget = sample.kept * 2 // 3
         sample.shrink()
     raise IonError(
         "The corpus has a stretch with no break that is too long: raise ", Setting("max_memory"), "."

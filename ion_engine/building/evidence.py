@@ -6,8 +6,8 @@ document, or about 16 KB of a long one.
 """
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
@@ -32,10 +32,12 @@ PLACES_PER_HALVING = 2
 COMMON_WORD = 1e-3
 
 
-def without_copies(texts: Sequence[bytes], repeats: int) -> Iterator[bytes]:
+def without_copies(texts: Sequence[bytes], repeats: int) -> tuple[list[bytes], np.ndarray]:
     """What is left of the texts once the documents and the long lines that came before are taken out.
 
-    A mix may read a source up to `repeats` times on purpose, so that many copies of a document stay.
+    A mix may read a source up to `repeats` times on purpose, so that many copies of a document stay. They add
+    to what a token saves, but are no evidence for it. So each text that is left comes with a number: its own
+    or, if it is such a repeat, that of the original.
     """
     starts = [index for index, text in enumerate(texts) if not index or not isinstance(text, Continued)]
     documents = [tuple(texts[start:end]) for start, end in pairwise([*starts, len(texts)])]
@@ -62,10 +64,19 @@ def without_copies(texts: Sequence[bytes], repeats: int) -> Iterator[bytes]:
             left_of[document] = document
         else:
             left_of[document] = list(chain(*map(new_parts, document)))
+    left: list[bytes] = []
     for document in documents:
         times[document] += 1
         if times[document] <= repeats or template <= 1:
-            yield from left_of[document]
+            left += left_of[document]
+    originals = np.arange(len(left))
+    if repeats > 1:
+        positions = defaultdict(list)
+        for index, text in enumerate(left):
+            positions[text].append(index)
+        for copies in positions.values():
+            originals[copies[math.ceil(len(copies) / repeats) :]] = copies[0]
+    return left, originals
 
 
 def _long_lines(document: Sequence[bytes]) -> list[int]:
@@ -120,7 +131,7 @@ class Runs(NamedTuple):
 
 
 @helper
-def _places_needed(runs: Runs, places: Places, start: int, frequency: int) -> int:
+def _places_needed(runs: Runs, places: Places, start: int, frequency: int, template: int) -> int:
     if runs.length == 1:
         return places.fewest
     size, rarest = 0, len(runs.symbols)
@@ -128,7 +139,7 @@ def _places_needed(runs: Runs, places: Places, start: int, frequency: int) -> in
         unit = uint64(runs.symbols[at] >> 1)
         size, rarest = size + places.unit_bytes[unit], min(rarest, runs.unit_counts[unit])
     if size >= PASSAGE_BYTES:
-        return max(places.template, places.fewest)
+        return template
     needed, outside = places.fewest, 2 * max(rarest - frequency, 0) + 1  # twice the count, but never 0
     while outside < COMMON_WORD * len(runs.symbols):
         needed, outside = needed + PLACES_PER_HALVING, 2 * outside
@@ -171,23 +182,22 @@ def find_widespread(runs: Runs, places: Places, neighbours: np.ndarray, result: 
     first = 0
     for run in range(len(runs.sizes)):
         size = runs.sizes[run]
-        needed = _places_needed(runs, places, runs.occurrences[first] >> 1, size)
+        needed = _places_needed(runs, places, runs.occurrences[first] >> 1, size, template)
         visited = evidence = next_place = 0
+        varied = max(needed // 2, places.fewest)
         result[run] = False
         for index in range(first, first + size if size >= min(needed, template) else first):
             position = runs.occurrences[index] >> 1
             if next_place <= position < places.document_ends[-1]:
                 visited, next_place = visited + 1, _next_place(places, position)
-                before = _neighbours(runs, places, position - 1, -1)
-                after = _neighbours(runs, places, position + runs.length, 1)
-                is_new = evidence < min(needed, places.most)
-                for earlier in range(evidence):
-                    is_new &= neighbours[0, earlier] != before and neighbours[1, earlier] != after
-                if is_new:
-                    neighbours[0, evidence], neighbours[1, evidence] = before, after
-                    evidence += 1
-                is_varied = evidence >= max(needed // 2, places.fewest)
-                if (visited >= needed and is_varied) or visited == template:
+                if evidence < varied <= places.most:
+                    before = neighbours[0, evidence] = _neighbours(runs, places, position - 1, -1)
+                    after = neighbours[1, evidence] = _neighbours(runs, places, position + runs.length, 1)
+                    is_new = True
+                    for earlier in range(evidence):
+                        is_new &= neighbours[0, earlier] != before and neighbours[1, earlier] != after
+                    evidence += is_new
+                if (visited >= needed and evidence == varied) or visited == template:
                     result[run] = True
                     break
         first += size

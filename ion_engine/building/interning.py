@@ -1,9 +1,7 @@
 """Numbering the distinct units of a corpus, in the order in which they first appear."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from ion_engine.building.strings import Strings
 from ion_engine.building.units import Split, split
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.compiled.packing import KEY_BYTES, PADDING, key_of, mix
+from ion_engine.runtime.executors import in_order
 from ion_engine.runtime.text import batched
 from ion_engine.tokenizer.formats.rules import Rules
 
@@ -152,21 +151,16 @@ def intern_blocks(
     symbols, filled, words = np.empty(2 * sum(sizes), np.int32), 0, 0
     ends, private, spans = [], [], []
     tasks = batched(blocks, _TASK_BYTES, lambda texts: sum(map(len, texts)))
-    threads = min(threads, _MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        running = deque(pool.submit(run, task) for task in islice(tasks, threads))
-        while running:
-            running.extend(pool.submit(run, task) for task in islice(tasks, 1))
-            own, parts = running.popleft().result()
-            numbers = interner.add_units(own.units())
-            if not fits(filled + sum(len(part.symbols) for part in parts), len(interner)):
-                return None
-            for part in parts:
-                _renumber(numbers, part.symbols, symbols[filled:])
-                ends.append(part.ends + filled)
-                private.append((part.private + filled).astype(np.int32))
-                spans.append(part.spans + next(offsets))
-                filled, words = filled + len(part.symbols), words + part.words
+    for own, parts in in_order(run, tasks, min(threads, _MAX_THREADS)):
+        numbers = interner.add_units(own.units())
+        if not fits(filled + sum(len(part.symbols) for part in parts), len(interner)):
+            return None
+        for part in parts:
+            _renumber(numbers, part.symbols, symbols[filled:])
+            ends.append(part.ends + filled)
+            private.append((part.private + filled).astype(np.int32))
+            spans.append(part.spans + next(offsets))
+            filled, words = filled + len(part.symbols), words + part.words
     return Interned(
         symbols[:filled], np.concatenate(ends), np.concatenate(private), np.concatenate(spans), words
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from ion_engine.building.exclusions import MAX_LENGTH, Exclusion, read_excluded
 from ion_engine.building.pipeline import count_sample, read_sample
-from ion_engine.building.sampling import Sample
+from ion_engine.building.sampling import Sample, texts_of
 from ion_engine.building.settings import Settings
 from ion_engine.corpus.split import hold_out
 from ion_engine.interface.base import BaseTokenizer
@@ -113,7 +113,7 @@ def iterate(
     trial = adapted = adapt(sample, job)
     copy_preferences(tokenizer, adapted)
 
-    train, test = list[str](), sample.texts()
+    train, test = list[str](), texts_of(sample)
     if not quick:
         with suppress(IonError):  # too little text to split
             train, test = hold_out(test)
@@ -203,7 +203,7 @@ def _placeholders(taken: set[bytes], settings: Settings) -> Iterator[Entry]:
 
 def _least_used(tokenizer: Tokenizer, sample: Sample, number: int, job: Job) -> list[int]:
     """The ids that the new text uses least; among equals, those that were worth least when built."""
-    uses = token_uses(tokenizer, sample.texts(), job)
+    uses = token_uses(tokenizer, texts_of(sample), job)
     movable = range(tokenizer.vocabulary.fixed, len(uses))
     return sorted(movable, key=lambda id: (uses[id], -id))[:number]
 

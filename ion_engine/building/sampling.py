@@ -1,36 +1,30 @@
-"""Reading a corpus of any size in bounded memory: one pass that keeps an even sample of all of it.
+"""What a build learns from: its corpus as blocks of bytes, of which it keeps an even sample.
 
-Documents are gathered into blocks, and each block's position in the corpus gives it a fixed random sort key.
-The sample is the blocks with the lowest keys that fit the budget. That does not depend on the order
-in which parts are scanned or merged, so one machine and a cluster keep the same sample.
+A block's key comes from its position in the corpus, so parts can be scanned anywhere and then merged.
 """
 
 import copy
 import hashlib
-import heapq
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from operator import attrgetter
-from typing import NamedTuple
 
 from ion_engine.building.interning import Interner
 from ion_engine.building.policy import ROLES
 from ion_engine.building.settings import Settings
 from ion_engine.building.units import split
 from ion_engine.corpus import Continuation, Conversation
+from ion_engine.corpus.sampling import Block, Reservoir, in_corpus_order, starts_document
 from ion_engine.interface.chat import ChatTemplate
 from ion_engine.interface.conversations import ChatRenderer
-from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.events import Job, Reading
+from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import any_of, cut_at_lines, to_bytes, to_text
 from ion_engine.tokenizer.formats.rules import Rules
 
 BLOCK_CHARACTERS = 2**16
 MAX_UNBROKEN = 2**24  # characters with no line break or word gap; a longer stretch is cut for the build
 _RUN_ENDS = 2**11  # characters kept at each end of a huge run of one character; its middle adds nothing
-_REPORT_BYTES = 2**21
 
 # More text than this gives no better vocabulary: see docs/scaling.md.
 _BYTES_PER_TOKEN, MIN_SAMPLE_BYTES = 2000, 64 * 10**6
@@ -49,57 +43,31 @@ class Continued(bytes):
     __slots__ = ()
 
 
-class Block(NamedTuple):
-    """Consecutive texts. The key is negated so that a heap gives the block with the highest key first."""
+@dataclass(kw_only=True)
+class Sample(Reservoir):
+    """For `take_needed`, `words` collects the units of the dropped blocks too."""
 
-    negative_key: int
-    position: tuple[int, int]
-    size: int
-    texts: list[bytes]
-
-
-@dataclass
-class Sample:
-    """The blocks kept so far. For `take_needed`, `words` collects the units of the dropped blocks too."""
-
-    budget: int
     rules: Rules
     take_needed: bool
     words: Interner = field(default_factory=Interner)
-    documents: int = 0
-    total_bytes: int = 0
-    kept_bytes: int = 0
-    blocks: list[Block] = field(default_factory=list)
     excluded: set[str] = field(default_factory=set)  # the excluded strings that the corpus has
-    # Once a block is dropped, every block with a higher key is too, even a small one that would fit.
-    # Otherwise the sample would depend on the order of reading.
-    cutoff: int = 2**64
 
     def copy(self) -> "Sample":
         return replace(self, words=copy.copy(self.words), blocks=list(self.blocks))
 
-    def in_order(self) -> list[bytes]:
-        """The texts, as they stand in the corpus."""
-        return [text for block in sorted(self.blocks, key=attrgetter("position")) for text in block.texts]
-
-    def texts(self) -> list[str]:
-        return [
-            Continuation(to_text(each)) if isinstance(each, Continued) else to_text(each)
-            for each in self.in_order()
-        ]
-
-    def add(self, block: Block) -> None:
-        heapq.heappush(self.blocks, block)
-        self.kept_bytes += block.size
-        self.shrink()
-
-    def shrink(self) -> None:
-        while self.blocks and (self.kept_bytes > self.budget or -self.blocks[0][0] > self.cutoff):
-            block = heapq.heappop(self.blocks)
-            self.kept_bytes -= block.size
-            self.cutoff = min(self.cutoff, -block.negative_key)
-            if self.take_needed:
+    def shrink(self) -> list[Block]:
+        dropped = super().shrink()
+        if self.take_needed:
+            for block in dropped:
                 self.words.symbols(split(block.texts, self.rules))
+        return dropped
+
+
+def texts_of(sample: Reservoir) -> list[str]:
+    return [
+        Continuation(to_text(each)) if isinstance(each, Continued) else to_text(each)
+        for each in in_corpus_order(sample.blocks)
+    ]
 
 
 def sample_bytes(settings: Settings) -> int:
@@ -116,18 +84,14 @@ def working_memory(settings: Settings) -> int:
 
 def scan(parts: Iterable[tuple[int, Iterable[str]]], settings: Settings, job: Job) -> Sample:
     """Read some parts of a corpus, each of which comes with its number."""
-    sample = Sample(sample_bytes(settings), settings.rules, settings.take_needed)
+    sample = Sample(sample_bytes(settings), rules=settings.rules, take_needed=settings.take_needed)
     for part, texts in parts:
         for number, (gathered, documents, left_out) in enumerate(_gather(texts, settings, sample.excluded)):
             size = sum(map(len, gathered))
             key = int.from_bytes(hashlib.blake2b(b"%d %d" % (part, number), digest_size=8).digest(), "big")
-            sample.documents += documents
-            sample.total_bytes += size + left_out
             if gathered:
                 sample.add(Block(-key, (part, number), size, gathered))
-            job.check()
-            if sample.total_bytes % _REPORT_BYTES < size + left_out:
-                job.emit(Reading(sample.documents, sample.total_bytes))
+            sample.count(documents, size + left_out, job)
     return sample
 
 
@@ -135,7 +99,7 @@ def merge(first: Sample, *others: Sample) -> Sample:
     """The sample that one scan of all these parts would keep. The arguments are left as they are."""
     merged = first.copy()
     for sample in others:
-        merged.cutoff = min(merged.cutoff, sample.cutoff)
+        merged.cutoff = max(merged.cutoff, sample.cutoff)
         merged.documents += sample.documents
         merged.total_bytes += sample.total_bytes
         merged.excluded = merged.excluded | sample.excluded
@@ -158,9 +122,7 @@ def _gather(
     run = ""  # the character of a huge run that the last part ended in
     kind: type[bytes] = bytes
     for text in texts:
-        if not isinstance(text, str):
-            raise IonError(f"A corpus is made of str, but it holds a {type(text).__name__}.")
-        if not isinstance(text, Continuation):
+        if starts_document(text):
             documents, run, kind = documents + 1, "", bytes
         if isinstance(text, Conversation) and renderer:
             text = renderer.text(text)

@@ -67,18 +67,21 @@ class Excerpt(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, size: int, corpus: Iterable[str]) -> Excerpt:
+        from ion_engine.building.sampling import texts_of
         from ion_engine.corpus import Mix
+        from ion_engine.corpus.sampling import Reservoir
 
-        budget = max(size, *(block.size for block in sample.blocks))
-        part = replace(sample, budget=budget, take_needed=False, blocks=list(sample.blocks))
+        part = Reservoir(
+            max(size, *(block.size for block in sample.blocks)), list(sample.blocks), sample.kept
+        )
         part.shrink()
-        texts = part.texts()
+        texts = texts_of(part)
         # A sample's own sizes include what its texts cost in memory.
-        corpus_bytes = byte_size(texts) * sample.total_bytes // max(part.kept_bytes, 1)
+        corpus_bytes = byte_size(texts) * sample.total_bytes // max(part.kept, 1)
         shares = corpus.shares() if isinstance(corpus, Mix) else []
         if any(share.repeats > 1 for share in shares):
             corpus_bytes = round(sum(share.bytes * min(share.repeats, 1) for share in shares))
-        return cls(texts, part.kept_bytes == sample.total_bytes, corpus_bytes)
+        return cls(texts, part.kept == sample.total_bytes, corpus_bytes)
 
 
 _NO_TEXT = Excerpt([], False, 0)

@@ -6,7 +6,6 @@ A run is described by a row: its parent, its last symbol, its frequency, whether
 """
 
 import threading
-from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,7 @@ from ion_engine.runtime.compiled.kernels import kernel
 # One counter packs three fields: a run's occurrences, those that are in the text, and whether it is forced.
 IN_TEXT, _FORCED = 2**31, 2**62
 _LOOK_AHEAD = 24
-_BATCH = 2**10
 _FIELDS = 5
-_SHARDS = 4  # of the first level; each has its own counts
 
 
 class Groups(NamedTuple):
@@ -57,54 +54,27 @@ def _count(symbols: np.ndarray, counts: np.ndarray, order: np.ndarray) -> int:
 
 
 @kernel
-def _scatter(
-    symbols: np.ndarray, start: int, end: int, places: np.ndarray, to: np.ndarray, occurrences: np.ndarray
-) -> None:
-    """Write each position from `start` to `end` into `occurrences`, at the next place for its symbol.
-
-    One loop looks the places up and a second writes to them. In a single loop the CPU would not know where
-    a write goes until its look-up ends, and would delay the next look-up until then.
-    """
-    for first in range(start, end, len(to)):
-        size = min(len(to), end - first)
-        for index in range(size):
-            symbol = uint64(symbols[uint64(first + index)] >> 1)
-            to[uint64(index)] = places[symbol]
-            places[symbol] += 1
-        for index in range(size):
-            occurrences[uint64(to[uint64(index)])] = first + index << 1
+def _scatter(symbols: np.ndarray, places: np.ndarray, occurrences: np.ndarray) -> None:
+    """Write each position into `occurrences`, at the next place for its symbol."""
+    for at in range(len(symbols)):
+        symbol = uint64(symbols[at] >> 1)
+        occurrences[uint64(places[symbol])] = at << 1
+        places[symbol] += 1
 
 
 def sort_by_symbol(
-    symbols: np.ndarray, text_size: int, forced: np.ndarray, alphabet: int, pool: Executor
+    symbols: np.ndarray, text_size: int, forced: np.ndarray, alphabet: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every position as an occurrence; and the rows of the roots, in the order in which they first appear."""
-    edges = [len(symbols) * shard // _SHARDS for shard in range(_SHARDS + 1)]
-    counts = np.zeros((_SHARDS, alphabet), np.int32)
-
-    def count(shard: int) -> np.ndarray:
-        order = np.empty(alphabet, np.int32)
-        return order[: _count(symbols[edges[shard] : edges[shard + 1]], counts[shard], order)]
-
-    orders = enumerate(list(pool.map(count, range(_SHARDS))))
-    roots = np.concatenate([order[~counts[:shard, order].any(axis=0)] for shard, order in orders])
-    sizes = counts.sum(axis=0, dtype=np.int32)
-    rows = np.zeros((len(roots), _FIELDS), np.int32)
-    rows[:, 0], rows[:, 1], rows[:, 4] = np.arange(len(roots)), roots, sizes[roots]
-    rows[:, 2] = (sizes - np.bincount(symbols[text_size:] >> 1, minlength=alphabet))[roots]
-
-    starts = np.zeros(alphabet, np.int32)
-    starts[roots] = np.cumsum(rows[:, 4]) - rows[:, 4]
-    places = np.cumsum(counts, axis=0, dtype=np.int32) - counts + starts
-    occurrences = np.empty(len(symbols), np.int32)
-
-    def scatter(shard: int) -> None:
-        start, end = edges[shard : shard + 2]
-        _scatter(symbols, start, end, places[shard], np.empty(_BATCH, np.int32), occurrences)
-
-    list(pool.map(scatter, range(_SHARDS)))
+    sizes, roots, places = np.zeros((3, alphabet), np.int32)
+    roots = roots[: _count(symbols, sizes, roots)]
+    in_text = sizes - np.bincount(symbols[text_size:] >> 1, minlength=alphabet)
+    places[roots] = np.cumsum(sizes[roots]) - sizes[roots]
+    occurrences = np.empty_like(symbols)
+    _scatter(symbols, places, occurrences)
     occurrences[np.isin(occurrences, forced << 1)] |= 1
-    return occurrences, rows
+    rows = np.arange(len(roots)), roots, in_text[roots], np.zeros_like(roots), sizes[roots]
+    return occurrences, np.stack(rows, axis=1, dtype=np.int32)
 
 
 @kernel
@@ -124,7 +94,10 @@ def extend(
     """Fill in the rows of the groups' `children`, whose occurrences then begin where the groups' did.
 
     Returns how many there are. An occurrence that belongs to no child gets its node in `node_at`, unless that
-    is empty. Look-ups and writes are in separate loops for speed, as in `_scatter`.
+    is empty.
+
+    One loop looks places up and another writes to them. In a single loop the CPU would not know where a write
+    goes until its look-up ends, and would delay the next look-up until then.
     """
     stop = len(tallies) - 1  # the symbol of an occurrence that cannot go on
     first, size = int(groups.edges[0]), int(groups.edges[-1] - groups.edges[0])

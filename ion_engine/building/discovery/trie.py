@@ -74,7 +74,7 @@ class TrieBuilder:
 
     def levels(self, pool: Executor, check: Callable[[], None]) -> Iterator[int]:
         """Yields after each level how many occurrences it examined."""
-        occurrences, roots = sort_by_symbol(self.symbols, self.text_size, self.forced, self.alphabet, pool)
+        occurrences, roots = sort_by_symbol(self.symbols, self.text_size, self.forced, self.alphabet)
         self._unit_counts = np.zeros(self.alphabet, np.int64)
         self._unit_counts[roots[:, 1]] = roots[:, 2]
         tasks = self._add(roots, self._widespread(occurrences, roots, 1), 1, 0)

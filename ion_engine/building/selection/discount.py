@@ -13,7 +13,7 @@ import numpy as np
 
 from ion_engine.building.selection.candidate_trie import MAX_SHARDS
 from ion_engine.building.selection.candidates import Layout
-from ion_engine.runtime.executors import Pool
+from ion_engine.runtime.executors import Pool, in_order
 
 COUNT_DISCOUNT = 1.5
 MIN_HELD_OUT_WEIGHT = 0.05
@@ -35,19 +35,14 @@ def count_evidence(count: Count, layout: Layout, size: int, pool: Pool) -> tuple
     Dispersion is the chance that two of a candidate's occurrences are in different stretches.
     """
 
-    def add_up(stretches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        total: Any = 0
-        squares: Any = 0
-        for stretch in stretches:
-            counts = count(
-                np.array([stretch, stretch + 1], np.int64) * size // STRETCHES, np.ones(1, np.int64)
-            )
-            total += counts
-            squares += np.square(counts, out=counts)
-        return total, squares
+    def count_in(stretch: int) -> np.ndarray:
+        return count(np.array([stretch, stretch + 1], np.int64) * size // STRETCHES, np.ones(1, np.int64))
 
-    shards = np.array_split(np.arange(STRETCHES), min(pool.threads, MAX_SHARDS))
-    total, squares = np.sum(list(pool.map(add_up, shards)), axis=0)
+    total: Any = 0
+    squares: Any = 0
+    for counts in in_order(count_in, range(STRETCHES), min(pool.threads, MAX_SHARDS)):
+        total += counts
+        squares += counts**2
     total = evidence = np.maximum(total, 1)
     if layout.is_repeat.any():
         evidence = np.maximum(count(np.minimum(layout.edges, size), np.where(layout.is_repeat, 0, 1)), 1)

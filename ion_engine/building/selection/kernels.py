@@ -134,7 +134,7 @@ def sum_gains(
             visits[uint64(count)] = at << 32 | int64(number_at(node_at, start + at))
             at, count = at + lengths[uint64(at)], count + 1
         while count:  # climb from the longest candidate to the chosen one, all visits a step at a time
-            # Look-ups and writes are in separate loops for speed: see `discovery.sorting._scatter`.
+            # Look-ups and writes are in separate loops for speed: see `discovery.sorting.extend`.
             for index in range(uint64(count)):
                 at, alternative = visits[index] >> 32, match_table.alternatives[uint64(visits[index] & _STOP)]
                 rest = (alternative >> 8 & 255) + left[uint64(at + (alternative & 255))]

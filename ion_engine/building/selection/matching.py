@@ -98,7 +98,7 @@ def _match(automaton: _Automaton, text: np.ndarray, matches: np.ndarray, lanes: 
             matches[walk >> 32] = walk & _LOW
         walks[lane] = walk
     while _has_room(walks, stops):
-        # Look-ups and writes are in separate loops for speed: see `discovery.sorting._scatter`.
+        # Look-ups and writes are in separate loops for speed: see `discovery.sorting.extend`.
         for index in range(_ROUND * _LANES):
             walks[index + _LANES] = _step(automaton, text, walks[index])
         for index in range(_ROUND * _LANES):

@@ -167,8 +167,7 @@ def _matched(
     # Frequent nodes side by side share cache lines. A parent is at least as frequent, so it stays first.
     some = (np.arange(len(edges) - 1) % 16 == 0).astype(np.int64)
     order = np.argsort(-occurrences(shorter, node_at, edges, some), kind="stable")
-    number = np.empty(len(order), np.int32)
-    number[order] = np.arange(len(order))
+    number = np.argsort(order).astype(np.int32)
     parts = [node_at.part(start, _PART) for start in range(0, node_at.size, _PART)]
     list(pool.map(lambda part: gather(number, part, part), parts))
     lengths = strings.lengths.astype(np.int32)[string_of[order]]

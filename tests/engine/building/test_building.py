@@ -8,7 +8,7 @@ import pytest
 
 from ion_engine import Cancelled, IonError, Tokenizer, build, families
 from ion_engine.building.pipeline import count, count_sample, read_sample
-from ion_engine.building.sampling import merge, scan
+from ion_engine.building.sampling import merge, scan, texts_of
 from ion_engine.building.settings import Settings
 from ion_engine.corpus import Continuation
 from ion_engine.evaluation.sizes import Explorer
@@ -155,7 +155,7 @@ def test_a_sample_is_bounded_even_and_the_same_however_it_is_merged(monkeypatch)
     parts = [[*make_prose(400, seed), f"only{'x' * seed}"] for seed in range(4)]
     sample = scan(enumerate(parts), settings, Job())
     merged = merge(*[scan([part], settings, Job()) for part in enumerate(parts)][::-1])
-    assert sample.kept_bytes <= 700_000 < sample.total_bytes / 2
+    assert sample.kept <= 700_000 < sample.total_bytes / 2
     assert len({block.position[0] for block in sample.blocks}) >= 3
     tokenizer = count_sample(sample, settings, job=Job()).select(Job())
     assert tokenizer.to_bytes() == count_sample(merged, settings, job=Job()).select(Job()).to_bytes()
@@ -166,7 +166,7 @@ def test_a_sample_is_bounded_even_and_the_same_however_it_is_merged(monkeypatch)
 
 def test_a_huge_run_is_counted_but_not_kept():
     sample = read_sample(["(" + " " * 3_000_000 + "a"], Settings(), Job())
-    assert sample.total_bytes == 3_000_002 and sample.kept_bytes < 5_000
+    assert sample.total_bytes == 3_000_002 and sample.kept < 5_000
 
 
 def test_what_is_kept_of_a_run_does_not_follow_its_length():
@@ -176,7 +176,7 @@ def test_what_is_kept_of_a_run_does_not_follow_its_length():
         )
 
     short, long = sample_of(1), sample_of(200)
-    assert short.texts() == long.texts() and long.total_bytes == 201 * 2**19 + 2
+    assert texts_of(short) == texts_of(long) and long.total_bytes == 201 * 2**19 + 2
 
 
 def test_the_sample_follows_the_size_and_the_slider_gives_what_a_build_would(monkeypatch):

@@ -103,7 +103,9 @@ def test_the_corpus_uses_every_token(articles, size):
 def test_a_long_line_counts_once_and_a_mix_keeps_its_repeats():
     line, others = b"x" * 70 + b"\n", [b"text %d" % number for number in range(9)]
     texts = [b"a\n" + line, b"b\n" + line + b"c\n", *[b"again"] * 3, *others]
-    assert list(without_copies(texts, 2)) == [texts[0], b"b\n", b"c\n", b"again", b"again", *others]
+    left, originals = without_copies(texts, 2)
+    assert left == [texts[0], b"b\n", b"c\n", b"again", b"again", *others]
+    assert originals.tolist() == [0, 1, 2, 3, 3, *range(5, 14)]
 
 
 @given(st.sets(st.integers(0, 60), min_size=1), st.sets(st.integers(1, 50), min_size=1), st.integers(1, 30))

@@ -7,11 +7,12 @@ import numpy as np
 
 from ion_engine import Corpus, Mix
 from ion_engine.building.pipeline import count_sample
-from ion_engine.building.sampling import Block, merge, scan
+from ion_engine.building.sampling import merge, scan
 from ion_engine.building.selection.pieces import find_pieces
 from ion_engine.building.settings import Settings
 from ion_engine.building.strings import Strings
 from ion_engine.corpus import weighting
+from ion_engine.corpus.sampling import Block
 from ion_engine.runtime.events import Counted, Job
 
 HEAVY = 2**33
@@ -40,7 +41,7 @@ def test_a_sample_s_positions_fit_31_bits_in_any_memory():
     sample = scan([], Settings(max_memory=2**40, take_needed=True), Job())
     for number in range(300):
         sample.add(Block(-number, (0, number), 2**24, [b"stands for 16 MB"]))
-    assert 2**30 < sample.kept_bytes < 2**31
+    assert 2**30 < sample.kept < 2**31
 
 
 def test_a_mix_of_huge_sources_keeps_its_shares(tmp_path, monkeypatch):
