@@ -13,7 +13,6 @@ from typing import Any, ClassVar
 
 from textual import events
 from textual.app import SystemCommand
-from textual.binding import BindingType
 from textual.filter import LineFilter
 from textual.screen import Screen
 
@@ -23,11 +22,12 @@ from ion_tui.app import preferences, theme
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.choosers import PickTokenizer
 from ion_tui.app.dialogs.help import HelpScreen
+from ion_tui.app.jobs import task
 from ion_tui.app.keys import KEYS, PAGE_CHARACTERS, PLACE_KEYS, TAB_KEYS
 from ion_tui.app.navigation import DESTINATIONS, HOME, PLACE_OF
-from ion_tui.app.saving import confirm_quitting, save
+from ion_tui.app.saving import save, save_before_quitting
 from ion_tui.app.screens.page import Page
-from ion_tui.app.session import Selection
+from ion_tui.app.session import Current
 from ion_tui.app.widgets.paths import PathInput
 from ion_tui.app.widgets.safety import ControlCharacterFilter
 from ion_tui.display.source import Source
@@ -42,7 +42,7 @@ class IonApp(BaseApp, inherit_bindings=False):
     SCREENS: ClassVar[dict[str, Callable[[], Screen]]] = {
         name: destination.screen for name, destination in DESTINATIONS.items()
     }
-    BINDINGS: ClassVar[list[BindingType]] = [*KEYS, *TAB_KEYS, *PLACE_KEYS]
+    BINDINGS: ClassVar = [*KEYS, *TAB_KEYS, *PLACE_KEYS]
 
     def __init__(
         self,
@@ -71,12 +71,13 @@ class IonApp(BaseApp, inherit_bindings=False):
         self.push_screen(HOME.name)
         self.theme_changed_signal.subscribe(self, self._theme_changed)
         if self._first_tokenizer is not None:
-            self.session.open(self._first_tokenizer, self._opened, *self._given)
+            self.action_open(self._first_tokenizer, *self._given)
         elif self.session.chosen_source:
             self.call_later(self.action_go, "corpus")
 
-    def on_ready(self) -> None:
-        self.jobs.start("preload", _preload, lambda _: None)
+    @task
+    async def on_ready(self) -> None:
+        await self.jobs.run("preload", _preload)
 
     def on_unmount(self) -> None:
         self.jobs.close(patience=0)
@@ -87,22 +88,21 @@ class IonApp(BaseApp, inherit_bindings=False):
         self.session_changed()
 
     @property
-    def _pages(self) -> list[Page]:
+    def _page(self) -> Page | None:
         """The page on show, behind any dialog. There is none at the very start."""
-        return [screen for screen in self.screen_stack if isinstance(screen, Page)]
+        return next((screen for screen in self.screen_stack if isinstance(screen, Page)), None)
 
     def session_changed(self) -> None:
-        self.refresh_bindings()
-        for page in self._pages:
+        if page := self._page:
             page.catch_up()
 
     def jobs_changed(self) -> None:
-        for page in self._pages:
-            page.top_bar.refresh()
+        if page := self._page:
+            page.check_obstacle()
 
     @property
     def destination(self) -> str:
-        return next((page.NAME for page in self._pages), HOME.name)
+        return self._page.NAME if self._page else HOME.name
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown | events.Paste) and not event.is_forwarded:
@@ -143,36 +143,30 @@ class IonApp(BaseApp, inherit_bindings=False):
         if not (isinstance(self.focused, PathInput) and self.focused.complete()):
             self.action_focus_next()
 
-    def _opened(self) -> None:
-        if self.destination == HOME.name:
-            self.call_later(self.action_go, "preview")
-
-    def action_open(self, path: str | None = None) -> None:
-        session = self.session
-
-        def chosen(selection: Selection | None) -> None:
-            """This drops nothing: the current build stays in the list."""
-            if selection and selection.build:
-                session.restore(selection.build)
-                self._opened()
-            elif selection:
-                session.open(selection.name, self._opened)
-
-        if self.in_dialog:
-            return
-        if path is None:
-            files = {Selection("saved", preferences.shortened(file)): "" for file in preferences.recent()}
-            self.push_screen(PickTokenizer("Open a tokenizer", session.earlier_builds() | files), chosen)
+    @task
+    async def action_open(self, path: str | None = None, *given: Any) -> None:
+        """This drops nothing: the current build stays in the list."""
+        files = dict.fromkeys(map(preferences.shortened, preferences.recent()), "")
+        chosen = path or await self.ask(
+            PickTokenizer("Open a tokenizer", self.session.earlier_builds() | files)
+        )
+        if isinstance(chosen, Current):
+            self.session.restore(chosen)
         else:
-            chosen(Selection("saved", path))
+            await self.session.open(chosen, *given)
+        if self.destination == HOME.name:
+            self.browsing = True  # nothing has been typed yet, so the keys 1 to 6 lead on from the text box
+            await self.action_go("preview")
 
-    def action_save(self) -> None:
-        if not self.in_dialog:
-            save(self)
+    @task
+    async def action_save(self) -> None:
+        await save(self)
 
-    async def action_quit(self) -> None:
+    @task
+    async def action_quit(self) -> None:  # type: ignore[override]
         if not any(screen.id == "quitting" for screen in self.screen_stack):
-            confirm_quitting(self)
+            await save_before_quitting(self)
+            self.exit()
 
     def action_help(self) -> None:
         if isinstance(self.screen, HelpScreen):

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from textual.app import App
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen
 
-from ion_engine.runtime.errors import IonError
-from ion_tui.app.jobs import Jobs, explain
+from ion_engine.runtime.errors import Cancelled, IonError
+from ion_tui.app.jobs import Jobs, reported, task
 from ion_tui.app.session import Session
 from ion_tui.display.messages import with_labels
 
@@ -19,35 +19,31 @@ class BaseApp(App[None], inherit_bindings=False):
 
     def __init__(self) -> None:
         super().__init__()
-        self.jobs = Jobs(partial(self.call_later, self._guarded), self.warn, self.tell, self.jobs_changed)
-        self.session = Session(self.jobs, self.session_changed, self.warn)
-
-    def session_changed(self) -> None:
-        """Bring the page on show up to date."""
+        self.jobs = Jobs(partial(self.call_later, self._guarded), self.tell, self.jobs_changed)
+        self.session = Session(self.jobs, self.session_changed)
 
     def jobs_changed(self) -> None:
         """Say in the top bar which jobs are running."""
 
+    def session_changed(self) -> None:
+        """Bring the page on show up to date."""
+
     def _guarded(self, callback: Callable[[], None]) -> None:
-        """A fault in showing a result must not cost the user an unsaved build."""
-        try:
+        with reported(self.complain):
             callback()
-        except Exception as error:
-            self.warn(explain(error))
 
     async def run_action(self, *args: Any, **options: Any) -> bool:  # type: ignore[override]
-        """An action refuses bad input by raising `IonError`, which shows in the page's summary line."""
+        """An action refuses bad input by raising `IonError`."""
         try:
             return await super().run_action(*args, **options)
         except IonError as error:
-            summary: Any = self.screen.query_one_optional("#summary")
-            (summary.complain if summary else self.warn)(error)
+            getattr(self.screen, "complain", self.complain)(error)
             return True
 
     def tell(self, message: str) -> None:
         self.notify(with_labels(message), markup=False)
 
-    def warn(self, message: object) -> None:
+    def complain(self, message: object) -> None:
         self.notify(with_labels(message), severity="error", timeout=10, markup=False)
 
     def copy(self, text: str) -> None:
@@ -58,16 +54,27 @@ class BaseApp(App[None], inherit_bindings=False):
     def in_dialog(self) -> bool:
         return isinstance(self.screen, ModalScreen)
 
+    async def ask(self, dialog: Screen[Any]) -> Any:
+        """The answer to a dialog that opens over a page. Cancelling it ends the task that asked."""
+        if self.in_dialog:  # a doubled key press arrives after the dialog has opened
+            raise Cancelled
+        if (answer := await self.push_screen(dialog, wait_for_dismiss=True)) is None:
+            raise Cancelled
+        return answer
+
     async def action_go(self, name: str) -> None:
         if not self.in_dialog:
             await self.switch_screen(name)
 
     async def action_build(self) -> None:
         if self.session.settings_problem:
-            self.warn(self.session.settings_problem)
+            self.complain(self.session.settings_problem)
+        if self.session.settings_problem or self.session.lacks_corpus:
             await self.action_go("settings")
-        elif self.session.lacks_corpus:
-            await self.action_go("settings")  # which asks for one
         else:
-            self.session.build()
+            self._build()
             await self.action_go("discovery")
+
+    @task
+    async def _build(self) -> None:
+        await self.session.build()

@@ -46,7 +46,7 @@ def parsed(text: str) -> Conversation | None:
     return Conversation({"role": role.lower(), "content": content} for role, content in pairs)
 
 
-def chat_tiles(tokenizer: BaseTokenizer, conversation: Conversation, *, ids: bool) -> Tiles:
+def chat_tiles(tokenizer: BaseTokenizer, conversation: Conversation, ids: bool) -> Tiles:
     """The conversation as the chat template writes it."""
     from ion_engine.interface.conversations import ChatRenderer
 
@@ -55,6 +55,4 @@ def chat_tiles(tokenizer: BaseTokenizer, conversation: Conversation, *, ids: boo
         Token(one.id, tokenizer.id_to_token(one.id), one.start, one.end, tokenizer.token_class(one.id))
         for one in found
     ]
-    return Tiles(
-        rendered.text, tokens, ids=ids, trained=frozenset(one.start for one in found if one.is_trained)
-    )
+    return Tiles(rendered.text, tokens, ids, trained=frozenset(one.start for one in found if one.is_trained))

@@ -60,11 +60,15 @@ def absolute(name: str) -> str:
     return os.path.abspath(path) if name != SAMPLE and os.path.exists(path) else name
 
 
+def _typed(name: str) -> str:
+    """The reverse of `absolute`."""
+    return shortened(Path(name)) if os.path.isabs(name) else name
+
+
 def history() -> list[str]:
     """The paths and Hub names that the user has given, newest first."""
     with suppress(TypeError):
-        names = _read().get("history", ())
-        return [shortened(Path(name)) if os.path.isabs(name) else name for name in names]
+        return list(map(_typed, _read().get("history", ())))
     return []
 
 
@@ -89,25 +93,19 @@ def remember_build(tokenizer_file: Path, source: Source, settings: Settings | No
         _write(corpora=dict(list(corpora.items())[-_MAX_REMEMBERED:]))
 
 
-def corpus_of(tokenizer_file: Path) -> Source | None:
-    """The corpus from which the app built this file, if that corpus is still there."""
-    with suppress(OSError, TypeError, KeyError, AttributeError):
+def build_of(tokenizer_file: Path) -> tuple[Source | None, Settings | None]:
+    """The corpus and the settings from which the app built this file, each if its files are still there."""
+    source = settings = None
+    with suppress(OSError, TypeError, KeyError, AttributeError, IonError):
         stored = _read()["corpora"][_digest(tokenizer_file)]
-        if all(os.path.exists(name) for name in stored["paths"] if os.path.isabs(name)):
-            paths = (shortened(Path(name)) if os.path.isabs(name) else name for name in stored["paths"])
+        if all(map(os.path.exists, filter(os.path.isabs, stored["paths"]))):
             options = {
                 name: tuple(value) if isinstance(value, list) else value
                 for name, value in stored["options"].items()
             }
-            return Source(tuple(paths), options, stored["mix"])
-    return None
-
-
-def settings_of(tokenizer_file: Path) -> Settings | None:
-    """Those with which the app built this file, if the files that they name are still there."""
-    with suppress(OSError, TypeError, KeyError, IonError):
-        return Settings.of(**_read()["corpora"][_digest(tokenizer_file)]["settings"])
-    return None
+            source = Source(tuple(map(_typed, stored["paths"])), options, stored["mix"])
+        settings = Settings.of(**stored["settings"])
+    return source, settings
 
 
 def keep_mix(tables: list[dict[str, Any]], max_repeats: float | None) -> Source:

@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+import ion_engine
+from ion_engine import families
 from ion_engine.building.settings import Settings
-from ion_engine.evaluation.sizes import Baselines, Explorer
+from ion_engine.evaluation.sizes import ION, Baselines, Explorer
 from ion_engine.interface import probing
-from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.errors import IonError, Message
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.inputs import Input
 from ion_engine.tokenizer.formats.names import RESERVED
@@ -22,7 +24,6 @@ from ion_tui.app import preferences
 from ion_tui.app.jobs import Jobs
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.job_options import DEFAULT_TOKENIZER, TOKENIZE, changed_options, command_line
-from ion_tui.display.kinds import parse_count
 from ion_tui.display.source import Source, shell_command
 from ion_tui.display.text import visible
 from ion_tui.display.wording import EXAMPLE_TEXT
@@ -66,31 +67,33 @@ class Current:
         return list(found.values())
 
     @property
+    def before_removals(self) -> Current:
+        return self.previous.before_removals if self.removed and self.previous else self
+
+    @property
     def description(self) -> str:
         return f"{self.tokenizer.vocab_size:,} tokens, {visible(self.origin)}"
 
+    def __str__(self) -> str:
+        return f"#{self.number} {self.name}"
 
-class Selection(NamedTuple):
-    """A tokenizer to compare or open. Only a build exists already: the others must be trained or loaded."""
-
-    kind: Literal["current", "build", "family", "saved"]
-    name: str
-    build: Current | None = None
-
-
-CURRENT = Selection("current", "ion")
+    def built_with(self, settings: Settings) -> Current:
+        flags = shlex.join(command_line(changed_options(settings))) or "the default settings"
+        return replace(self, settings=settings, origin=f"built with {flags}")
 
 
-def _built(current: Current, settings: Settings) -> Current:
-    flags = shlex.join(command_line(changed_options(settings))) or "the default settings"
-    return replace(current, settings=settings, origin=f"built with {flags}")
+# A tokenizer to compare or open: a build, `ION` for the current one, or a name as `--against` takes it.
+Selection = Current | str
+
+
+def is_family(selection: Selection) -> bool:
+    """Whether it names a kind of tokenizer to train, such as bpe or bpe:8192."""
+    return str(selection).partition(":")[0].lower() in families.FAMILIES
 
 
 def _without_corpus(build: Current) -> Current:
-    explorer, previous = (
-        build.explorer.at(build.tokenizer),
-        build.previous and _without_corpus(build.previous),
-    )
+    explorer = build.explorer.at(build.tokenizer)
+    previous = build.previous and _without_corpus(build.previous)
     return replace(build, explorer=explorer, size=explorer.size, previous=previous)
 
 
@@ -116,30 +119,27 @@ def _settings_in(tokenizer: Any) -> Settings | None:
     return None
 
 
-def _modified(path: Path) -> float:
-    return os.path.getmtime(path) if os.path.exists(path) else 0
-
-
 class Session:
     """Lives on the interface's thread. `changed` is called whenever a screen may need redrawing."""
 
-    def __init__(self, jobs: Jobs, changed: Callable[[], None], warn: Callable[[str], None]) -> None:
-        self._jobs, self._changed, self._warn = jobs, changed, warn
-        self._saved: dict[BaseTokenizer, str] = {}
+    def __init__(self, jobs: Jobs, changed: Callable[[], None]) -> None:
+        self._jobs, self.changed = jobs, changed
         self._modified: dict[str, float] = {}
         self._numbers = count(1)
         self._baselines: tuple[Source, Baselines] | None = None
+        self.files: dict[BaseTokenizer, str] = {}
+        """Where each tokenizer was saved, or opened from."""
         self.chosen_source: Source | None = None
-        self.compared = [CURRENT, Selection("family", "bpe")]
+        self.compared: list[Selection] = [ION, "bpe"]
         """The tokenizers that the Compare pages share: two or more."""
         self.sources_read: list[Source] = []
         """Those that a screen has read besides `source`, which no write may replace either."""
         self.test_source: Source | None = None
         self.conversations: list[Conversation] = []
         """Those to go through in the text box. The first is the one on show."""
-        self.catalogues: list[tuple[tuple[BaseTokenizer, Source | None], Catalogue]] = []
-        """The latest tokenizers whose tokens were counted, each on a corpus."""
-        self.shards: dict[BaseTokenizer, Path] = {}
+        self.catalogues: list[tuple[object, Catalogue]] = []
+        """The latest tokenizers whose tokens were counted, each with the corpus that they were counted on."""
+        self.shards: dict[BaseTokenizer, str] = {}
         """Where shards were last written with each tokenizer."""
         self.settings = Settings()
         self.settings_problem = ""
@@ -155,34 +155,35 @@ class Session:
         """The corpus of the next build: the built-in sample, until the user chooses one."""
         return self.chosen_source or _SAMPLE
 
-    @source.setter
-    def source(self, source: Source) -> None:
-        self.chosen_source = source
+    @property
+    def corpus(self) -> Source | None:
+        """The corpus to train and measure beside the current tokenizer: its own, if that is known.
+
+        There is none if a tokenizer was opened with no corpus: the sample has nothing to do with that one.
+        """
+        return (self.current.source or self.chosen_source) if self.current else self.source
 
     @property
     def lacks_corpus(self) -> bool:
-        """Whether a tokenizer was opened with no corpus. The sample has nothing to do with such a one."""
-        return self.chosen_source is None and self.current is not None
+        return self.corpus is None
+
+    @property
+    def ours(self) -> Current | None:
+        """The current tokenizer, if it is one of ion's own, which can be resized, extended and exported."""
+        return self.current if self.current and self.current.explorer.resizable else None
+
+    @property
+    def size(self) -> int:
+        """The size at which other kinds of tokenizer are trained."""
+        return self.current.tokenizer.vocab_size if self.current else self.settings.max_vocab
 
     @property
     def unsaved(self) -> bool:
-        return self.current is not None and not self.is_saved(self.current)
-
-    def is_saved(self, build: Current) -> bool:
-        return build.tokenizer in self._saved
+        return self.current is not None and self.current.tokenizer not in self.files
 
     def file_of(self, build: Current) -> str:
         """How a command names a build. One that is not saved goes by the name that Save would suggest."""
-        return self._saved.get(build.tokenizer, self.output)
-
-    @property
-    def corpus(self) -> Source:
-        """The corpus to train and measure beside the current tokenizer: its own, if that is known."""
-        return self.current.source if self.current and self.current.source else self.source
-
-    @property
-    def text_to_measure(self) -> Source | None:
-        return self.test_source or (None if self.lacks_corpus else self.corpus)
+        return self.files.get(build.tokenizer, self.output)
 
     @property
     def inputs(self) -> list[Input]:
@@ -192,92 +193,54 @@ class Session:
 
     @property
     def baselines(self) -> Baselines:
-        if not self._baselines or self._baselines[0] != self.corpus:
-            self._baselines = self.corpus, Baselines(self.corpus.open)
+        corpus = self.corpus or _SAMPLE
+        if not self._baselines or self._baselines[0] != corpus:
+            self._baselines = corpus, Baselines(corpus.open)
         return self._baselines[1]
 
     @property
     def against(self) -> list[str]:
         """Those of `compared` that `--against` can name."""
-        return [one.name for one in self.compared if one.kind in ("family", "saved")]
+        return [one for one in self.compared if isinstance(one, str) and one != ION]
 
-    @against.setter
-    def against(self, names: list[str]) -> None:
-        from ion_engine.families import FAMILIES
-
-        own = [one for one in self.compared if one.kind in ("current", "build")] or [CURRENT]
-        self.compared = own + [
-            Selection("family" if name.partition(":")[0].lower() in FAMILIES else "saved", name)
-            for name in names
-        ]
+    def set_against(self, names: list[str]) -> None:
+        own = [one for one in self.compared if one not in self.against]
+        self.compared = [*(own or [ION]), *names]
 
     def earlier_builds(self) -> dict[Selection, str]:
         """Each build but the current one, newest first, with its description."""
         return {
-            Selection("build", f"#{build.number} {build.name}", build): (
-                f"{'saved' if self.is_saved(build) else 'unsaved'}, {build.description}"
-            )
+            build: f"{'saved' if build.tokenizer in self.files else 'unsaved'}, {build.description}"
             for build in reversed(self.builds)
             if build is not self.current
         }
 
-    def title_of(self, selection: Selection) -> str:
-        published = self.current and not self.current.explorer.resizable
-        return self.current.name if selection == CURRENT and self.current and published else selection.name
-
-    def plan(self, selection: Selection) -> tuple[object, Callable[[Job], BaseTokenizer]]:
-        """A value that changes whenever the selected tokenizer would, and the job that gets it."""
-        kind, name, build = selection
-        build = self.current if kind == "current" else build
-        size = self.current.tokenizer.vocab_size if self.current else self.settings.max_vocab
-        family, _, own_size = name.lower().partition(":")  # as in bpe:8192
-        baselines = None if self.lacks_corpus else self.baselines
-        waiting = kind == "current" and self._jobs.running("build", "open")
-
-        def work(job: Job) -> BaseTokenizer:
-            from ion_engine.families.loading.sources import load
-
-            if build is not None:
-                return build.tokenizer
-            if kind == "saved":
-                return load(name, cancel=job.cancel)
-            if waiting:
-                raise IonError("Your tokenizer is not ready yet.")
-            if baselines is None:
-                raise IonError(f"{name} needs a corpus to train on: choose one under Corpus.")
-            # Until the user has a tokenizer, "ion" is trained like any other kind.
-            return baselines.trained(family, parse_count(own_size) if own_size else size, job)
-
-        return (kind, name, build.tokenizer if build else kind == "saved" or (baselines, size, waiting)), work
+    def build_of(self, selection: Selection) -> Current | None:
+        if isinstance(selection, Current):
+            return selection
+        return self.current if selection == ION else None
 
     def _hold(self, current: Current) -> None:
         """Make it the current one, and list it in place of its earlier state."""
         self.current = current
         others = (build for build in self.builds if build.number != current.number)
         self.builds = sorted([*others, current], key=lambda build: build.number)
+        self.changed()
 
     def adopt(self, current: Current) -> None:
         self._jobs.cancel("prepare", "open")
-        if not current.number:
-            current = replace(current, number=next(self._numbers))
         if current.explorer.has_corpus:  # which may take gigabytes, so only one build keeps its own
             self.builds = list(map(_without_corpus, self.builds))
-        self._hold(current)
         self.chosen_source = self.chosen_source or current.source
-        if not current.explorer.prepared:
-            self._jobs.start("prepare", current.explorer.prepare, self._heard, event=self._heard)
-        self._changed()
+        self._hold(replace(current, number=current.number or next(self._numbers)))
 
     def set_size(self, size: int, *, take_needed: bool = False) -> None:
         self.settings = replace(self.settings, max_vocab=size, take_needed=take_needed)
 
-    def _heard(self, _: object) -> None:
-        self._changed()
-
     def restore(self, build: Current) -> None:
         """Return to an earlier build, and to the choices that made it."""
-        if build.source is not None and build.settings is not None:
-            self.source, self.settings, self.settings_problem = build.source, build.settings, ""
+        if build.source and build.settings:
+            self.chosen_source, self.settings, self.settings_problem = build.source, build.settings, ""
         self.adopt(build)
 
     def undo(self) -> None:
@@ -285,31 +248,26 @@ class Session:
             self.builds.remove(self.current)
             self.adopt(earlier)
 
-    def build(self) -> None:
-        source, settings = self.source, self.settings
-        self.source = source  # the sample too now counts as chosen
-        self.conversations = []
+    async def build(self) -> None:
+        source = self.chosen_source = self.source  # the sample too now counts as chosen
+        settings, self.conversations = self.settings, []
         preferences.add_to_history(*source.paths)
         log = self.log = BuildLog(source.name, settings)
-
-        def work(job: Job) -> Explorer:
-            return Explorer.build(source.open(job.progress), settings, job)
-
-        def done(explorer: Explorer) -> None:
-            log.end("done", explorer.summary())
-            self._baselines = None  # the files may have changed since the last build
-            self.adopt(
-                _built(Current(explorer.tokenizer, source.name, explorer.size, explorer, source), settings)
-            )
-
-        def failed(message: str) -> None:
-            log.end("failed", message)
-            self._warn(message)
-            self._changed()
-
         self._jobs.cancel("open")
-        self._jobs.start("build", work, done, event=log.record, failed=failed)
-        self._changed()
+        self.changed()
+        try:
+            explorer = await self._jobs.run(
+                "build", lambda job: Explorer.build(source.open(job.progress), settings, job), log.record
+            )
+        except IonError as error:
+            log.end("failed", Message(error))
+            self.changed()
+            raise
+        log.end("done", explorer.summary())
+        self._baselines = None  # the files may have changed since the last build
+        self.adopt(
+            Current(explorer.tokenizer, source.name, explorer.size, explorer, source).built_with(settings)
+        )
 
     def tested(self, source: Source) -> list[str]:
         """The words that give a command its corpus, and the text to test on."""
@@ -317,91 +275,66 @@ class Session:
         return source.arguments() + (Source(test.paths).arguments("--test") if test else [])
 
     def build_command(self, settings: Settings) -> str:
-        return shell_command(
-            "tokenize",
-            TOKENIZE,
-            *self.source.arguments(),
-            "-o",
-            self.output,
-            *command_line(changed_options(settings)),
-        )
+        flags = command_line(changed_options(settings))
+        return shell_command("tokenize", TOKENIZE, *self.source.arguments(), "-o", self.output, *flags)
 
     def cancel_build(self) -> None:
-        if self.log is not None and self.log.state == "running":
+        if self.log and self.log.state == "running":
             self._jobs.cancel("build")
             self.log.end("cancelled", "Cancelled. The settings are kept.")
-            self._changed()
+            self.changed()
 
-    def open(
+    async def open(
         self,
         path: str,
-        then: Callable[[], object],
         source: Source | None = None,
         settings: Settings | None = None,
         output: str | None = None,
     ) -> None:
         """Open a tokenizer with the corpus, settings and name that it had, unless others are given."""
+        file = Path(os.path.expanduser(path))
 
         def work(job: Job) -> tuple[Explorer, Source | None, Settings | None]:
-            from ion_engine.families.loading.sources import load
+            explorer = Explorer(ion_engine.load(path, cancel=job.cancel))
+            corpus, built_with = preferences.build_of(file)
+            own = (built_with or _settings_in(explorer.tokenizer)) if explorer.resizable else None
+            return explorer, None if source else corpus, own
 
-            explorer = Explorer(load(path, cancel=job.cancel))
-            own = (
-                preferences.settings_of(file) or _settings_in(explorer.tokenizer)
-                if explorer.resizable
-                else None
-            )
-            return explorer, None if source else preferences.corpus_of(file), own
+        explorer, corpus, own = await self._jobs.run("open", work)
+        self.cancel_build()
+        preferences.add_to_history(path)
+        self._remember(explorer.tokenizer, file)
+        if own and settings in (None, Settings()):
+            self.settings, self.settings_problem = own, ""
+        if own and not output and file.is_file():
+            self.output = preferences.shortened(file)
+        self.chosen_source = corpus or self.chosen_source
+        name, origin = visible(file.name), f"opened from {path}"
+        self.adopt(Current(explorer.tokenizer, name, explorer.size, explorer, corpus, origin=origin))
 
-        def done(opened: tuple[Explorer, Source | None, Settings | None]) -> None:
-            explorer, corpus, own = opened
-            self.cancel_build()
-            preferences.add_to_history(path)
-            if file.exists():
-                self._remember(file)
-            if own and settings in (None, Settings()):
-                self.settings, self.settings_problem = own, ""
-            if own and not output and file.is_file():
-                self.output = preferences.shortened(file)
-            self.chosen_source = corpus or self.chosen_source
-            self._saved[explorer.tokenizer] = path
-            current = Current(explorer.tokenizer, visible(file.name), explorer.size, explorer, corpus)
-            self.adopt(replace(current, origin=f"opened from {path}"))
-            then()
-
-        def failed(message: str) -> None:
-            self._warn(message)
-            self._changed()
-
-        file = Path(os.path.expanduser(path))
-        self._jobs.start("open", work, done, failed=failed)
-        self._changed()
-
-    def take_size(self, tokenizer: BaseTokenizer, size: int) -> None:
-        """Make the current build at another size a new build. The one before stays in the list."""
-        assert self.current is not None
-        explorer = self.current.explorer
-        resized = replace(self.current, tokenizer=tokenizer, size=size, number=0, previous=None, removed=())
-        if built := explorer.settings:  # keeps the settings' command true of this tokenizer
-            uncapped = built.take_needed and size == explorer.size
+    def take_size(self, current: Current, tokenizer: BaseTokenizer, size: int) -> None:
+        """Make a build at another size a new build. The one before stays in the list."""
+        resized = replace(current, tokenizer=tokenizer, size=size, number=0, previous=None, removed=())
+        if built := current.explorer.settings:  # keeps the settings' command true of this tokenizer
+            uncapped = built.take_needed and size == current.explorer.size
             self.set_size(max(size, self.settings.min_vocab), take_needed=uncapped)
-            self.adopt(
-                _built(resized, replace(built, max_vocab=max(size, built.min_vocab), take_needed=uncapped))
-            )
+            built = replace(built, max_vocab=max(size, built.min_vocab), take_needed=uncapped)
+            self.adopt(resized.built_with(built))
         else:
-            self.adopt(replace(resized, origin=f"cut down from #{self.current.number}"))
+            self.adopt(replace(resized, origin=f"cut down from #{current.number}"))
 
-    def _remember(self, path: Path) -> None:
-        preferences.remember(path)
-        self._modified[os.path.realpath(path)] = _modified(path)
+    def _remember(self, tokenizer: BaseTokenizer, path: Path) -> None:
+        self.files[tokenizer] = str(path)
+        if path.exists():  # or it is a name on the Hub
+            preferences.remember(path)
+            self._modified[os.path.realpath(path)] = path.stat().st_mtime
 
     def has_changed(self, path: Path) -> bool:
         """Whether another run, such as `ion iterate`, wrote the file since it was opened or saved here."""
-        return self._modified.get(os.path.realpath(path)) not in (None, _modified(path))
+        return self._modified.get(os.path.realpath(path)) not in (None, os.path.getmtime(path))
 
     def mark_saved(self, tokenizer: BaseTokenizer, path: Path) -> None:
-        self._remember(path)
-        self.output = self._saved[tokenizer] = str(path)
-        if self.current is not None and self.current.tokenizer is tokenizer:
+        self._remember(tokenizer, path)
+        self.output = str(path)
+        if self.current and self.current.tokenizer is tokenizer:
             self._hold(replace(self.current, name=visible(path.name)))
-        self._changed()

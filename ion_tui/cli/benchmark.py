@@ -64,4 +64,4 @@ def command(
     if as_json:
         click.echo(report.to_json(), nl=False)
     else:
-        print_parts(benchmark_report(report, out.width))
+        print_parts(*benchmark_report(report, out.width))

@@ -39,9 +39,8 @@ def command(names: tuple[str, ...], as_json: bool, source: Source | None = None,
     if as_json:
         print_json(found.to_dict())
         return
-    print_parts(vocabularies(found, out.width))
-    print_parts(corpus_results(found, out.width))
+    print_parts(*vocabularies(found, out.width), *corpus_results(found, out.width))
     if "text" in options:
-        print_parts(splits(found, options["text"]))
+        print_parts(*splits(found, options["text"]))
         if out.color_system and not out.no_color:
             out.print("\n", legend(), " Uncoloured tokens are the same in all.", sep="")

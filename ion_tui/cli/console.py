@@ -4,10 +4,9 @@ Neither reads a plain string as markup, because strings often hold users' text. 
 """
 
 import json
-from collections.abc import Iterable
 
 import click
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 out = Console(markup=False, emoji=False, highlight=False)
@@ -19,9 +18,8 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
-def print_parts(parts: Iterable[RenderableType]) -> None:
-    for part in parts:
-        out.print(part)
+def print_parts(*parts: RenderableType) -> None:
+    out.print(Group(*parts))
 
 
 def print_lines(console: Console, *lines: str | Text) -> None:

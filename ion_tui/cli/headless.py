@@ -110,7 +110,7 @@ def _show_preview(tokenizer: BaseTokenizer, bpe: BaseTokenizer) -> None:
 def _show_benchmark(train: list[str], test: list[str], settings: Settings) -> None:
     with reporting(brief=True) as progress:
         report = benchmark(train, test, settings=settings, progress=progress)
-    out.print(reports.tokens_chart(report.results, width=out.width))
+    out.print(reports.tokens_chart(report.results))
     out.print(reports.verdicts(report, report.results[0].requested_size))
     out.print(Text(reports.CAVEAT, "dim"))
 
@@ -124,7 +124,7 @@ def _show_comparison(
         seen.name, bpe.name = "bpe, seen", "bpe, unseen"
         entries = compare([tokenizer, seen, bpe], test, progress=progress).entries
     results = [entry.result for entry in entries if entry.result]
-    out.print(reports.tokens_chart(results, width=out.width))
+    out.print(reports.tokens_chart(results))
     out.print(
         f"If {visible(tokenizer.name)} was built from this corpus, compare it with the BPE that has seen "
         "this text. If not, compare it with the other."

@@ -13,7 +13,7 @@ from ion_tui.display.job_options import ITERATE
 from ion_tui.display.mixes import mix_lines
 from ion_tui.display.source import Source
 from ion_tui.display.text import visible
-from ion_tui.display.wording import counted
+from ion_tui.display.wording import iteration_lines
 
 EXAMPLES = """
   ion iterate more_data.txt -t tokenizer.json -o tokenizer.json
@@ -45,20 +45,6 @@ def command(source: Source, tokenizer: str, output: str | None, **options: Any) 
     (check_with_changes if changing else check_output)(output, inputs)
     with reporting() as progress:
         result = iterate(loaded, corpus, progress=progress, **options)
-    changes = result.save(output)
-
-    lines = [f"Wrote {visible(output)}: {result.tokenizer.vocab_size:,} tokens"]
-    if changes:
-        lines.append(
-            f"{counted(len(result.replaced), 'id')} changed meaning, as listed in {visible(str(changes))}"
-        )
-        if result.added:
-            lines.append(f"{counted(result.added, 'token')} added")
-    else:
-        lines.append(f"{counted(result.added, 'token')} added; every existing id keeps its meaning")
-    text = "held-out new text" if result.held_out else "the new text (too small to hold any out)"
-    change = result.tokens_after / result.tokens_before - 1
-    lines.append(
-        f"Tokens on {text}: {result.tokens_before:,} before, {result.tokens_after:,} after ({change:+.1%})"
-    )
-    print_lines(out, *lines, *mix_lines(corpus, result.tokenizer))
+    lines = iteration_lines(result, visible(str(result.save(output))))
+    headline = f"Wrote {visible(output)}: {result.tokenizer.vocab_size:,} tokens"
+    print_lines(out, headline, *lines, *mix_lines(corpus, result.tokenizer))

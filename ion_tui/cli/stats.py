@@ -1,11 +1,9 @@
 """`ion stats`."""
 
-from itertools import chain
-
 import click
 
 from ion_tui.cli.commands import job_command
-from ion_tui.cli.console import out, print_json, print_parts
+from ion_tui.cli.console import print_json, print_parts
 from ion_tui.cli.progress import reporting, show_notice
 from ion_tui.display.job_options import STATS
 from ion_tui.display.source import Source
@@ -35,15 +33,15 @@ def command(tokenizer: str, top: int, token: str | None, as_json: bool, source: 
     with reporting(brief=True) as progress:
         if token is None:
             found = stats(loaded, corpus, top=top, progress=progress)
-            document, parts = found.to_dict(), chain(stats_report(found, out.width), phrases_report(found))
+            document, parts = found.to_dict(), [*stats_report(found), *phrases_report(found)]
         else:
             catalogue = Catalogue(loaded)
             id = catalogue.id_of(token)
             if corpus is not None:
                 catalogue.measure(corpus, Job(progress))
             detail = catalogue.detail(id)
-            document, parts = detail.to_dict(), chain(token_report(detail))
+            document, parts = detail.to_dict(), [*token_report(detail)]
     if as_json:
         print_json(document)
     else:
-        print_parts(parts)
+        print_parts(*parts)

@@ -4,11 +4,11 @@ import os
 from typing import Any
 
 from ion_tui.cli.commands import job_command, settings_of, sources_argument
-from ion_tui.cli.console import err, out, print_json, print_lines, print_parts
+from ion_tui.cli.console import err, print_json, print_lines, print_parts
 from ion_tui.cli.progress import reporting, show_notice
 from ion_tui.display.job_options import TRIAL
 from ion_tui.display.source import Source
-from ion_tui.display.trial import trial_report
+from ion_tui.display.trial import conclusion, small_print, trial_chart, trial_tables
 
 EXAMPLES = """
   ion trial corpus/
@@ -40,4 +40,6 @@ def command(source: Source, test: tuple[str, ...] | None, as_json: bool, **optio
     if as_json:
         print_json(report.to_dict())
     else:
-        print_parts(trial_report(report, out.width))
+        print_parts(
+            *trial_tables(report), trial_chart(report), "", *small_print(report), "", *conclusion(report)
+        )

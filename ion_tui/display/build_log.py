@@ -42,7 +42,7 @@ class BuildLog:
     def end(self, state: Literal["done", "cancelled", "failed"], outcome: str) -> None:
         self.state, self.outcome, self.compiling = state, outcome, False
 
-    def best_phrases(self) -> list[tuple[int, events.Phrase]]:
-        """Each layer's best in turn, with the layer's number, so that a new layer shows at once."""
-        ranked = ([(layer.layer, phrase) for phrase in layer.best] for layer in self.layers.values())
-        return [entry for turn in zip_longest(*ranked) for entry in turn if entry][:_MAX_PHRASES]
+    def best_phrases(self) -> list[events.Phrase]:
+        """Each layer's best in turn, so that a new layer shows at once."""
+        turns = zip_longest(*(layer.best for layer in self.layers.values()))
+        return [phrase for turn in turns for phrase in turn if phrase][:_MAX_PHRASES]

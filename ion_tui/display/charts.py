@@ -68,9 +68,9 @@ def bar_chart(
 
 def line_chart(
     series: Mapping[str, Sequence[tuple[float, float]]],
-    *,
     width: int,
     height: int,
+    *,
     title: str = "",
     log_x: bool = False,
 ) -> Text:

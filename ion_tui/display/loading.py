@@ -36,7 +36,7 @@ options = json.loads((folder / "encoding.json").read_bytes())
 encoding = tiktoken.Encoding(**options, mergeable_ranks=ranks)"""
 
 
-def llama_cpp(file: Path, *, has_model: bool) -> str:
+def gguf(file: Path, has_model: bool) -> str:
     program = "llama-cli" if has_model else "llama-tokenize --ids --no-bos"
     return f"{program} -m {shlex.quote(str(file))} -p 'Once upon'"
 

@@ -11,7 +11,7 @@ from ion_engine.evaluation.results import SIZE_TOLERANCE
 from ion_engine.evaluation.sizes import ION
 from ion_engine.evaluation.splits import Passage
 from ion_tui.display.charts import COLOURS, bar_chart, line_chart
-from ion_tui.display.tables import figures
+from ion_tui.display.tables import Fitted, figures
 from ion_tui.display.text import elided, visible
 from ion_tui.display.wording import losses
 
@@ -19,7 +19,6 @@ CAVEAT = (
     "Fewer tokens means cheaper sequences.\n"
     "Published evidence on model quality is mixed; `ion trial` tests it on your text."
 )
-CHART_WIDTH = 100
 _NAME_WIDTH = 23  # what 80 columns leave beside the figures
 
 Row = tuple[str, Sequence[str | Text]]
@@ -150,15 +149,13 @@ def verdicts(report: BenchmarkReport, size: int) -> Text:
     return Text("\n").join(Text(sentence, "bold red" if loses else "") for sentence, loses in lines)
 
 
-def tokens_chart(results: Sequence[TokenizerResult], *, width: int) -> Text:
+def tokens_chart(results: Sequence[TokenizerResult]) -> Fitted:
     marked = " (* see table)" * any(result.marks for result in results)
     bars = [(one.name + "*" * bool(one.marks), one.measurement.tokens_per_word) for one in results]
-    return bar_chart(
-        bars, width=min(width, CHART_WIDTH), title=f"Tokens per word, lower is better{marked}", stress=ION
-    )
+    return Fitted(bar_chart, bars, title=f"Tokens per word, lower is better{marked}", stress=ION)
 
 
-def sweep_chart(results: Sequence[TokenizerResult], *, width: int, height: int = 16) -> Text:
+def sweep_chart(results: Sequence[TokenizerResult], height: int = 16) -> Fitted:
     """Compression against real vocabulary size."""
     lossy = {result.name for result in results if result.lossy}
     series: dict[str, list[tuple[float, float]]] = {}
@@ -166,7 +163,7 @@ def sweep_chart(results: Sequence[TokenizerResult], *, width: int, height: int =
         name = result.name + " (lossy)" * (result.name in lossy)
         series.setdefault(name, []).append((result.vocab_size, result.measurement.bytes_per_token))
     title = "Bytes per token by vocabulary size, higher is better"
-    return line_chart(series, width=min(width, CHART_WIDTH), height=height, title=title, log_x=True)
+    return Fitted(line_chart, series, height=height, title=title, log_x=True)
 
 
 def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[RenderableType]:
@@ -180,13 +177,8 @@ def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[Renderable
         beaten = [Text("ion loses" * (ion.token_change(result) > 0), "bold red") for result in results]
         yield from side_by_side([result.name for result in results], [*rows, ("Outcome", beaten)], width)
         if ion.by_source:
-            yield source_table(results)
-            yield ""
-        yield verdicts(report, size)
-        yield ""
-        yield tokens_chart(results, width=width)
+            yield from (source_table(results), "")
+        yield from (verdicts(report, size), "", tokens_chart(results))
     if len(groups) > 1:
-        yield ""
-        yield sweep_chart(report.results, width=width)
-    yield ""
-    yield footnotes(report.results)
+        yield from ("", sweep_chart(report.results))
+    yield from ("", footnotes(report.results))

@@ -11,15 +11,15 @@ from rich.text import Text
 from ion_engine.evaluation.describing import Stats, TokenDetail, TokenUse
 from ion_tui.display.charts import bar_chart
 from ion_tui.display.highlight import SEPARATOR, label, token_style
-from ion_tui.display.reports import CHART_WIDTH, INSIDE_A_TOKEN, heading, percent
-from ion_tui.display.tables import figures
+from ion_tui.display.reports import INSIDE_A_TOKEN, heading, percent
+from ion_tui.display.tables import Fitted, figures
 from ion_tui.display.text import visible
 from ion_tui.display.wording import REASONS, counted, saved_share
 
 _HOLDERS = 8
 
 
-def stats_report(found: Stats, width: int) -> Iterator[RenderableType]:
+def stats_report(found: Stats) -> Iterator[RenderableType]:
     measured = found.measurement
     title = f"{visible(found.name)}: {found.vocab_size:,} tokens"
     yield Text.assemble((title, "bold"), (", lossy" * found.lossy, "yellow"))
@@ -50,7 +50,7 @@ def stats_report(found: Stats, width: int) -> Iterator[RenderableType]:
     yield from ("", classes)
     if lengths := found.phrase_lengths:
         yield heading("Phrases by number of words (punctuation is not counted)")
-        yield bar_chart(lengths, width=min(width, CHART_WIDTH))
+        yield Fitted(bar_chart, lengths)
 
 
 def phrases_report(found: Stats) -> Iterator[RenderableType]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from rich import box
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
+_WIDEST_CHART = 100
 _LEFT_WIDTH, _LEAST_RIGHT_WIDTH, _GAP = 72, 36, 3
 
 
@@ -26,18 +29,28 @@ def numbered(rows: Iterable[tuple[str, str]]) -> Table:
     return table
 
 
+class Fitted:
+    """`draw(..., width=...)`, called once the width that it gets is known."""
+
+    def __init__(self, draw: Callable[..., RenderableType], *arguments: Any, **options: Any) -> None:
+        self._draw = partial(draw, *arguments, **options)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self._draw(width=min(options.max_width, _WIDEST_CHART))
+
+
 @dataclass
 class Halves:
-    """Two parts of a report, side by side if there is room. Each is drawn for the width that it gets."""
+    """Two parts of a report, side by side if there is room."""
 
-    left: Callable[[int], Iterable[RenderableType]]
-    right: Callable[[int], Iterable[RenderableType]]
+    left: RenderableType
+    right: RenderableType
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         rest = options.max_width - _LEFT_WIDTH - _GAP
         if rest < _LEAST_RIGHT_WIDTH:
-            yield from (*self.left(options.max_width), *self.right(options.max_width))
+            yield from (self.left, self.right)
         else:
             grid = Table.grid(Column(width=_LEFT_WIDTH), Column(width=_GAP), Column(width=rest))
-            grid.add_row(Group(*self.left(_LEFT_WIDTH)), "", Group(*self.right(rest)))
+            grid.add_row(self.left, "", self.right)
             yield grid

@@ -11,13 +11,11 @@ from ion_engine.models.trials.results import (
     TokenizerResult,
     TrialReport,
 )
-from ion_tui.display.charts import line_chart, short
+from ion_tui.display.charts import COLOURS, line_chart, short
 from ion_tui.display.progress import short_name
-from ion_tui.display.tables import figures
+from ion_tui.display.tables import Fitted, figures
 from ion_tui.display.text import visible
 from ion_tui.display.wording import counted
-
-_CHART_WIDTH = 80
 
 
 def trial_table(report: TrialReport) -> Table:
@@ -64,11 +62,11 @@ def _spread(result: TokenizerResult) -> str:
     return f" ± {(max(result.by_seed) - min(result.by_seed)) / 2:.3f}" if len(result.by_seed) > 1 else ""
 
 
-def trial_chart(report: TrialReport, *, width: int, height: int = 14) -> Text:
+def trial_chart(report: TrialReport) -> Fitted:
     """The first quarter of training is left out, as it would dwarf the differences."""
     curves = {result.name: result.curve[len(result.curve) // 4 :] for result in report.results}
     title = "Bits per byte on the training batches, by FLOPs spent"
-    return line_chart(curves, width=min(width, _CHART_WIDTH), height=height, title=title)
+    return Fitted(line_chart, curves, height=14, title=title)
 
 
 def verdict(report: TrialReport) -> str:
@@ -122,8 +120,12 @@ def method(report: TrialReport) -> str:
     ) + f" ± is half the range of {seeds} seeds." * (seeds > 1)
 
 
-def trial_report(report: TrialReport, width: int) -> Iterator[RenderableType]:
-    yield from (*trial_tables(report), trial_chart(report, width=width), Text())
+def small_print(report: TrialReport) -> Iterator[Text]:
     yield Text(method(report), "dim")
-    yield from (Text(visible(note), "yellow") for note in report.notes)
-    yield from (Text(), *worth(report), Text(verdict(report), "bold"))
+    yield from (Text(visible(note), COLOURS[2]) for note in report.notes)
+
+
+def conclusion(report: TrialReport) -> Iterator[Text]:
+    colour = {"better": COLOURS[0], "worse": COLOURS[4]}.get(report.verdict, "")
+    yield Text(verdict(report), f"bold {colour}")
+    yield from worth(report)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ion_engine.building.review import ENOUGH_USES, FEW_DOCUMENTS, LONG_BYTES
 
 if TYPE_CHECKING:
+    from ion_engine.building.iterating import Iteration
     from ion_engine.cleaning.report import CleaningReport
     from ion_engine.evaluation.splits import Tally
 
@@ -84,6 +85,19 @@ def counted(number: int, noun: str) -> str:
 def losses(tally: "Tally") -> str:
     """What stands beside a count of tokens."""
     return f"{tally.unknown:,} unknown, {'exact' if tally.exact else 'lossy'}"
+
+
+def iteration_lines(result: "Iteration", listed_in: object) -> list[str]:
+    """`listed_in` is the file that lists any ids that changed meaning."""
+    added = f"{counted(result.added, 'token')} added"
+    if result.replaced:
+        lines = [f"{counted(len(result.replaced), 'id')} changed meaning, as listed in {listed_in}"]
+        lines += [added] if result.added else []
+    else:
+        lines = [f"{added}; every existing id keeps its meaning"]
+    text = "held-out new text" if result.held_out else "the new text (too small to hold any out)"
+    before, after = result.tokens_before, result.tokens_after
+    return [*lines, f"Tokens on {text}: {before:,} before, {after:,} after ({after / before - 1:+.1%})"]
 
 
 def cleaning_summary(report: "CleaningReport") -> str:

@@ -1,6 +1,7 @@
 """Two questions that many pages ask: which tokenizer, and which text."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
@@ -20,13 +21,13 @@ from ion_tui.display.text import visible
 
 
 class PickTokenizer(Dialog[Selection]):
-    def __init__(self, title: str, offered: Mapping[Selection, str]) -> None:
+    def __init__(self, title: str, offered: Mapping[Any, str]) -> None:
         super().__init__(title)
         self._offered = offered
 
     def body(self) -> ComposeResult:
         rows = [
-            Content.assemble((f" {visible(selection.name):<12} ", "bold"), (description, "dim"))
+            Content.assemble((f" {visible(str(selection)):<12} ", "bold"), (description, "dim"))
             for selection, description in self._offered.items()
         ]
         if rows:
@@ -42,19 +43,20 @@ class PickTokenizer(Dialog[Selection]):
 
     def submit(self, button: str | None) -> None:
         if button:
-            browse(self, self._named)
+            browse(self, self.action_answer)
         elif name := self.query_one(Input).value.strip():
-            self._named(name)
-
-    def _named(self, name: str) -> None:
-        self.action_answer(Selection("saved", name))
+            self.action_answer(name)
 
 
 class PickSource(Dialog[Source]):
     """`shortcut` is a button's label, and the source with which that button answers."""
 
     def __init__(
-        self, title: str, last: Source | None, note: str = "", shortcut: tuple[str, Source] | None = None
+        self,
+        title: str,
+        last: Source | None = None,
+        note: str = "",
+        shortcut: tuple[str, Source] | None = None,
     ) -> None:
         middle = {"shortcut": shortcut[0]} if shortcut else {}
         super().__init__(title, cancel="Cancel", **middle, use="Use this text")

@@ -30,7 +30,7 @@ def _section(title: str, rows: Iterable[tuple[str, str]]) -> Iterator[Renderable
 
 
 class HelpScreen(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1,q", "answer", "Close")]
+    BINDINGS: ClassVar = [Binding("question_mark,f1,q", "answer", "Close")]
 
     def __init__(self, subject: Screen) -> None:
         super().__init__("Help")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input
@@ -13,7 +13,6 @@ from textual.widgets import Button, Input
 from ion_tui.app.keys import HELP
 from ion_tui.app.widgets.form import Note, button_row, titled
 from ion_tui.app.widgets.paths import PathInput
-from ion_tui.display.messages import with_labels
 from ion_tui.display.text import visible
 
 Answer = TypeVar("Answer")
@@ -23,7 +22,7 @@ class Dialog(ModalScreen[Answer | None]):
     """Answers None when it is cancelled."""
 
     DEFAULT_CLASSES = "asking"  # the file picker has a widget called Dialog too
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("escape", "answer", "Cancel"),
         HELP,
         Binding("right,down", "app.focus_next", "Next", show=False),
@@ -77,15 +76,15 @@ class Question(Dialog[str]):
 
 
 class AskPath(Dialog[Path]):
-    def __init__(self, title: str, explanation: str, suggestion: str, problem: str = "") -> None:
+    def __init__(self, title: str, explanation: str, suggestion: object, problem: str = "") -> None:
         super().__init__(title, cancel="Cancel", write=title.split()[0])
-        self._explanation, self._suggestion, self._problem = explanation, suggestion, problem
+        self._explanation, self._suggestion, self._problem = explanation, str(suggestion), problem
 
     def body(self) -> ComposeResult:
         yield Note(self._explanation)
         yield PathInput(self._suggestion, select_on_focus=not self._problem)
         if self._problem:
-            yield Note(f"✗ {with_labels(self._problem)}", classes="error")
+            yield Note(f"✗ {self._problem}", classes="error")
 
     def submit(self, button: str | None) -> None:
         if typed := self.query_one(Input).value.strip():

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Checkbox
@@ -18,16 +18,18 @@ from ion_engine.cleaning.cleaner import Cleaner
 from ion_engine.cleaning.paths import clean_path, default_output
 from ion_engine.cleaning.report import CleaningReport
 from ion_engine.cleaning.rules import PRESETS, RULES
+from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
 from ion_tui.app.dialogs.questions import Question
-from ion_tui.app.jobs import listeners
+from ion_tui.app.jobs import listeners, task
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.preferences import shortened
 from ion_tui.app.saving import ask_where
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.form import Form, Note, Toggle, titled
 from ion_tui.display.job_options import CLEAN
+from ion_tui.display.messages import with_labels
 from ion_tui.display.source import SAMPLE, Source, shell_command
 from ion_tui.display.text import visible
 from ion_tui.display.wording import cleaning_summary
@@ -54,7 +56,7 @@ class CleanScreen(Page):
     NAME = "clean"
     BUTTONS: ClassVar = {"write": "Write the cleaned corpus…"}
     FIRST_FOCUS = "Toggle"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("r", "write", "Write", tooltip="Write the cleaned corpus"),
         Binding("x", "swap", "Example/corpus", tooltip="Switch between an example and the corpus"),
         *FORM_KEYS,
@@ -83,7 +85,7 @@ class CleanScreen(Page):
     def sync(self) -> None:
         if self._source != (source := self.session.source):
             self._source, self._example = source, source.paths == (SAMPLE,)
-            if not self.app.jobs.running(self.job):
+            if not self.busy:
                 self.summary.say(f"Corpus: {source.name}")
             self._preview()
 
@@ -114,63 +116,54 @@ class CleanScreen(Page):
             about = "Unicode, control characters and spacing are always tidied.", ""
         self.query_one("#about", Note).say(Content.assemble(about[0], (about[1], "$warning")))
 
-    def _preview(self) -> None:
-        source, rules, example = self.session.source, self.rules, self._example
-        before, after = (self.query_one(f"#{side} Note", Note) for side in ("before", "after"))
+    @task
+    async def _preview(self) -> None:
+        source, cleaner, example = self.session.source, Cleaner(self.rules), self._example
+        before, after = self.query(VerticalScroll)
 
-        def work(job: Job) -> tuple[Content, Content, CleaningReport]:
+        def work(job: Job) -> tuple[Content, Content]:
             texts = [EXAMPLE] if example else beginning(source.open(job.progress), _PREVIEW_CHARACTERS)
-            cleaner = Cleaner(rules)
-            return *_marked("\n".join(texts), "\n".join(map(cleaner.clean, texts))), cleaner.report
+            return _marked("\n".join(texts), "\n".join(map(cleaner.clean, texts)))
 
-        def show(result: tuple[Content, Content, CleaningReport]) -> None:
-            old, new, report = result
-            before.say(old)
-            after.say(new)
-            origin = "an example" if example else f"the start of {source.name}"
-            self.query_one("#before").border_title = Content(f"Before: {origin}")
-            self.query_one("#before").border_subtitle = f"{report.words_before:,} words"
-            self.query_one("#after").border_subtitle = f"{report.words_after:,} words"
-
-        def failed(message: str) -> None:
-            before.complain(message)
-            after.say("")
-
-        self.app.jobs.start("clean preview", work, show, failed=failed)
+        try:
+            old, new = await self.jobs.run("clean preview", work)
+        except IonError as error:
+            old, new = Content.styled(f"✗ {with_labels(error)}", "$text-error"), Content()
+        before.border_title = Content(
+            "Before: an example" if example else f"Before: the start of {source.name}"
+        )
+        for panel, text, words in (
+            (before, old, cleaner.report.words_before),
+            (after, new, cleaner.report.words_after),
+        ):
+            panel.query_one(Note).say(text)
+            panel.border_subtitle = f"{words:,} words"
 
     def action_swap(self) -> None:
         self._example = not self._example
         self._preview()
 
-    def action_write(self) -> None:
+    @task
+    async def action_write(self) -> None:
         source, rules = self.session.source, self.rules
-        if len(source.paths) > 1 or source.mix:
-            self.app.warn("Cleaning takes one file, folder or data set at a time: choose one as the corpus.")
-            return
+        if not self.command():
+            raise IonError("Cleaning takes one file, folder or data set at a time: choose one as the corpus.")
 
         def work(path: Path, job: Job, force: bool) -> CleaningReport:
             return clean_path(source.paths[0], path, rules, force=force, **source.options, **listeners(job))
 
-        def done(path: Path, report: CleaningReport) -> None:
-            def answered(answer: str | None) -> None:
-                if answer:
-                    kept = {name: value for name, value in source.options.items() if name == "text_field"}
-                    self.session.source = Source((shortened(path),), kept)
-                    self.app.call_later(self.app.action_go, "corpus")
-
-            self.summary.say(cleaning_summary(report))
-            edits = ", ".join(
-                f"{name} {effect.edits:,}" for name, effect in report.effects.items() if effect.edits
-            )
-            news = f"Wrote {path}. {cleaning_summary(report)}.\n\nEdits: {edits or 'none'}."
-            if self.is_active:
-                self.app.push_screen(
-                    Question("Cleaned", news, use="Use it as the corpus", cancel="Close"), answered
-                )
-            else:
-                self.app.tell(f"Wrote {path}")
-
-        if self.is_active:
-            suggestion = str(default_output(source.paths[0]))
-            title, explanation = "Write the cleaned corpus", f"Where to write the cleaned {source.name}:"
-            ask_where(self.app, title, explanation, suggestion, work, done, name=self.job, event=self.heard)
+        title, explanation = "Write the cleaned corpus", f"Where to write the cleaned {source.name}:"
+        suggestion = default_output(source.paths[0])
+        path, report = await ask_where(self.app, title, explanation, suggestion, work, self.NAME, self.heard)
+        self.summary.say(summary := cleaning_summary(report))
+        if not self.is_active:
+            self.app.tell(f"Wrote {path}")
+            return
+        edits = ", ".join(
+            f"{name} {effect.edits:,}" for name, effect in report.effects.items() if effect.edits
+        )
+        news = f"Wrote {path}. {summary}.\n\nEdits: {edits or 'none'}."
+        await self.app.ask(Question("Cleaned", news, use="Use it as the corpus", cancel="Close"))
+        kept = {name: value for name, value in source.options.items() if name == "text_field"}
+        self.session.chosen_source = Source((shortened(path),), kept)
+        await self.app.action_go("corpus")

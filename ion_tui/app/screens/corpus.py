@@ -5,21 +5,23 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich import filesize
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input
 
+from ion_engine import corpus
+from ion_engine.corpus.mix_file import read_tables, write_mix
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_tui.app import preferences
 from ion_tui.app.dialogs.choosers import PickSource
+from ion_tui.app.jobs import reported, task
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.saving import ask_where
 from ion_tui.app.screens.page import Page
@@ -35,7 +37,7 @@ from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 
 if TYPE_CHECKING:
-    from ion_engine.corpus import Peek, Share
+    from ion_engine.corpus import Share
 
 _LINES = 50
 _NESTED = "A mix cannot contain another mix."
@@ -55,7 +57,7 @@ _MAX_REPEATS = Option(
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     source: Source
     weight: float = 1
@@ -72,7 +74,8 @@ class Row:
         name = self.title or self.source.name
         return {"path": self.source.paths, "weight": self.weight, "name": name, **self.source.options}
 
-    def draw(self, share: float, measured: Share | None) -> Content:
+    def draw(self, total_weight: float, measured: Share | None) -> Content:
+        share = measured.share if measured else self.weight / total_weight
         name = Content(shortened(visible(self.title) or self.source.name, 23)).truncate(24, pad=True)
         read = (
             f"  {filesize.decimal(measured.bytes)}, read {float(f'{measured.repeats:.3g}'):,g}×"
@@ -88,14 +91,14 @@ class CorpusScreen(Page):
     NAME = "corpus"
     BUTTONS: ClassVar = {"add": "Add a source…", "proceed": "Continue"}
     FIRST_FOCUS = "Tabs"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("enter", "proceed", "Continue"),
         Binding("plus,f5", "add", "Add a source", tooltip="Add a source, which makes a mix"),
         Binding("minus", "drop", "Drop", tooltip="Drop this source from the mix"),
         *FORM_KEYS,
     ]
 
-    rows: list[Row]
+    rows: list[Row] = []  # noqa: RUF012 (`_load` replaces it)
     row: Row
     """The one that the form edits."""
     _known: Source | None = None  # the session's source, as the page last saw or set it
@@ -121,8 +124,6 @@ class CorpusScreen(Page):
             self._load(self.session.source)
 
     def _load(self, source: Source) -> None:
-        from ion_engine.corpus.mix_file import read_tables
-
         self._known, self.rows, max_repeats = source, [Row(source)], None
         if source.mix and os.path.isfile(os.path.expanduser(source.paths[0])):
             with suppress(IonError):  # the look at its first lines tells what is wrong with it
@@ -152,37 +153,29 @@ class CorpusScreen(Page):
 
     @on(Input.Changed, "#mixing Input")
     def _weigh(self) -> None:
-        """Draw the table, and then again with the sources' real sizes."""
-        menu, mixed = self.query_one(Menu), len(self.rows) > 1
-        self.set_class(mixed, "mixed").refresh_bindings()
-        self.app.jobs.cancel("shares")
-        try:
-            self.row.weight, max_repeats = self.fields["weight"].value or 0, self.fields["max_repeats"].value
-        except IonError as error:
-            self.summary.complain(error)
-            return
-        rows = list(self.rows)
-        used = [(row.source, row.weight) for row in rows if row.weight]
+        self.set_class(self.may_drop(), "mixed").refresh_bindings()
+        with reported(self.summary.complain):
+            self.row.weight = self.fields["weight"].value or 0
+            self._show_shares(self.fields["max_repeats"].value)
 
-        def draw(shares: list[Share]) -> None:
-            total, measured = sum(row.weight for row in rows) or 1, iter(shares)
-            found = [next(measured, None) if row.weight else None for row in rows]
-            menu.set_options(
-                row.draw(one.share if one else row.weight / total, one)
-                for row, one in zip(rows, found, strict=True)
-            )
-            menu.highlighted = next(index for index, row in enumerate(rows) if row is self.row)
+    @task
+    async def _show_shares(self, max_repeats: float | None) -> None:
+        """Draw the table, and then again with the sources' real sizes."""
+        used = [(row.source, row.weight) for row in self.rows if row.weight]
 
         def work(job: Job) -> list[Share]:
-            from ion_engine.corpus import Mix
+            sources = [(source.open(job.progress), weight) for source, weight in used]
+            return corpus.Mix(sources, max_repeats=max_repeats).shares()
 
-            return Mix(
-                [(source.open(job.progress), weight) for source, weight in used], max_repeats=max_repeats
-            ).shares()
-
-        draw([])
+        self.jobs.cancel("shares")
+        self._draw([])
         if len(used) > 1 and self._readable:
-            self.app.jobs.start("shares", work, draw, failed=self.summary.complain, live=True)
+            self._draw(await self.jobs.run("shares", work, live=True))
+
+    def _draw(self, shares: list[Share]) -> None:
+        menu, total, measured = self.query_one(Menu), sum(row.weight for row in self.rows) or 1, iter(shares)
+        menu.set_options(row.draw(total, next(measured, None) if row.weight else None) for row in self.rows)
+        menu.highlighted = self.rows.index(self.row)
 
     def on_source_form_changed(self) -> None:
         if self._known is not None:
@@ -205,10 +198,10 @@ class CorpusScreen(Page):
             self.row.source, self.row.title = source, ""
         if alone and (insist or source != self.session.source):  # merely seeing the sample does not choose it
             is_new_mix = source.mix and source != self._known
-            self.session.source = self._known = source
+            self.session.chosen_source = self._known = source
             if is_new_mix:
                 self.call_later(self._load, source)
-        if source != self._peeked or not (self._readable or self.app.jobs.running("peek")):
+        if source != self._peeked or (insist and not self._readable):
             self._reset()
             if (
                 insist
@@ -216,38 +209,39 @@ class CorpusScreen(Page):
                 or all(is_there(os.path.expanduser(path)) for path in source.paths)
             ):
                 self._peeked = source
-                lines.say("Reading the first lines…")
-                self.app.jobs.start(
-                    "peek",
-                    lambda job: source.open(job.progress).peek(_LINES),
-                    self._show,
-                    failed=lines.complain,
-                )
+                self._peek(source, lines)
             else:
                 lines.say("Press Enter to read its first lines.")
         self._weigh()
         return True
 
     def _reset(self) -> None:
-        self.app.jobs.cancel("peek")
+        self.jobs.cancel("peek")
         self._peeked, self._readable = None, False
         self.summary.say("")
 
-    def _show(self, peek: Peek) -> None:
-        self._readable = True
-        numbered = (
-            Content.assemble((f"{number:>2} ", "$muted"), visible(line))
-            for number, line in enumerate(peek.lines, 1)
-        )
-        self.query_one("#lines", Note).say(Content("\n").join(numbered))
-        size = "size unknown until it is read" if peek.size is None else filesize.decimal(peek.size)
-        self.summary.say(Content.assemble(("✓ ", "$success"), (size, "bold"), f"  {self.row.source.name}"))
-        self._weigh()
+    @task
+    async def _peek(self, source: Source, lines: Note) -> None:
+        if source is not self._peeked:  # the next key came first
+            return
+        lines.say("Reading the first lines…")
+        with reported(lines.complain):
+            peek = await self.jobs.run("peek", lambda job: source.open(job.progress).peek(_LINES))
+            self._readable = True
+            numbered = enumerate(map(visible, peek.lines), 1)
+            lines.say(
+                Content("\n").join(
+                    Content.assemble((f"{number:>2} ", "$muted"), line) for number, line in numbered
+                )
+            )
+            size = "size unknown until it is read" if peek.size is None else filesize.decimal(peek.size)
+            self.summary.say(Content.assemble(("✓ ", "$success"), (size, "bold"), f"  {source.name}"))
+            self._weigh()
 
     def _commit(self) -> None:
         """A mix is a file, so it is written when the user leaves the page, and not at each key."""
         if len(self.rows) > 1 and self._mix() != self._loaded:
-            self.session.source = self._known = preferences.keep_mix(*self._mix())
+            self.session.chosen_source = self._known = preferences.keep_mix(*self._mix())
             self._loaded = self._mix()
             self.app.session_changed()
 
@@ -255,44 +249,39 @@ class CorpusScreen(Page):
         try:
             self._commit()
         except IonError as error:
-            self.app.warn(IonError("The mix was not changed. ", error))
+            self.app.complain(IonError("The mix was not changed. ", error))
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.has_class("mixed") if action == "drop" else super().check_action(action, parameters)
+    @task
+    async def action_add(self) -> None:
+        source = await self.app.ask(PickSource("Add a source"))
+        if source.mix or self.row.source.mix:
+            raise IonError(_NESTED)
+        self.rows.append(Row(source))
+        self._edit(-1)
+        self.call_after_refresh(self.fields["weight"].control.focus)
 
-    def action_add(self) -> None:
-        def chosen(source: Source) -> None:
-            if source.mix or self.row.source.mix:
-                self.summary.complain(_NESTED)
-            else:
-                self.rows.append(Row(source))
-                self._edit(-1)
-                self.call_after_refresh(self.fields["weight"].control.focus)
-
-        self.ask(PickSource("Add a source", None), chosen)
+    def may_drop(self) -> bool:
+        return len(self.rows) > 1
 
     def action_drop(self) -> None:
-        self.rows, self._loaded = [row for row in self.rows if row is not self.row], None
+        self.rows.remove(self.row)
+        self._loaded = None
         self._edit(0)
 
-    def action_save_mix(self) -> None:
-        tables, max_repeats = self._mix()
-
-        def work(path: Path, job: Job, force: bool) -> None:
-            from ion_engine.corpus.mix_file import write_mix
-
-            write_mix(path, tables, max_repeats)
-
-        def done(path: Path, _: None) -> None:
-            self.session.source = self._known = Source((preferences.shortened(path),), mix=True)
-            self.app.tell(f"Wrote {path}")
-
-        if self.is_active:
-            explanation, sources = (
-                "The file for the mix. Commands read it with --mix.",
-                [row.source for row in self.rows],
-            )
-            ask_where(self.app, "Save the mix", explanation, "mix.toml", work, done, inputs=sources)
+    @task
+    async def action_save_mix(self) -> None:
+        mix, sources = self._mix(), [row.source for row in self.rows]
+        explanation = "The file for the mix. Commands read it with --mix."
+        path, _ = await ask_where(
+            self.app,
+            "Save the mix",
+            explanation,
+            "mix.toml",
+            lambda path, *_: write_mix(path, *mix),
+            inputs=sources,
+        )
+        self.session.chosen_source = self._known = Source((preferences.shortened(path),), mix=True)
+        self.app.tell(f"Wrote {path}")
 
     async def action_proceed(self) -> None:
         if self._choose(insist=True) and (self._readable or self.query_one(SourceForm).kind == "sample"):

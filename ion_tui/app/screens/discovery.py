@@ -5,44 +5,39 @@ from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
 from ion_engine.runtime.events import Phrase
 from ion_tui.app.keys import TOKEN_KEYS
 from ion_tui.app.screens.token_page import TokenPage
-from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, Stage, draw_curves, draw_stages
+from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, draw_stages
 from ion_tui.app.widgets.form import Action, Menu, titled
 from ion_tui.app.widgets.token_table import shortened
 from ion_tui.display.build_log import BuildLog
+from ion_tui.display.charts import line_chart
+from ion_tui.display.progress import Step
 from ion_tui.display.text import visible
 
 _REDRAW_SECONDS = 0.1
+_NO_ROUNDS_YET = "Rounds of selection by savings appear here, once the phrases have been found."
+_NO_ROUNDS = "Take needed keeps every word and phrase, so there is nothing to choose."
 
 
-def _stages(log: BuildLog) -> list[Stage]:
+def _stages(log: BuildLog) -> list[Step]:
     """Those that have begun, as their events tell, and those that are still to come."""
     layers = log.settings.max_phrase_layers
-    stages: list[Stage] = [("Reading", 0, log.corpus)]
-    stages += [
-        (f"Layer {number}/{layers}", None, f"phrases of up to {2**number} words")
-        for number in range(1, layers + 1)
-    ]
+    planned = {"Reading": log.corpus}
+    for number in range(1, layers + 1):
+        planned[f"Layer {number}/{layers}"] = f"phrases of up to {2**number} words"
     if not log.settings.take_needed:
-        stages.append(("Selection", 1 if log.state == "done" else None, "keeps the tokens that save most"))
-    begun = {name: (name, fraction or 0, detail) for name, fraction, detail in log.steps.values()}
-    return [begun.get(stage[0], stage) for stage in stages]
-
-
-def _why_no_curve(log: BuildLog | None) -> str:
-    if log is not None and log.settings.take_needed:
-        return "Take needed keeps every word and phrase, so there is nothing to choose."
-    return "Rounds of selection by savings appear here, once the phrases have been found."
+        planned["Selection"] = "keeps the tokens that save most"
+    return [log.steps.get(name, Step(name, log.state == "done", detail)) for name, detail in planned.items()]
 
 
 class Phrases(Menu):
-    BINDINGS: ClassVar[list[BindingType]] = [*TOKEN_KEYS]
+    BINDINGS: ClassVar = [*TOKEN_KEYS]
 
 
 def _row(phrase: Phrase, width: int) -> Content:
@@ -57,7 +52,7 @@ class DiscoveryScreen(TokenPage):
     NAME = "discovery"
     BUTTONS: ClassVar = {"proceed": "Build"}
     FIRST_FOCUS = "#proceed"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("escape", "cancel", "Cancel the build"),
         Binding("b", "app.build", "Build"),
     ]
@@ -68,42 +63,32 @@ class DiscoveryScreen(TokenPage):
         yield titled(Chart("Nothing has been built yet.", id="stages"), "Progress")
         with Horizontal(id="findings"):
             yield titled(Phrases(), "Best phrases, count and NPMI")
-            yield titled(Chart(id="curve"), "Tokens per word, by round")
+            yield titled(Chart(_NO_ROUNDS_YET, id="curve"), "Tokens per word, by round")
 
     def on_mount(self) -> None:
         self.query_one(Phrases).border_subtitle = "NPMI 1: words never seen apart"
         self.set_interval(_REDRAW_SECONDS, self._tick)
 
     def _tick(self) -> None:
-        log = self.session.log
-        if self.is_active and log is not None and log.state == "running":
+        if self.is_active and self.session.log and self.may_cancel():
             self._ticks += self.app.animation_level != "none"
-            self._draw(log)
+            self._draw(self.session.log)
 
     def sync(self) -> None:
-        log = self.session.log
-        state = log.state if log else "none"
-        summary, button = self.summary, self.query_one("#proceed", Action)
-        button.rename(
-            {"done": "Try it", "running": "Building…", "none": "Build"}.get(state, "Back to settings")
-        )
-        button.set_class(state == "running", "waiting")
-        self.refresh_bindings()
-        curve = self.query_one("#curve", Chart)
-        curve.placeholder = _why_no_curve(log)
-        curve.refresh()
+        log, button = self.session.log, self.query_one("#proceed", Action)
         if log is None:
-            summary.say(f"Corpus: {self.session.source.name}")
+            self.summary.say(f"Corpus: {self.session.source.name}")
             return
-        if state == "failed":
-            summary.complain(log.outcome)
+        button.rename({"done": "Try it", "running": "Building…"}.get(log.state, "Back to settings"))
+        button.set_class(log.state == "running", "waiting")
+        self.query_one("#curve", Chart).placeholder = (
+            _NO_ROUNDS if log.settings.take_needed else _NO_ROUNDS_YET
+        )
+        if log.state == "failed":
+            self.summary.complain(log.outcome)
         else:
-            summary.say(
-                Content.assemble(
-                    log.outcome or f"Building from {log.corpus}. Escape cancels.",
-                    (f" {log.needs_a_look}", "$warning"),
-                )
-            )
+            outcome = log.outcome or f"Building from {log.corpus}. Escape cancels."
+            self.summary.say(Content.assemble(outcome, (f" {log.needs_a_look}", "$warning")))
         self._draw(log)
         self._select()
 
@@ -111,7 +96,7 @@ class DiscoveryScreen(TokenPage):
     def _select(self) -> None:
         log, current, row = self.session.log, self.session.current, self.query_one(Phrases).highlighted
         if log and current and log.state == "done" and row is not None:
-            text, vocabulary = log.best_phrases()[row][1].text, current.tokenizer.get_vocab()
+            text, vocabulary = log.best_phrases()[row].text, current.tokenizer.get_vocab()
             id = vocabulary.get(text.lstrip(" "), vocabulary.get(f"##{text}"))
             self.select(current.tokenizer, id, "This phrase was found, but it is not a token.")
         else:
@@ -128,22 +113,23 @@ class DiscoveryScreen(TokenPage):
             if log.compiling
             else "each layer lets phrases grow twice as long"
         )
-        stages.styles.height = len(_stages(log)) + 2
-        stages.show(lambda width, _: draw_stages(_stages(log), width, mark))
+        steps = _stages(log)
+        waiting = [step.name for step in steps[1:] if not (step.fraction or step.name in log.steps)]
+        stages.styles.height = len(steps) + 2
+        stages.show(lambda width, _: draw_stages(steps, width, mark, waiting))
         phrases = self.query_one(Phrases)
         width = phrases.size.width - 1  # beside the scroll bar
         if self.is_new(id(log), width, len(log.rounds), *log.layers.values()):  # too slow for each tick
             points = [(event.round, event.tokens_per_word) for event in log.rounds]
-            phrases.show([_row(phrase, width) for _, phrase in log.best_phrases()])
-            self.query_one("#curve", Chart).show(partial(draw_curves, {"": points}) if points else None)
+            phrases.show([_row(phrase, width) for phrase in log.best_phrases()])
+            self.query_one("#curve", Chart).show(partial(line_chart, {"": points}) if points else None)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "cancel":
-            return self.app.jobs.running("build")
-        return super().check_action(action, parameters)
+    def may_cancel(self) -> bool:
+        return self.jobs.running("build")
 
     def command(self) -> str:
-        return self.session.build_command(self.session.log.settings) if self.session.log else ""
+        log = self.session.log
+        return super().command() or (self.session.build_command(log.settings) if log else "")
 
     async def action_cancel(self) -> None:
         self.session.cancel_build()

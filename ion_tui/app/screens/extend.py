@@ -12,15 +12,14 @@ from textual.app import ComposeResult
 from textual.containers import Grid, Horizontal
 from textual.widgets import Input
 
+import ion_engine
 from ion_engine.evaluation.sizes import Explorer
-from ion_engine.models.tuning.job import check_extension, write_extension
 from ion_engine.models.tuning.plan import Extended
 from ion_engine.models.tuning.report import ExtensionReport
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job, Tuning
 from ion_tui.app import preferences
-from ion_tui.app.jobs import listeners
-from ion_tui.app.screens.job_page import Parts
+from ion_tui.app.jobs import listeners, task
 from ion_tui.app.screens.model_page import ModelPage
 from ion_tui.app.session import Current
 from ion_tui.app.widgets.before_after import before_and_after
@@ -28,14 +27,13 @@ from ion_tui.app.widgets.form import Choice, Field, Note
 from ion_tui.app.widgets.option_field import OptionField, fields
 from ion_tui.display import extension as shown
 from ion_tui.display import loading
-from ion_tui.display.charts import COLOURS
 from ion_tui.display.highlight import label
 from ion_tui.display.job_options import EXTEND, ITERATE
 from ion_tui.display.kinds import PATH
 from ion_tui.display.options import Option
 from ion_tui.display.source import Source, shell_command
 from ion_tui.display.text import visible
-from ion_tui.display.wording import saving
+from ion_tui.display.wording import iteration_lines
 
 if TYPE_CHECKING:
     from ion_engine.building.iterating import Iteration
@@ -44,6 +42,7 @@ _EXAMPLES = 100
 _BASES = {"own": "the open tokenizer", "published": "a published model (experimental)"}
 _OWN = "Adds the tokens that shorten the new text most. Every existing id keeps its meaning."
 _WEIGHTS = "Only the new tokens' embeddings, LoRA adapters as well, or every weight of the model."
+_FOR_PHRASES = ("add", "exclude", "write_only")
 _FOR_TUNING = ("weights", "adapt", "prompts")
 _BASE = Option(
     "base",
@@ -59,19 +58,11 @@ def _report(report: ExtensionReport) -> list[RenderableType]:
     return [shown.verdict(report), "", shown.report_table(report), "", shown.answers_table(report)]
 
 
-def _describe(result: Iteration, example: Text) -> Parts:
-    tokenizer, before, after = result.tokenizer, result.tokens_before, result.tokens_after
-    text = "text that was set aside" if result.held_out else "the new text (too small to set any aside)"
-    if result.replaced:
-        news = f"{len(result.replaced):,} ids changed meaning. Saving lists them beside the file.", COLOURS[2]
-        tokens = [f"{label(change.old)} → {label(change.new)}" for change in result.replaced[:_EXAMPLES]]
-    else:
-        news = f"{result.added:,} tokens added; old ids are kept.", ""
-        added = range(tokenizer.vocab_size - result.added, tokenizer.vocab_size)
-        tokens = [label(tokenizer.decode(id)) for id in added[:_EXAMPLES]]
-    figures = f"{before:,} → {after:,} tokens ({saving(after, before)})"
-    yield Text.assemble((figures, f"bold {COLOURS[0]}"), f" on {text}. ", news)
-    yield from (example, Text(" · ".join(tokens), "dim"), "\nPress s to save it, or u to undo.")
+def _new_tokens(result: Iteration) -> Text:
+    tokenizer = result.tokenizer
+    changed = (f"{label(change.old)} → {label(change.new)}" for change in result.replaced)
+    added = (label(tokenizer.decode(id)) for id in range(len(tokenizer) - result.added, len(tokenizer)))
+    return Text(" · ".join([*changed, *added][:_EXAMPLES]), "dim")
 
 
 class ExtendScreen(ModelPage):
@@ -93,8 +84,7 @@ class ExtendScreen(ModelPage):
     _extended: object = None
 
     def form(self) -> ComposeResult:
-        current = self.session.current
-        kind = "own" if current and current.explorer.resizable else "published"
+        kind = "own" if self.session.ours else "published"
         yield Field("Add tokens to", Choice(_BASES, kind, id="kind", titles=_BASES.values()))
         yield OptionField(_BASE)
         yield self.corpus_field()
@@ -141,116 +131,110 @@ class ExtendScreen(ModelPage):
 
     def command(self) -> str:
         options, words = self.options(), self._source.arguments() if self._source else ["CORPUS"]
-        if not self._is_own:
-            return shell_command("extend", EXTEND, options.pop("base", "MODEL"), *words, **options)
-        if self.session.current is None:
-            return ""
-        return self.with_tokenizer("iterate", ITERATE, *words, output="extended.json", **options)
-
-    def _iterate(self, source: Source) -> None:
-        session, current, options, dark = (
-            self.session,
-            self.current,
-            self.options(),
-            self.app.current_theme.dark,
+        if self._is_own:
+            ours = self.session.ours
+            return (
+                self.with_tokenizer("iterate", ITERATE, *words, output="extended.json", **options)
+                if ours
+                else ""
+            )
+        base = options.pop("base", "MODEL")
+        if self.control == "check":
+            return shell_command("extend", EXTEND, base, *words, check=self.required("output"))
+        return shell_command(
+            "extend", EXTEND, base, *words, **self._resuming(options) if self.control == "resume" else options
         )
+
+    def _resuming(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Tuning more keeps the folder's phrases."""
+        return {name: options[name] for name in options if name not in _FOR_PHRASES} | {"resume": True}
+
+    async def _iterate(self) -> None:
+        session, current, options = self.session, self.session.ours, self.options()
+        if current is None:
+            raise IonError("No tokenizer of ion's is open: build or open one, or choose a published model.")
+        source = self._source or await self.change_corpus()
         # Until a result is saved, another try starts afresh, so that the list of changed ids is complete.
         start = current.previous if current.previous and not current.removed and session.unsaved else current
-
         options["exclude"] = (*session.settings.excluded, *start.removed)
+        dark = self.app.current_theme.dark
 
         def work(job: Job, force: bool) -> tuple[Iteration, Text]:
-            from ion_engine.building.iterating import iterate
-
             texts = source.open(job.progress)
-            result = iterate(start.tokenizer, texts, **options, **listeners(job))
+            result = ion_engine.iterate(start.tokenizer, texts, **options, **listeners(job))
             return result, before_and_after(start.tokenizer, result.tokenizer, texts, dark)
 
-        def report(outcome: tuple[Iteration, Text]) -> Parts:
-            result, example = outcome
-            if self.current.tokenizer is not current.tokenizer:
-                return ["The tokenizer changed while this ran. Try again."]
-            explorer, origin = Explorer(result.tokenizer), f"{start.name}, with tokens for {source.name}"
-            number = 0 if start is current else current.number
-            self._extended = result.tokenizer
-            session.adopt(
-                Current(
-                    result.tokenizer,
-                    start.name,
-                    explorer.size,
-                    explorer,
-                    source,
-                    result,
-                    origin,
-                    number,
-                    previous=start,
-                )
+        result, example = await self.run_job(work)
+        if self.current.tokenizer is not current.tokenizer:
+            raise IonError("The tokenizer changed while this ran. Try again.")
+        tokenizer = self._extended = result.tokenizer
+        origin, number = (
+            f"{start.name}, with tokens for {source.name}",
+            0 if start is current else current.number,
+        )
+        session.adopt(
+            Current(
+                tokenizer,
+                start.name,
+                len(tokenizer),
+                Explorer(tokenizer),
+                source,
+                result,
+                origin,
+                number,
+                previous=start,
             )
-            return _describe(result, example)
+        )
+        lines = Text("\n".join(iteration_lines(result, "a file beside it, once it is saved")), "bold")
+        self.show_result(lines, example, _new_tokens(result), "\nPress s to save it, or u to undo.")
 
-        self.run_job(work, report)
-
-    def action_resume(self) -> None:
-        if self.fields["tune"].value is None:
-            raise IonError("Say how much longer to tune, in “Tune for”.")
-        self.action_run(resume=True)
-
-    def action_run(self, resume: bool = False) -> None:
-        current, source, dark = self.session.current, self._source, self.app.current_theme.dark
-        if self._is_own and not (current and current.explorer.resizable):
-            raise IonError("No tokenizer of ion's is open: build or open one, or choose a published model.")
-        base, folder = ("", "") if self._is_own else (self.required("base"), self.required("output"))
-        if source is None:
-            self.action_change(then_run=True)
-            return
-        if self._is_own:
-            self._iterate(source)
-            return
-        # Resuming keeps the folder's phrases.
-        passed = ("tune", *_FOR_TUNING, *(() if resume else ("add", "exclude", "write_only")))
-        options = {name: value for name, value in self.options().items() if name in passed}
+    async def _extend(self, options: dict[str, Any]) -> None:
+        base, folder, dark = self.required("base"), self.required("output"), self.app.current_theme.dark
+        del options["base"], options["output"]
+        source = self._source or await self.change_corpus()
 
         def work(job: Job, force: bool) -> tuple[Extended, Text]:
-            result = write_extension(
-                base,
-                source.open(job.progress),
-                folder,
-                force=force,
-                resume=resume,
-                **options,
-                **listeners(job),
-            )
+            texts = source.open(job.progress)
+            result = ion_engine.write_extension(base, texts, folder, force=force, **options, **listeners(job))
             made = result.extension
             return result, before_and_after(made.base, made.with_phrases, made.held_out, dark)
 
-        def report(outcome: tuple[Extended, Text]) -> Parts:
-            (made, model), example = outcome
-            preferences.add_to_history(folder, base)
-            preferences.remember(Path(folder))
-            saved = [(float(added), 100 * (1 - tokens / made.tokens_before)) for added, tokens in made.curve]
-            self.plot("% of tokens saved", "phrases added", {"": saved})
-            self.code = loading.transformers(Path(folder))
-            yield from _report(model.report) if model and model.report else ()
-            yield from map(Text, shown.saving_lines(made, options.get("add")))
-            yield from map(Text, shown.model_lines(model) if model else [_NO_MODEL])
-            yield from (
-                "",
-                example,
-                "",
-                Text(f"Wrote the folder “{visible(folder)}”. To try its tokenizer, press o."),
-            )
+        (made, model), example = await self.run_job(work, replaces=None if "resume" in options else folder)
+        preferences.add_to_history(folder, base)
+        preferences.remember(Path(folder))
+        saved = [(float(added), 100 * (1 - tokens / made.tokens_before)) for added, tokens in made.curve]
+        self.plot("% of tokens saved", "phrases added", {"": saved})
+        self.code = loading.transformers(Path(folder))
+        lines = shown.saving_lines(made, options.get("add")) + (
+            shown.model_lines(model) if model else [_NO_MODEL]
+        )
+        self.show_result(
+            *_report(model.report) if model and model.report else (),
+            *map(Text, lines),
+            "",
+            example,
+            Text(f"\nWrote the folder “{visible(folder)}”. To try its tokenizer, press o."),
+        )
 
-        self.run_job(work, report, replaces=None if resume else folder)
+    @task
+    async def action_run(self) -> None:
+        await (self._iterate() if self._is_own else self._extend(self.options()))
 
-    def action_check(self) -> None:
+    @task
+    async def action_resume(self) -> None:
+        if self.fields["tune"].value is None:
+            raise IonError("Say how much longer to tune, in “Tune for”.")
+        await self._extend(self._resuming(self.options()))
+
+    @task
+    async def action_check(self) -> None:
         source, base, folder = self._source, self.fields["base"].value, self.required("output")
 
         def work(job: Job, force: bool) -> ExtensionReport:
-            return check_extension(
-                folder, base, source.open(job.progress) if source else None, **listeners(job)
-            )
+            texts = source.open(job.progress) if source else None
+            return ion_engine.check_extension(folder, base, texts, **listeners(job))
 
-        self.run_job(work, _report, keep=True)
+        self.show_result(*_report(await self.run_job(work, keep=True)))
 
     def heard(self, event: Event) -> None:
         super().heard(event)

@@ -8,25 +8,25 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Input, Static
 
-from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.events import Event, Job
+from ion_engine.runtime.errors import Cancelled, IonError
+from ion_engine.runtime.events import Event
 from ion_tui.app.dialogs.choosers import PickSource
+from ion_tui.app.jobs import task
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.navigation import PLACE_OF
 from ion_tui.app.saving import confirm_replacing, write_asking
-from ion_tui.app.screens.page import SAVE_FIRST, Page
-from ion_tui.app.widgets.chart import Chart, Stage, draw_stages
+from ion_tui.app.screens.page import Page
+from ion_tui.app.widgets.chart import Chart, draw_stages
 from ion_tui.app.widgets.form import Action, Field, Note, titled
 from ion_tui.app.widgets.option_field import values_in
 from ion_tui.display.charts import COLOURS
 from ion_tui.display.messages import with_labels
-from ion_tui.display.options import Table
-from ion_tui.display.progress import step_of
-from ion_tui.display.source import Source, shell_command
+from ion_tui.display.progress import Step, step_of
+from ion_tui.display.source import Source
 
 Parts = Iterable[RenderableType]
 
@@ -34,12 +34,12 @@ _STAGES = 4  # the latest, while a job runs
 
 
 class JobPage(Page):
-    """A subclass lists its fields in `form`. Its `action_run` reads `options` and calls `run_job`."""
+    """A subclass lists its fields in `form`. Its `action_run` awaits `run_job`, and calls `show_result`."""
 
     FORM_TITLE: ClassVar[str] = "Options"
     INTRODUCTION: ClassVar[str] = "Nothing has been written yet."
     STOPPED: ClassVar[str] = "Cancelled."
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("enter", "run", "Run"),
         Binding("c", "copy_code", "Copy code", tooltip="Copy the code that loads the result"),
         Binding("pagedown", "scroll_result(1)", "Scroll the result down", show=False, priority=True),
@@ -53,17 +53,15 @@ class JobPage(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stages: dict[str, Stage] = {}
+        self.stages: dict[str, Step] = {}
         self._parts: list[RenderableType] = []
         self._notices: dict[str, None] = {}
-        self._report, self._progress = (
-            Static(self.introduction(), id="report"),
-            Chart("Starting…", id="stages"),
-        )
+        self._report = Static(self.introduction(), id="report")
+        self._progress = Chart("Starting…", id="stages")
         self._outcome = titled(VerticalScroll(self._progress, self._report, id="outcome"), "Result")
 
     def form(self) -> ComposeResult:
-        return ()
+        raise NotImplementedError
 
     def beside_result(self) -> ComposeResult:
         return ()
@@ -72,8 +70,7 @@ class JobPage(Page):
         return Text.assemble((self.INTRODUCTION, "dim"))
 
     def body(self) -> ComposeResult:
-        if form := list(self.form()):
-            yield titled(Vertical(*form, id="choices"), self.FORM_TITLE)
+        yield titled(Vertical(*self.form(), id="choices"), self.FORM_TITLE)
         yield Horizontal(self._outcome, *self.beside_result(), id="findings")
 
     def options(self) -> dict[str, Any]:
@@ -85,109 +82,87 @@ class JobPage(Page):
             raise IonError(f"Fill in “{self.fields[name].option.label}”.")
         return value
 
-    def with_tokenizer(self, name: str, rows: Table, *arguments: str, **options: Any) -> str:
-        """A command that reads the open tokenizer."""
-        line = shell_command(name, rows, *arguments, "-t", self.session.file_of(self.current), **options)
-        return line + SAVE_FIRST * self.session.unsaved
-
     def corpus_field(self) -> Field:
         """For a job whose corpus need not be the session's. Its button sets `chosen_source`."""
         return Field("Corpus", Note(id="corpus"), Action("Choose…", "change"), id="corpus_field")
 
-    def action_change(self, then_run: bool = False) -> None:
-        def chosen(source: Source) -> None:
-            self.chosen_source = source
-            self.session.sources_read.append(source)
-            self.catch_up()
-            if then_run:
-                self.call_later(self.run_action, "run")
+    async def change_corpus(self) -> Source:
+        source = self.chosen_source = await self.app.ask(PickSource("Choose a corpus", self.chosen_source))
+        self.session.sources_read.append(source)
+        self.catch_up()
+        return source
 
-        self.ask(PickSource("Choose a corpus", self.chosen_source), chosen)
+    action_change = task(change_corpus)
 
-    def run_job(
-        self,
-        work: Callable[[Job, bool], Any],
-        report: Callable[[Any], Parts],
-        replaces: str | None = None,
-        *,
-        keep: bool = False,
-    ) -> None:
-        """Run `work(job, force)`, and show `report(result)`. It asks first if `replaces` holds something.
+    async def run_job(
+        self, work: Callable[..., Any], replaces: str | None = None, *, keep: bool = False
+    ) -> Any:
+        """The result of `work(job, force)`. It asks first if `replaces` holds something.
 
         With `keep`, the last result stays below the new one.
         """
-
-        def start() -> None:
-            if not keep:
-                self.forget()
-            self.started()
-            write_asking(
-                self.app, self.job, work, done, failed, event=self.heard, notice=self._notices.setdefault
-            )
-
-        def done(result: Any) -> None:
-            self._ended(list(report(result)))
-
-        def failed(message: str) -> None:
-            self._ended([Text(f"✗ {with_labels(message)}", COLOURS[4])])
-
-        if self.is_active and not self.app.jobs.running(self.job):
-            confirm_replacing(self.app, replaces, start)
-
-    def forget(self) -> None:
-        self.code, self._parts = "", []
-        self.show_so_far(())
-
-    def started(self) -> None:
+        if self.busy or not self.is_active:
+            raise Cancelled
+        if replaces:
+            await confirm_replacing(self.app, replaces)
+        if not keep:
+            self.forget()
         self.stages.clear()
         self._notices.clear()
         self._progress.styles.height = 1
         self._progress.show(None)
-        self._outcome.border_title = "Progress"
         self._outcome.focus().scroll_home(animate=False)
-        self.set_classes(self.classes - {"reported", "has-code"} | {"busy"})
-        self.summary.say("Escape cancels.")
-        self.refresh_bindings()
+        self._set_busy(True)
+        return await write_asking(self.app, self.NAME, work, self.heard, self._notices.setdefault)
+
+    def _set_busy(self, busy: bool) -> None:
+        self._outcome.border_title = "Progress" if busy else "Result"
+        self.set_class(busy, "busy").set_class(not busy, "reported").set_class(bool(self.code), "has-code")
+        self.summary.say("Escape cancels." * busy)
+        self.refresh_controls()
+
+    def forget(self) -> None:
+        self.code, self._parts = "", []
+        self.show_so_far()
 
     def heard(self, event: Event) -> None:
         if step := step_of(event):
-            self.stages[step.name] = step.name, step.fraction or 0, step.detail
+            self.stages[step.name] = step
             latest = list(self.stages.values())[-_STAGES:]
             self._progress.styles.height = len(latest)
             self._progress.show(lambda width, _: draw_stages(latest, width))
 
     def cancelled(self) -> None:
-        self._ended([Text(self.STOPPED)])
+        self.show_result(self.STOPPED)
 
-    def _ended(self, parts: Parts) -> None:
-        notices = (Text(with_labels(notice), COLOURS[2]) for notice in self._notices)
-        code: Parts = ["", Text("To load it:", "dim"), Text(self.code, COLOURS[5])] if self.code else []
-        parts = [*parts, *notices]
-        self.show_report([*parts, *self._parts, *code])
-        self._parts = self._parts or ["", *parts]
-        if not self.is_active:
-            self.app.tell(f"The job under {PLACE_OF[self.NAME].title} ({PLACE_OF[self.NAME].key}) has ended.")
+    def complain(self, message: object) -> None:
+        if self.has_class("busy") and not self.busy:  # the job itself failed
+            self.show_result(Text(f"✗ {with_labels(message)}", COLOURS[4]))
+        else:
+            super().complain(message)
 
-    def show_so_far(self, parts: Parts) -> None:
+    def show_so_far(self, *parts: RenderableType) -> None:
         """What stands under the progress while the job runs."""
         self._report.update(Group(*parts))
 
-    def show_report(self, parts: Parts) -> None:
-        self.show_so_far(parts)
-        self._outcome.border_title = "Result"
-        self.set_classes(self.classes - {"busy"} | {"reported"})
-        self.set_class(bool(self.code), "has-code")
-        self.summary.say("")
-        self.refresh_bindings()
+    def show_result(self, *parts: RenderableType) -> None:
+        result = [*parts, *(Text(with_labels(notice), COLOURS[2]) for notice in self._notices)]
+        code: Parts = ["", Text("To load it:", "dim"), Text(self.code, COLOURS[5])] if self.code else []
+        self.show_so_far(*result, *self._parts, *code)
+        self._parts = self._parts or ["", *result]
+        self._set_busy(False)
+        if not self.is_active:
+            self.app.tell(f"The job under {PLACE_OF[self.NAME].title} ({PLACE_OF[self.NAME].key}) has ended.")
 
     def clear(self) -> None:
         """Drop a report that no longer applies."""
-        if not self.app.jobs.running(self.job):
+        if not self.busy:
             self.forget()
-            self.show_report([self.introduction()])
+            self.show_so_far(self.introduction())
+            self._set_busy(False)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return super().check_action(action, parameters) and (action != "copy_code" or bool(self.code))
+    def may_copy_code(self) -> object:
+        return self.code
 
     def action_copy_code(self) -> None:
         self.app.copy(self.code)
@@ -200,11 +175,11 @@ class ComparingPage(JobPage):
     """A job whose field `against` lists the tokenizers that the Compare pages share."""
 
     def sync(self) -> None:
-        if not self.fields["against"].control.has_focus:
-            self.fields["against"].show(self.session.against)
+        if not (field := self.fields["against"]).control.has_focus:
+            field.show(self.session.against)
 
     @on(Input.Changed, "#against")
     def _share(self, event: Input.Changed) -> None:
         with suppress(IonError):
             if event.input.has_focus and (names := self.fields["against"].value):
-                self.session.against = names
+                self.session.set_against(names)

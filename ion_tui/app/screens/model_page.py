@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
-from ion_tui.app.screens.job_page import JobPage, Parts
-from ion_tui.app.widgets.chart import Chart, draw_curves
+from ion_tui.app.screens.job_page import JobPage
+from ion_tui.app.widgets.chart import Chart
 from ion_tui.app.widgets.form import titled
-from ion_tui.display.charts import COLOURS
+from ion_tui.display.charts import COLOURS, line_chart
 
 Curves = dict[str, list[tuple[float, float]]]
 
@@ -21,7 +21,7 @@ _REDRAW_SECONDS = 0.5
 class ModelPage(JobPage):
     WITHOUT_TORCH: ClassVar[str]  # what the user can do until it is installed
     STOPPED = "Stopped. Run again with the same choices to continue from here."
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("x", "chart", "Chart", tooltip="Show or hide the chart, in a narrow window")
     ]
 
@@ -53,22 +53,16 @@ class ModelPage(JobPage):
             (title, x_axis, curves), self._to_plot = self._to_plot, None
             chart = self.query_one("#curve", Chart)
             chart.border_title, chart.border_subtitle = title, x_axis
-            chart.show(partial(draw_curves, curves))
+            chart.show(partial(line_chart, curves))
+            self.refresh_bindings()
 
     def forget(self) -> None:
         self.curves, self._to_plot = {}, None
         self.query_one("#curve", Chart).show(None)
         super().forget()
 
-    def show_report(self, parts: Parts) -> None:
-        self._draw_plot()
-        super().show_report(parts)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "chart":
-            idle = self.has_class("-narrow") and not self.has_class("busy")
-            return idle and self._obstacle is None and bool(self.query("#curve").exclude(".blank"))
-        return super().check_action(action, parameters)
+    def may_chart(self) -> bool:
+        return self.has_class("-narrow") and not self.busy and not self.query_one("#curve").has_class("blank")
 
     def action_chart(self) -> None:
         self.toggle_class("reported")

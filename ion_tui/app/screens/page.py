@@ -1,12 +1,10 @@
 """What every page shares."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Button, Checkbox, Input
@@ -15,15 +13,17 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event
 from ion_tui.app.base import BaseApp
 from ion_tui.app.dialogs.choosers import PickSource
+from ion_tui.app.jobs import task
 from ion_tui.app.keys import COPY
 from ion_tui.app.navigation import DESTINATIONS, HOME
-from ion_tui.app.session import Current, Session
-from ion_tui.app.widgets.form import Action, Choice, Note, button_row
+from ion_tui.app.session import Current
+from ion_tui.app.widgets.form import Choice, Note, button_row
 from ion_tui.app.widgets.key_bar import KeyBar
 from ion_tui.app.widgets.option_field import OptionField, about, fields_in
 from ion_tui.app.widgets.top_bar import TopBar
+from ion_tui.display.options import Table
 from ion_tui.display.progress import step_of
-from ion_tui.display.source import Source
+from ion_tui.display.source import Source, shell_command
 from ion_tui.display.text import visible
 
 SAVE_FIRST = "  (save first)"  # stands after a command, and is not copied
@@ -37,16 +37,17 @@ class Page(Screen[None]):
     """A subclass composes its `body`, and brings it up to date with the session in `sync`.
 
     A button's id names an action of the page, another page, or an action of the app.
-    An action may raise `IonError`, which then shows in the summary line.
+    An action may raise `IonError`, which then shows in the summary line. A method `may_drop` says when the
+    action `drop` is on offer, by its key and by its button alike.
     """
 
     NAME: ClassVar[str]
     NEEDS_TOKENIZER: ClassVar[bool] = False
     NEEDS_CORPUS: ClassVar[bool] = False
-    FIRST_FOCUS: ClassVar[str] = ""
+    FIRST_FOCUS: ClassVar[str]
     BUTTONS: ClassVar[dict[str, str]] = {}  # beside the summary line; Enter in a text box presses the last
     ABOUT: ClassVar[dict[str, str]] = {}  # what the control of each id does, if it is no option
-    BINDINGS: ClassVar[list[BindingType]] = [COPY]
+    BINDINGS: ClassVar = [COPY]
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]  # noqa: RUF012
@@ -54,6 +55,8 @@ class Page(Screen[None]):
     app: BaseApp
     _composed = False
     _command_line = ""
+    control = ""
+    """The id of the control that was last used. It can decide which command the page shows."""
     _subject: object = None
     _obstacle: Obstacle | None = None
 
@@ -64,11 +67,9 @@ class Page(Screen[None]):
             classes=f"{'-wide' if width >= _WIDE else '-narrow'} {'-tall' if height >= _TALL else '-short'}"
         )
         self._styled_for = self.app.theme
-        self.top_bar, self._command = TopBar(DESTINATIONS[self.NAME]), Note(id="command")
-
-    @property
-    def session(self) -> Session:
-        return self.app.session
+        self.session, self.jobs = self.app.session, self.app.jobs
+        self._top_bar, self._command = TopBar(DESTINATIONS[self.NAME]), Note(id="command")
+        self.summary = Note(id="summary")
 
     @property
     def current(self) -> Current:
@@ -77,13 +78,12 @@ class Page(Screen[None]):
         return self.session.current
 
     @property
-    def summary(self) -> Note:
-        return self.query_one("#summary", Note)
+    def busy(self) -> bool:
+        """Whether the job runs that has the page's name, and that Escape cancels."""
+        return self.jobs.running(self.NAME)
 
-    @property
-    def job(self) -> str:
-        """The name of the job that Escape cancels here."""
-        return self.NAME
+    def complain(self, message: object) -> None:
+        (self.summary if self.summary.is_attached else self.app).complain(message)
 
     @property
     def fields(self) -> dict[str, OptionField]:
@@ -107,29 +107,42 @@ class Page(Screen[None]):
         """The command that does in a shell what the page would do now, if there is one."""
         return ""
 
+    def with_tokenizer(self, name: str, rows: Table, *arguments: str, **options: Any) -> str:
+        """A command that reads the open tokenizer."""
+        line = shell_command(name, rows, *arguments, "-t", self.session.file_of(self.current), **options)
+        return line + SAVE_FIRST * self.session.unsaved
+
     @on(Input.Changed)
     @on(Checkbox.Changed)
     @on(Choice.Changed)
-    def show_command(self) -> None:
+    def refresh_controls(self) -> None:
+        """Bring the command, the buttons and the keys up to date."""
+        if not self._composed or self._obstacle:
+            return
         try:
-            self._command_line = self.command() if self._composed and self._obstacle is None else ""
+            self._command_line = self.command()
         except IonError:  # a field is empty or half typed
             self._command_line = ""
         self._command.display = bool(self._command_line)
         self._command.say(Content.assemble(("$ ", "$primary"), visible(self._command_line)))
+        for name in self.BUTTONS:
+            self.query_one(f"#{name}").disabled = not self.check_action(name, ())
         self.refresh_bindings()
+
+    def may_copy(self) -> object:
+        return self._command_line and not self._obstacle
 
     def action_copy(self) -> None:
         self.app.copy(self._command_line.removesuffix(SAVE_FIRST))
 
     def compose(self) -> ComposeResult:
-        yield self.top_bar
+        yield self._top_bar
         with Vertical(id="body"):
             yield from self.beside_body()
             yield from self.body()
             yield self._command
             if self.BUTTONS:
-                yield button_row(self.BUTTONS, Note(id="summary"))
+                yield button_row(self.BUTTONS, self.summary)
         yield KeyBar()
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
@@ -146,24 +159,30 @@ class Page(Screen[None]):
     def obstacle(self) -> Obstacle | None:
         current = self.session.current
         if self.NEEDS_TOKENIZER and current is None:
-            if self.app.jobs.running("build", "open"):
+            if self.jobs.running("build", "open"):
                 return "Waiting for the tokenizer…", {}
-            return "There is no tokenizer yet.", {"corpus": "Build one", "open": "Open one…"}
-        if self.NEEDS_CORPUS and current is not None and self.session.lacks_corpus:
+            return "There is no tokenizer yet.", {"open": "Open one…", "corpus": "Build one"}
+        if self.NEEDS_CORPUS and current and not self.session.corpus:
             why = f"This page needs a corpus, and ion does not know which one {current.name} was built from."
             return why, {"choose_corpus": "Choose a corpus…"}
         return None
 
+    def check_obstacle(self) -> None:
+        """A job has started or stopped, which the page may have been waiting for."""
+        self._top_bar.refresh()
+        if self._obstacle:
+            self.call_later(self.catch_up)
+
     def catch_up(self) -> None:
         if not self._composed:
             return
-        self.top_bar.refresh()
+        self.refresh_bindings()
         if (obstacle := self.obstacle()) != self._obstacle:
             self._show_obstacle(obstacle)
         if obstacle is None:
             self.sync()
-            self.show_command()
-            if self.focused is None and self.FIRST_FOCUS:
+            self.refresh_controls()
+            if self.focused is None:
                 self.set_focus(next((one for one in self.query(self.FIRST_FOCUS) if one.focusable), None))
 
     def _show_obstacle(self, obstacle: Obstacle | None) -> None:
@@ -171,33 +190,32 @@ class Page(Screen[None]):
         self.set_focus(None)
         self.query(".obstacle").remove()
         self.query_one("#body").display = obstacle is None
-        if obstacle is not None:
+        if obstacle:
             why, labels = obstacle
-            buttons = [
-                Action(label, id, primary=not place) for place, (id, label) in enumerate(labels.items())
-            ]
-            panel = Vertical(Note(why), Horizontal(*buttons, classes="buttons"), classes="obstacle")
-            self.call_next(self.mount(panel, before="#body"))
-            self.call_next(self.set_focus, buttons[0] if buttons else None)
+            self.call_next(
+                self.mount(Vertical(Note(why), button_row(labels), classes="obstacle"), before="#body")
+            )
+            self.call_next(self.focus_next, ".obstacle .-primary")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """While an obstacle hides the page, the page's own keys do nothing."""
-        if action == "copy":
-            return self._obstacle is None and bool(self._command_line)
-        return self._obstacle is None or hasattr(Page, f"action_{action}") or action in self._obstacle[1]
+        if self._obstacle and not hasattr(Page, f"action_{action}"):  # which hides the page's own keys too
+            return False
+        return bool(getattr(self, f"may_{action}", lambda: True)())
 
     def heard(self, event: Event) -> None:
         if step := step_of(event):
             self.summary.say(f"{step.name}: {step.detail}. Escape cancels.")
 
-    def ask(self, dialog: Screen[Any], answered: Callable[[Any], Any]) -> None:
-        """`answered` is not called if the dialog is cancelled."""
-        if self.is_active:  # a doubled key press arrives after the dialog has opened
-            self.app.push_screen(dialog, lambda answer: None if answer is None else answered(answer))
-
     def on_descendant_focus(self) -> None:
-        if self.BUTTONS and not self.app.jobs.running(self.job):
-            self.explain()
+        if self.BUTTONS and self.focused:
+            if not isinstance(self.focused, VerticalScroll):  # where a job's result takes the focus
+                self.use_control(self.focused.id)
+            if not self.busy:
+                self.explain()
+
+    def use_control(self, id: str | None) -> None:
+        self.control = id or ""
+        self.refresh_controls()
 
     def explain(self) -> None:
         """Say what the control that has the focus does."""
@@ -205,6 +223,7 @@ class Page(Screen[None]):
 
     async def on_button_pressed(self, event: Button.Pressed) -> None:
         name = str(event.button.id)
+        self.use_control(name)
         if hasattr(self, f"action_{name}"):
             await self.run_action(name)
         else:
@@ -215,8 +234,8 @@ class Page(Screen[None]):
             await self.run_action(list(self.BUTTONS)[-1])
 
     async def action_back(self) -> None:
-        if self.app.jobs.running(self.job):
-            self.app.jobs.cancel(self.job)
+        if self.busy:
+            self.jobs.cancel(self.NAME)
             self.cancelled()
         elif isinstance(self.focused, Input):
             self.focus_next("Slider, Stage, TokenTable, Action.-primary")
@@ -226,23 +245,17 @@ class Page(Screen[None]):
     def cancelled(self) -> None:
         self.summary.say("Cancelled.")
 
-    def action_choose_corpus(self) -> None:
-        def chosen(source: Source) -> None:
-            self.session.source = source
-            self.catch_up()
+    async def choose_corpus(self) -> None:
+        self.session.chosen_source = await self.app.ask(PickSource("Choose a corpus"))
+        self.catch_up()
 
-        self.ask(PickSource("Choose a corpus", None), chosen)
+    action_choose_corpus = task(choose_corpus)
 
-    def ask_for_test_text(self, own_label: str, then: Callable[[], object] | None = None) -> None:
+    async def choose_test_text(self, own_label: str) -> Source:
         """Set the `test_source` that the Compare pages share. The button with `own_label` clears it."""
-        session = self.session
-
-        def chosen(source: Source) -> None:
-            session.test_source = None if source == session.corpus and not session.lacks_corpus else source
-            self.catch_up()
-            if then is not None:
-                then()
-
-        note = "Text that no tokenizer was built from gives the fairest figures."
-        shortcut = None if session.lacks_corpus else (own_label, session.corpus)
-        self.ask(PickSource("Text to measure on", session.test_source, note, shortcut), chosen)
+        session, note = self.session, "Text that no tokenizer was built from gives the fairest figures."
+        shortcut = (own_label, session.corpus) if session.corpus else None
+        source = await self.app.ask(PickSource("Text to measure on", session.test_source, note, shortcut))
+        session.test_source = None if source == session.corpus else source
+        self.catch_up()
+        return source

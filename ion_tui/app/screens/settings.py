@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Grid, Horizontal, Vertical
 from textual.widgets import Checkbox, Input
 
@@ -32,7 +32,7 @@ class SettingsScreen(Page):
     BUTTONS: ClassVar = {"build": "Build"}
     NEEDS_CORPUS = True
     FIRST_FOCUS = "Slider, #take_needed"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("enter,b", "build", "Build"),
         *FORM_KEYS,
     ]
@@ -90,7 +90,7 @@ class SettingsScreen(Page):
         self._shown = session.settings
         self.query_one(AdvicePanel).follow(session.source, session.settings)
         self.explain()
-        self.show_command()
+        self.refresh_controls()
 
     def cancelled(self) -> None:
         self.query_one(AdvicePanel).forget()
@@ -130,7 +130,12 @@ class SettingsScreen(Page):
         self._read_form()
 
     def command(self) -> str:
-        return "" if self.session.settings_problem else self.session.build_command(self.session.settings)
+        if self.session.settings_problem:
+            return ""
+        advice = self.query_one(AdvicePanel)
+        return (
+            advice.command() if advice.has_focus_within else self.session.build_command(self.session.settings)
+        )
 
     async def action_build(self) -> None:
         self._read_form()

@@ -13,8 +13,8 @@ from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
 from ion_tui.app import preferences
-from ion_tui.app.jobs import listeners
-from ion_tui.app.screens.job_page import JobPage, Parts
+from ion_tui.app.jobs import listeners, task
+from ion_tui.app.screens.job_page import JobPage
 from ion_tui.app.widgets.form import Note
 from ion_tui.app.widgets.option_field import OptionField, fields
 from ion_tui.display import loading
@@ -81,7 +81,7 @@ class ShipScreen(JobPage):
 
     @property
     def _source(self) -> Source | None:
-        return self.chosen_source or (None if self.session.lacks_corpus else self.session.corpus)
+        return self.chosen_source or self.session.corpus
 
     def sync(self) -> None:
         current, to, box = self.current, self._target, self.query_one("#output", Input)
@@ -111,60 +111,54 @@ class ShipScreen(JobPage):
         words = self._source.arguments() if self._source else ["CORPUS"]
         return self.with_tokenizer("encode", ENCODE, *words, **self.options())
 
-    def action_run(self) -> None:
-        path, options = Path(self.required("output")), self.options()
+    @task
+    async def action_run(self) -> None:
+        path, options = self.required("output"), self.options()
         del options["output"]
-        if self._target != "shards":
-            self._export(path, options)
-        elif self._source:
-            self._write_shards(path, options, self._source)
-        else:
-            self.action_change(then_run=True)
+        await (self._write_shards if self._target == "shards" else self._export)(Path(path), options)
+        preferences.add_to_history(path)
 
-    def _write_shards(self, folder: Path, options: dict[str, Any], source: Source) -> None:
-        tokenizer = self.current.tokenizer
+    async def _write_shards(self, folder: Path, options: dict[str, Any]) -> None:
+        tokenizer, source = self.current.tokenizer, self._source or await self.change_corpus()
 
         def work(job: Job, force: bool) -> Any:
             from ion_engine.shards.writing import write_shards
 
             return write_shards(tokenizer, source.open(job.progress), folder, force=force, job=job, **options)
 
-        def report(manifest: Any) -> Parts:
-            preferences.add_to_history(str(folder))
-            self.session.shards[tokenizer] = folder
-            first = manifest.shards[0]
-            self.code = loading.shards(folder / first.file, manifest.dtype, len(manifest.header(first)))
-            yield from map(Text, written_lines(folder, manifest))
-            for name in ("manifest.json", *manifest.files):
-                yield Text(f"  {name:<20}{filesize.decimal((folder / name).stat().st_size):>10}")
+        manifest = await self.run_job(work, replaces=str(folder))
+        self.session.shards[tokenizer] = str(folder)
+        first = manifest.shards[0]
+        self.code = loading.shards(folder / first.file, manifest.dtype, len(manifest.header(first)))
+        lines = written_lines(folder, manifest)
+        for name in ("manifest.json", *manifest.files):
+            lines.append(f"  {name:<20}{filesize.decimal((folder / name).stat().st_size):>10}")
+        self.show_result(*map(Text, lines))
 
-        self.run_job(work, report, replaces=str(folder))
-
-    def _export(self, path: Path, options: dict[str, Any]) -> None:
-        session, tokenizer, to = self.session, self.current.tokenizer, self._target
-        if not self.current.explorer.resizable:
+    async def _export(self, path: Path, options: dict[str, Any]) -> None:
+        current, corpus, inputs, to = self.current, self.session.corpus, self.session.inputs, self._target
+        if not self.session.ours:
             raise IonError(
-                f"{self.current.name} was not built by ion, so it needs no export. It can write shards."
+                f"{current.name} was not built by ion, so it needs no export. It can write shards."
             )
-        # An inexact file's notice says how many tokens differ, which is best measured on the user's own text.
-        corpus, inputs = None if session.lacks_corpus or to != "gguf" else session.corpus, session.inputs
 
         def work(job: Job, force: bool) -> None:
             from ion_engine.export import export
 
-            texts = beginning(corpus.open(), _CHECKED_CHARACTERS) if corpus else ()
+            # An inexact file's notice says how many tokens differ, which is best measured on the user's text.
+            texts = beginning(corpus.open(), _CHECKED_CHARACTERS) if corpus and to == "gguf" else ()
             export(
-                tokenizer, path, to=to, texts=texts, inputs=inputs, force=force, **options, **listeners(job)
+                current.tokenizer,
+                path,
+                to=to,
+                texts=texts,
+                inputs=inputs,
+                force=force,
+                **options,
+                **listeners(job),
             )
-
-        def report(_: None) -> Parts:
-            preferences.add_to_history(str(path))
-            self.code = (
-                loading.llama_cpp(path, has_model="model" in options)
-                if to == "gguf"
-                else getattr(loading, to)(path)
-            )
-            yield Text(f"✓ Wrote {visible(str(path))}", "bold")
 
         # A GGUF file does not show who wrote it, and its name may be only our suggestion.
-        self.run_job(work, report, replaces=str(path) if to == "gguf" else None)
+        await self.run_job(work, replaces=str(path) if to == "gguf" else None)
+        self.code = loading.gguf(path, "model" in options) if to == "gguf" else getattr(loading, to)(path)
+        self.show_result(Text(f"✓ Wrote {visible(str(path))}", "bold"))

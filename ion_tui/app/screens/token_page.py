@@ -10,22 +10,25 @@ from typing import TYPE_CHECKING, ClassVar
 from rich.console import Group
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
+import ion_engine
 from ion_engine.evaluation.sizes import EXCERPT_CHARACTERS
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
-from ion_tui.app.jobs import listeners
+from ion_tui.app.jobs import reported, task
 from ion_tui.app.keys import TOKEN_KEYS
-from ion_tui.app.screens.page import Page
+from ion_tui.app.screens.page import SAVE_FIRST, Page
 from ion_tui.app.session import Current
 from ion_tui.app.widgets.form import titled
 from ion_tui.display.highlight import label
+from ion_tui.display.job_options import ITERATE
 from ion_tui.display.messages import with_labels
+from ion_tui.display.source import shell_command
 from ion_tui.display.wording import counted
 
 if TYPE_CHECKING:
@@ -37,7 +40,7 @@ _measuring = threading.Lock()
 
 
 class TokenPane(VerticalScroll):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("escape", "screen.inspect", "Close", show=False),
         Binding("j", "scroll_down", "Down", show=False),
         Binding("k", "scroll_up", "Up", show=False),
@@ -65,7 +68,7 @@ class TokenPage(Page):
 
     def _sample(self) -> Callable[[Job], tuple[list[str], int]]:
         """The job that gets the text on which tokens are counted, and the whole corpus's size if known."""
-        current, source = self.session.current, self.session.corpus
+        current, source = self.session.current, self.session.corpus or self.session.source
         if current and current.explorer.excerpt.texts and not current.tokenizer.chat_template:
             excerpt = current.explorer.excerpt  # which has lost the roles of any conversations
             return lambda _: (excerpt.texts, 0 if excerpt.whole else excerpt.corpus_bytes)
@@ -73,20 +76,20 @@ class TokenPage(Page):
 
     def catalogue_of(self, tokenizer: BaseTokenizer) -> Callable[[Job], Catalogue]:
         """The job that counts a tokenizer's tokens on the corpus, once for all the pages."""
-        kept, sample = self.session.catalogues, self._sample()
-        subject = tokenizer, None if self.session.lacks_corpus else self.session.corpus
+        kept, corpus, sample = self.session.catalogues, self.session.corpus, self._sample()
 
         def work(job: Job) -> Catalogue:
             from ion_engine.evaluation.describing import Catalogue
 
             with _measuring:
-                if found := next((catalogue for key, catalogue in kept if key == subject), None):
-                    return found
+                for counted_on, catalogue in kept:
+                    if catalogue.tokenizer is tokenizer and counted_on == corpus:
+                        return catalogue
                 catalogue = Catalogue(tokenizer)
-                if subject[1]:
+                if corpus:
                     texts, corpus_bytes = sample(job.silent)
                     catalogue.measure(texts, job, corpus_bytes)
-                kept[:] = [*kept, (subject, catalogue)][-_KEPT_CATALOGUES:]
+                kept[:] = [*kept, (corpus, catalogue)][-_KEPT_CATALOGUES:]
                 return catalogue
 
         return work
@@ -94,31 +97,34 @@ class TokenPage(Page):
     def select(self, tokenizer: BaseTokenizer | None, id: int | None, why: str = _NO_TOKEN) -> None:
         self.selected = None if tokenizer is None or id is None else (tokenizer, id)
         self.refresh_bindings()
-        self._describe_token(why)
+        if self.selected:
+            self._describe_token()
+        else:
+            self.jobs.cancel(f"{self.NAME} token")
+            self._say(why)
 
     def on_resize(self) -> None:
-        if self.selected:
-            self.call_after_refresh(self._describe_token)
+        self.call_after_refresh(self._describe_token)
 
-    def _describe_token(self, why: str = "") -> None:
-        def say(message: object) -> None:
-            self._details.update(Text(with_labels(message), "dim"))
+    def _say(self, message: object) -> None:
+        self._details.update(Text(with_labels(message), "dim"))
 
-        if self.selected is None:
-            self.app.jobs.cancel(f"{self.NAME} token")
-            say(why)
-        elif self._pane.display:  # counting takes a second or two, which a closed pane does not deserve
-            (tokenizer, id), dark = self.selected, self.app.current_theme.dark
-            catalogue = self.catalogue_of(tokenizer)
+    @task
+    async def _describe_token(self) -> None:
+        if not (self.selected and self._pane.display):  # counting takes a second or two
+            return
+        (tokenizer, id), dark = self.selected, self.app.current_theme.dark
+        catalogue = self.catalogue_of(tokenizer)
 
-            def work(job: Job) -> Group:
-                from ion_tui.display.stats import token_report
+        def work(job: Job) -> Group:
+            from ion_tui.display.stats import token_report
 
-                return Group(*token_report(catalogue(job).detail(id), dark=dark))
+            return Group(*token_report(catalogue(job).detail(id), dark=dark))
 
-            if not any(key[0] is tokenizer for key, _ in self.session.catalogues):
-                say("Counting the tokens' uses in the corpus…")
-            self.app.jobs.start(f"{self.NAME} token", work, self._details.update, failed=say, live=True)
+        if not any(one.tokenizer is tokenizer for _, one in self.session.catalogues):
+            self._say("Counting the tokens' uses in the corpus…")
+        with reported(self._say):
+            self._details.update(await self.jobs.run(f"{self.NAME} token", work, live=True))
 
     def action_inspect(self) -> None:
         opening = not self._pane.has_focus
@@ -126,38 +132,40 @@ class TokenPage(Page):
         if opening:
             self._list = self.focused
             self._pane.scroll_home(animate=False)
-            if self.selected:  # or else the pane already says why there is no token
-                self.call_after_refresh(self._describe_token)
+            self.call_after_refresh(self._describe_token)
         self.call_after_refresh(self.set_focus, self._pane if opening else self._list)
 
     def on_descendant_blur(self) -> None:
         if self.focused not in (self._pane, None):
             self.remove_class("inspecting")
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        current = self.session.current
-        if action == "remove_token":
-            is_ours = current and self.selected and self.selected[0] is current.tokenizer
-            return bool(is_ours and self.current.explorer.resizable)
-        return super().check_action(action, parameters)
+    def command(self) -> str:
+        current, corpus = self.session.current, self.session.corpus
+        if not (current and current.removed and corpus):
+            return ""
+        first = current.before_removals
+        words = *corpus.arguments(), "-t", self.session.file_of(first)
+        line = shell_command("iterate", ITERATE, *words, remove=current.removed, output="corrected.json")
+        return line + SAVE_FIRST * (first.tokenizer not in self.session.files)
 
-    def action_remove_token(self) -> None:
-        if self.session.lacks_corpus:
-            self.app.tell("Another token takes the place of a removed one, and that needs a corpus.")
-            self.action_choose_corpus()
+    def may_remove_token(self) -> object:
+        return self.selected and self.session.ours and self.selected[0] is self.current.tokenizer
+
+    @task
+    async def action_remove_token(self) -> None:
+        if self.jobs.running("remove") or not self.selected:
             return
-        assert self.selected is not None
-        first = current = self.current
-        while first.removed and first.previous:  # so that no token that was removed comes back
-            first = first.previous
-        id, catalogue, sample = self.selected[1], self.catalogue_of(current.tokenizer), self._sample()
+        current, id = self.current, self.selected[1]
+        if not self.session.corpus:
+            self.app.tell("Another token takes the place of a removed one, and that needs a corpus.")
+            await self.choose_corpus()
+        first = current.before_removals  # so that no token that was removed comes back
+        catalogue, sample = self.catalogue_of(current.tokenizer), self._sample()
 
         def work(job: Job) -> Current:
-            from ion_engine.building.iterating import iterate
-
             removed = (*current.removed, catalogue(job).text(id))
-            result = iterate(
-                first.tokenizer, sample(job)[0], remove=removed, quick=True, **listeners(job.silent)
+            result = ion_engine.iterate(
+                first.tokenizer, sample(job)[0], remove=removed, quick=True, cancel=job.cancel
             )
             return replace(
                 current,
@@ -170,15 +178,12 @@ class TokenPage(Page):
                 removed=removed,
             )
 
-        def done(result: Current) -> None:
-            if self.session.current is current:
-                if self._pane.has_focus:
-                    self.action_inspect()
-                self.session.adopt(result)
-                self.app.tell(
-                    f"Removed “{label(result.removed[-1])}” and any token that holds it. "
-                    f"So far, {counted(len(result.changes), 'id')} changed meaning. Press u to undo."
-                )
-
-        if not self.app.jobs.running("remove"):
-            self.app.jobs.start("remove", work, done)
+        result = await self.jobs.run("remove", work)
+        if self.session.current is current:
+            if self._pane.has_focus:
+                self.action_inspect()
+            self.session.adopt(result)
+            self.app.tell(
+                f"Removed “{label(result.removed[-1])}” and any token that holds it. "
+                f"So far, {counted(len(result.changes), 'id')} changed meaning. Press u to undo."
+            )

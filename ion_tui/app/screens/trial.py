@@ -13,18 +13,16 @@ import ion_engine
 from ion_engine.models.trials.results import Learning, TrialReport
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event, Job
-from ion_tui.app.jobs import listeners
-from ion_tui.app.screens.job_page import ComparingPage, Parts
+from ion_tui.app.jobs import listeners, task
+from ion_tui.app.screens.job_page import ComparingPage
 from ion_tui.app.screens.model_page import ModelPage
 from ion_tui.app.widgets.form import Choice
 from ion_tui.app.widgets.option_field import OptionField, fields
-from ion_tui.display.charts import COLOURS
 from ion_tui.display.job_options import TRIAL, changed_options
 from ion_tui.display.kinds import choice
 from ion_tui.display.options import Option
 from ion_tui.display.source import Source, shell_command
-from ion_tui.display.text import visible
-from ion_tui.display.trial import method, trial_tables, verdict, worth
+from ion_tui.display.trial import conclusion, small_print, trial_tables
 
 _TOKENIZER = Option(
     "tokenizer",
@@ -55,7 +53,7 @@ class TrialScreen(ModelPage, ComparingPage):
 
     @property
     def _source(self) -> Source:
-        return self.session.source if self.query_one(Choice).value == "new" else self.session.corpus
+        return (self.query_one(Choice).value == "current" and self.session.corpus) or self.session.source
 
     @on(Choice.Changed)
     def sync(self) -> None:
@@ -64,8 +62,9 @@ class TrialScreen(ModelPage, ComparingPage):
         title = f"A trial on {self._source.name}" + (f", scored on {test.name}" if test else "")
         self.query_one("#choices").border_title = Text(title)
 
-    def action_test(self) -> None:
-        self.ask_for_test_text("Set some of the corpus aside")
+    @task
+    async def action_test(self) -> None:
+        await self.choose_test_text("Set some of the corpus aside")
 
     def options(self) -> dict[str, Any]:
         options = super().options()
@@ -85,14 +84,21 @@ class TrialScreen(ModelPage, ComparingPage):
         spell = shell_command if options.pop("tokenizer", None) is None else self.with_tokenizer
         return spell("trial", TRIAL, *self.session.tested(self._source), **options)
 
-    def action_run(self) -> None:
+    @task
+    async def action_run(self) -> None:
         source, test, options = self._source, self.session.test_source, self.options()
 
         def work(job: Job, force: bool) -> TrialReport:
             texts, held_out = source.open(job.progress), test.open(job.progress) if test else None
             return ion_engine.trial(texts, held_out, force=force, **options, **listeners(job))
 
-        self.run_job(work, self._describe, replaces=options.get("output"))
+        report = await self.run_job(work, replaces=options.get("output"))
+        self.curves = {
+            result.name: [(100 * flops / result.flops, bits) for flops, bits in result.curve]
+            for result in report.results
+        }
+        self._plot()
+        self.show_result(*conclusion(report), "", *trial_tables(report), *small_print(report))
 
     def heard(self, event: Event) -> None:
         super().heard(event)
@@ -109,14 +115,3 @@ class TrialScreen(ModelPage, ComparingPage):
             for name, points in self.curves.items()
         }
         self.plot("Training bits per byte", "% of training done", curves)
-
-    def _describe(self, report: TrialReport) -> Parts:
-        self.curves = {
-            result.name: [(100 * flops / result.flops, bits) for flops, bits in result.curve]
-            for result in report.results
-        }
-        self._plot()
-        colour = {"better": COLOURS[0], "worse": COLOURS[4]}.get(report.verdict, "")
-        yield from (Text(verdict(report), f"bold {colour}"), *worth(report), "", *trial_tables(report))
-        yield Text(method(report), "dim")
-        yield from (Text(visible(note), COLOURS[2]) for note in report.notes)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Input
 
 from ion_engine.evaluation.describing import NEEDS_A_LOOK, Catalogue
+from ion_tui.app.jobs import task
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.screens.token_page import TokenPage
-from ion_tui.app.widgets.form import Choice, Field, Note, TextInput, titled
+from ion_tui.app.widgets.form import Choice, Field, TextInput, titled
 from ion_tui.app.widgets.token_table import TokenTable
 from ion_tui.display.highlight import DARK
 from ion_tui.display.wording import GLOSSARY
@@ -26,7 +27,7 @@ class VocabularyScreen(TokenPage):
     NAME = "vocabulary"
     NEEDS_TOKENIZER = True
     FIRST_FOCUS = "TokenTable"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("slash", "search", "Search", tooltip="Search the tokens; #12 finds id 12"),
         Binding("f", "cycle('class')", "Filter", tooltip="Show the tokens that need a look, or one class"),
         Binding("r", "cycle('order')", "Sort", tooltip="Sort in the next order"),
@@ -42,32 +43,37 @@ class VocabularyScreen(TokenPage):
             yield Field("Show", Choice(_FILTERS, id="class"))
             yield Field("Sort", Choice(_ORDERS, id="order"))
         yield titled(TokenTable(), "Tokens")
-        yield Note(id="summary")
+        yield self.summary
 
     def sync(self) -> None:
-        current, source, jobs = self.current, self.session.corpus, self.app.jobs
-        unknown = self.session.lacks_corpus
-        if not self.is_new(current.tokenizer, unknown or source):
-            return
-        summary, excerpt, count = self.summary, current.explorer.excerpt, self.catalogue_of(current.tokenizer)
-        where = source.name if excerpt.texts and excerpt.whole else f"up to 8 MB of {source.name}"
-        cursor = self.query_one(TokenTable).cursor  # which stays, so that one can go on after a removal
+        if self.is_new(self.current.tokenizer, self.session.corpus):
+            self._list_tokens()
 
-        def show(catalogue: Catalogue) -> None:
-            self._catalogue = catalogue
-            self._find(cursor)
-            if unknown:
-                summary.say("To see how often each token is used, press 1 and choose a corpus.")
-            elif catalogue.measurement:
-                summary.say(f"Counted on {where}. Saves: how much longer that would be without the token.")
-            else:
-                jobs.start("catalogue", count, show, failed=summary.complain)
-
-        jobs.cancel("find")
+    @task
+    async def _list_tokens(self) -> None:
+        """The names show at once, and their uses when they have been counted."""
+        tokenizer, excerpt, source = (
+            self.current.tokenizer,
+            self.current.explorer.excerpt,
+            self.session.corpus,
+        )
+        table, count = self.query_one(TokenTable), self.catalogue_of(tokenizer)
+        cursor = table.cursor  # which stays, so that one can go on after a removal
+        self.jobs.cancel("find")
         self._catalogue = None
-        self.query_one(TokenTable).show(None, ())
-        summary.say("" if unknown else f"Counting uses on {where}…")
-        jobs.start("catalogue", lambda _: Catalogue(current.tokenizer), show, failed=summary.complain)
+        table.show(None, ())
+        self.summary.say(
+            "Counting uses…"
+            if source
+            else "To see how often each token is used, press 1 and choose a corpus."
+        )
+        self._catalogue = await self.jobs.run("catalogue", lambda _: Catalogue(tokenizer))
+        self._find(cursor)
+        if source:
+            self._catalogue = await self.jobs.run("catalogue", count)
+            self._find(cursor)
+            where = source.name if excerpt.texts and excerpt.whole else f"up to 8 MB of {source.name}"
+            self.summary.say(f"Counted on {where}. Saves: how much longer that would be without the token.")
 
     @on(Input.Changed)
     @on(Choice.Changed)
@@ -78,22 +84,18 @@ class VocabularyScreen(TokenPage):
         self._kind = kind.value
         self._find(0)
 
-    def _find(self, cursor: int) -> None:
-        catalogue, table = self._catalogue, self.query_one(TokenTable)
-        if catalogue is None:
-            return
-        query = self.query_one(Input).value
+    @task
+    async def _find(self, cursor: int) -> None:
+        catalogue, table, query = self._catalogue, self.query_one(TokenTable), self.query_one(Input).value
         kind, order = (choice.value for choice in self.query(Choice))
-
-        def found(ids: Any) -> None:
+        if catalogue:
+            ids = await self.jobs.run(
+                "find", lambda _: catalogue.find(query, None if kind == "all" else kind, order)
+            )
             table.show(catalogue, ids, cursor)
             table.border_title = f"{len(ids):,} of {len(catalogue.names):,} tokens"
             explained = kind if kind in GLOSSARY else "fallback"
             table.border_subtitle = " · ".join(f"{word}: {GLOSSARY[word]}" for word in ("##", explained))
-
-        self.app.jobs.start(
-            "find", lambda _: catalogue.find(query, None if kind == "all" else kind, order), found
-        )
 
     def on_token_table_moved(self) -> None:
         table, catalogue = self.query_one(TokenTable), self._catalogue

@@ -14,15 +14,15 @@ from textual.widgets import Checkbox, Input, Static
 from ion_engine.building.settings import Settings
 from ion_engine.evaluation.advice import Advice, Model, Surveyed, advise, sizes_to_try, survey
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.events import Job
 from ion_tui.app.base import BaseApp
+from ion_tui.app.jobs import task
 from ion_tui.app.widgets.form import Action, Note
 from ion_tui.app.widgets.option_field import OptionField, fields, values_in
 from ion_tui.app.widgets.slider import Slider
 from ion_tui.display.advice import footnote, table
 from ion_tui.display.charts import COLOURS, short_count
-from ion_tui.display.job_options import ADVISE
-from ion_tui.display.source import Source
+from ion_tui.display.job_options import ADVISE, changed_options
+from ion_tui.display.source import Source, shell_command
 
 _JOB = "settings"  # the page's own name, so that Escape cancels it
 _TRYING = "Trying sizes on the corpus… Escape cancels."
@@ -68,23 +68,25 @@ class AdvicePanel(Vertical):
     def _own_size(self) -> int | None:
         return None if self._settings.take_needed else self._settings.max_vocab
 
-    def survey(self) -> None:
+    def complain(self, message: object) -> None:
+        self.forget()
+        self.query_one("#advice", Note).complain(message)
+
+    @task
+    async def survey(self) -> None:
         source, settings, sizes = self._source, self._settings, sizes_to_try(self._settings, self._own_size)
-
-        def work(job: Job) -> list[Surveyed]:
-            return survey(source.open(job.progress), settings, sizes, job)
-
-        def done(surveyed: list[Surveyed]) -> None:
-            self._surveyed = surveyed
-            self._show()
-
-        def failed(message: str) -> None:
-            self.forget()
-            self.query_one("#advice", Note).complain(message)
-
         if not (self._surveyed or self.app.jobs.running(_JOB)):
-            self.app.jobs.start(_JOB, work, done, failed=failed)
+            self.call_later(self._show)  # which says that it runs
+            self._surveyed = await self.app.jobs.run(
+                _JOB, lambda job: survey(source.open(job.progress), settings, sizes, job)
+            )
             self._show()
+
+    def command(self) -> str:
+        options = changed_options(replace(self._settings, take_needed=False)) | values_in(self)
+        if options.keys() & {"width", "depth"}:  # which override it
+            options["parameters"] = None
+        return shell_command("advise", ADVISE, *self._source.arguments(), **options)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()  # or the page would build

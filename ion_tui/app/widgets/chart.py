@@ -1,16 +1,14 @@
 """A widget that draws something to fit, and again whenever its size or the theme changes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable
 
 from rich.text import Text
 from textual.content import Content
 from textual.widget import Widget
 
-from ion_tui.display.charts import line_chart
+from ion_tui.display.progress import Step
 
 Draw = Callable[[int, int], Text | Content]
-# A stage's name, the share of it that is done (None if it has not begun), and what it has to report.
-Stage = tuple[str, float | None, str]
 SPINNER, STOPPED = "◐◓◑◒", "✗"
 
 
@@ -34,30 +32,24 @@ class Chart(Widget):
         return self._draw(self.size.width, self.size.height)
 
 
-def draw_curves(curves: Mapping[str, Sequence[tuple[float, float]]], width: int, height: int) -> Text:
-    return line_chart(curves, width=width, height=height)
-
-
 def meter(share: float, width: int, colour: str) -> Content:
     filled = round(max(0.0, min(share, 1.0)) * width)
     return Content.assemble(("━" * filled, colour), ("─" * (width - filled), "$foreground 20%"))
 
 
-def draw_stages(stages: Iterable[Stage], width: int, unfinished: str = SPINNER[0]) -> Content:
-    """A line for each stage. `unfinished` marks those that have begun and not ended."""
+def draw_stages(
+    stages: Iterable[Step], width: int, unfinished: str = SPINNER[0], waiting: Container[str] = ()
+) -> Content:
+    """A line for each stage. `unfinished` marks those that are neither done nor still `waiting`."""
     lines = []
     for name, share, detail in stages:
-        if share is None:
+        if name in waiting:
             mark, colour = "·", "$muted"
-        elif share >= 1:
+        elif share == 1:
             mark, colour = "✓", "$success"
         else:
             mark, colour = unfinished, "$error" if unfinished == STOPPED else "$primary"
-        text = "$muted" if share is None else ""
         bar = meter(share or 0, max(5, width - 70), colour)
-        lines.append(
-            Content.assemble(
-                (f"{mark} ", colour), (f"{name:<10} ", f"bold {text}"), bar, "  ", (detail, text)
-            )
-        )
+        line = Content.assemble((f"{mark} ", colour), (f"{name:<10} ", "bold"), bar, "  ", detail)
+        lines.append(line.stylize_before("$muted" * (name in waiting)))
     return Content("\n").join(lines)

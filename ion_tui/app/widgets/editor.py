@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual import events, on
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
@@ -21,7 +21,7 @@ MAX_TEXT = 2**22
 class Editor(TextArea):
     """Edits the start of a text of any length, and carries the rest along unseen."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("ctrl+l", "wipe", "Clear", tooltip="Clear the text"),
         Binding("ctrl+o", "screen.open_text", "File", tooltip="Open a text file"),
         Binding("escape", "app.focus_next", "Leave box", tooltip="Leave the text box"),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.message import Message
@@ -67,7 +67,7 @@ class Choice(Widget, can_focus=True):
     """A few values in a row, with brackets round the chosen one. It shows only that one if room is short."""
 
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("right,space", "step(1)", "Next choice", show=False),
         Binding("left", "step(-1)", "Previous choice", show=False),
     ]
@@ -112,7 +112,7 @@ class Choice(Widget, can_focus=True):
 
 
 class Menu(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("j", "cursor_down", "Down", show=False),
         Binding("k", "cursor_up", "Up", show=False),
     ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import Screen
 from textual.suggester import Suggester
 from textual_fspicker import FileOpen, SelectDirectory
@@ -41,7 +41,7 @@ class _Completer(Suggester):
 
 
 class PathInput(TextInput):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("ctrl+r", "recall", "Recent", tooltip="Go through the paths that you gave before")
     ]
 
@@ -68,14 +68,14 @@ class PathInput(TextInput):
 
 
 class _PickFile(FileOpen):
-    BINDINGS: ClassVar[list[BindingType]] = [HELP]
+    BINDINGS: ClassVar = [HELP]
 
     def _header_area(self) -> ComposeResult:
         yield CurrentDirectory(markup=False)
 
 
 class _PickFolder(SelectDirectory):
-    BINDINGS: ClassVar[list[BindingType]] = [HELP]
+    BINDINGS: ClassVar = [HELP]
 
     def _input_bar(self) -> ComposeResult:
         yield CurrentDirectory(markup=False)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.message import Message
@@ -31,7 +31,7 @@ class Slider(Widget, can_focus=True):
     """`value` may lie outside the track, where the handle rests at the nearer end."""
 
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("left,h,j", "step(-1)", "On the slider: a smaller size", group=_SIZE),
         Binding("right,l,k", "step(1)", "On the slider: a larger size", group=_SIZE),
         Binding("down", "leave", "Next field", show=False),

@@ -47,6 +47,8 @@ class Driver:
 
     async def click(self, selector):
         self.find(selector).press()
+        for _ in range(2):
+            await self.pilot.pause(0)
         await self.idle()
 
     async def go(self, page):

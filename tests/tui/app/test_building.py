@@ -36,7 +36,7 @@ async def test_a_newcomer_gets_a_tokenizer_by_pressing_enter():
         await user.see("$ ion tokenize corpus.txt -o tokenizer.json --max-vocab 800")
         await user.press("enter")
         await user.see("✓ Selection")
-        assert user.session.log.best_phrases()[0][1].text.strip()[:15] in user.text
+        assert user.session.log.best_phrases()[0].text.strip()[:15] in user.text
         await user.press("enter")
         await user.paste("we walk as soon as we ca")
         await user.press("n")
@@ -57,12 +57,14 @@ async def test_the_slider_changes_nothing_until_a_size_is_taken():
         await user.press("2", "enter", "f2", "enter", "enter", "f5")
         first, explorer = user.session.current.tokenizer, user.session.current.explorer
         bpe = families.train("bpe", Corpus("corpus.txt"), 800)
-        assert user.find("TokenBrowser").tiles.tokens == bpe.tokens(user.session.text)
+        assert user.find("TokenView").tiles.tokens == bpe.tokens(user.session.text)
         await user.see("ion: ")
         Path("corpus.txt").rename("gone.txt")
         user.session.baselines.trained = lambda *_: bpe  # only BPE reads the corpus again
         await user.pilot.click("Slider", offset=(0, 0))
-        await user.until(lambda: user.app.screen.reading.exact and user.app.screen.reading.size == 500)
+        await user.until(
+            lambda: user.app.screen.reading.tiles.tokenizer and user.app.screen.reading.size == 500
+        )
         assert "not ion's size" in user.text and "ion: " not in user.text
         assert user.session.current.tokenizer is first and not user.session.unsaved
         assert user.session.settings.max_vocab == 800

@@ -40,7 +40,7 @@ async def test_compare_and_benchmark_measure_a_saved_tokenizer_on_a_test_text(
         best = user.app.screen.comparison.entries[0].wins[0]
         await user.press("enter")
         assert user.session.text == best.text
-        assert [pane.tally for pane in user.app.screen.panes] == best.tallies
+        assert [pane.view.tiles.tally for pane in user.app.screen.panes] == best.tallies
 
         await user.go("trial")
         assert user.find("#against").value == "bpe, words.json"
@@ -51,7 +51,7 @@ async def test_compare_and_benchmark_measure_a_saved_tokenizer_on_a_test_text(
         assert user.app.screen.report.results[-1].measurement == measured
         await user.see(f"{measured.unknown_share:.1%}")
         await user.go("compare")
-        assert [pane.title for pane in user.app.screen.panes] == ["ion", "words.json"]
+        assert [pane.recipe.title for pane in user.app.screen.panes] == ["ion", "words.json"]
         await user.press("f9")
         assert CliRunner().invoke(ion, shlex.split(user.app.clipboard)[1:]).exit_code == 0
 

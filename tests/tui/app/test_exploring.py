@@ -106,11 +106,13 @@ async def test_compare_holds_two_to_four_tokenizers_that_scroll_together(tokeniz
         await user.press("enter")
         panes = user.app.screen.panes
         peers = [tokenizer, families.train("bpe", Corpus("corpus.txt"), 800), None, tokenizer.truncated(400)]
-        assert [pane.tally.tokens for pane in panes] == [
+        assert [pane.view.tiles.tally.tokens for pane in panes] == [
             len(one.encode(text) if one else text) for one in peers
         ]
         assert user.find("#add").disabled
-        await user.see(f"ion needs {1 - panes[0].tally.tokens / panes[1].tally.tokens:.0%} fewer")
+        await user.see(
+            f"ion needs {1 - panes[0].view.tiles.tally.tokens / panes[1].view.tiles.tally.tokens:.0%} fewer"
+        )
 
         panes[0].view.focus()
         await user.press("pagedown", "pagedown")
@@ -278,7 +280,7 @@ async def test_a_sentence_typed_on_returning_to_the_preview_is_text_and_not_comm
         await user.press("escape", "1", "3", "ctrl+l", *"mis")
         assert (user.app.destination, user.session.text) == ("preview", "mis")
         await user.press("escape", "f1", "escape")  # a dialog leaves the focus where it was
-        assert user.app.focused is user.find("TokenBrowser")
+        assert user.app.focused is user.find("TokenView")
 
 
 async def test_the_preview_takes_a_typed_path_and_shows_all_of_a_tokens_details(tokenizer_file):

@@ -83,7 +83,7 @@ async def test_a_tokenizer_remembers_its_corpus(monkeypatch):
     async with driving("moved.json", source=None) as user:
         assert user.session.corpus == Source((str(corpus),), {"max_sentences": 300})
     corpus.unlink()
-    assert preferences.corpus_of(Path("moved.json")) is None
+    assert preferences.build_of(Path("moved.json"))[0] is None
 
 
 async def test_earlier_shards_are_replaced_only_after_asking_and_a_long_list_scrolls(tokenizer_file):

@@ -1,6 +1,6 @@
 """The app's parts that need no screen."""
 
-import queue
+import asyncio
 import threading
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Event
 from ion_tui.app import preferences
-from ion_tui.app.jobs import Jobs
+from ion_tui.app.jobs import Jobs, reported
 from ion_tui.app.widgets.atom import draw_atom
 from ion_tui.app.widgets.token_view import Tiles
 from ion_tui.display.kinds import SIZES
@@ -21,17 +21,21 @@ from tests.tui.app.driving import PATIENCE
 
 class Loop:
     def __init__(self):
-        self.calls, self.heard = queue.Queue(), []
-        self.jobs = Jobs(self.calls.put, self.heard.append, self.heard.append, lambda: None)
+        self.heard = []
+        self.jobs = Jobs(asyncio.get_running_loop().call_soon_threadsafe, self.heard.append, lambda: None)
 
-    def drain(self):
-        while self.jobs.running():
-            self.calls.get(timeout=PATIENCE)()
-        return self.heard
+    async def start(self, name, work, **options):
+        async def run():
+            with reported(lambda error: self.heard.append(str(error))):
+                self.heard.append(await self.jobs.run(name, work, self.heard.append, **options))
+
+        started = asyncio.create_task(run())
+        await asyncio.sleep(0)
+        return started
 
 
 @pytest.mark.parametrize(("live", "expected"), [(False, ["last"]), (True, [Event(), "first", "last"])])
-def test_a_newer_job_silences_those_before_it(live, expected):
+async def test_a_newer_job_silences_those_before_it(live, expected):
     loop, begun, release = Loop(), threading.Event(), threading.Event()
 
     def first(job):
@@ -40,35 +44,34 @@ def test_a_newer_job_silences_those_before_it(live, expected):
         job.progress(Event())
         return "first"
 
-    loop.jobs.start("job", first, loop.heard.append, event=loop.heard.append, live=live)
+    tasks = [await loop.start("job", first, live=live)]
     begun.wait(PATIENCE)
-    for name in ("second", "last"):
-        loop.jobs.start("job", lambda _, name=name: name, loop.heard.append, live=live)
+    tasks.append(await loop.start("job", lambda _: release.wait(PATIENCE) and "second", live=live))
+    tasks.append(await loop.start("job", lambda _: "last", live=live))
     release.set()
-    loop.drain()
+    await asyncio.gather(*tasks)
     assert loop.jobs.close(PATIENCE)
-    while not loop.calls.empty():
-        loop.calls.get()()
     assert loop.heard == expected
 
 
-def test_any_failure_of_a_job_becomes_a_message():
+async def test_any_failure_of_a_job_becomes_a_message():
     def refuse(job):
         raise IonError("No.")
 
     loop = Loop()
-    loop.jobs.start("one", refuse, loop.heard.append)
-    loop.jobs.start("two", lambda _: 1 / 0, loop.heard.append)
-    assert sorted(loop.drain()) == ["No.", "Unexpected ZeroDivisionError: division by zero"]
+    await asyncio.gather(await loop.start("one", refuse), await loop.start("two", lambda _: 1 / 0))
+    assert sorted(loop.heard) == ["No.", "Unexpected ZeroDivisionError: division by zero"]
 
 
-def test_closing_does_not_wait_for_a_job_that_cannot_stop():
+async def test_closing_does_not_wait_for_a_job_that_cannot_stop():
     loop, begun, release = Loop(), threading.Event(), threading.Event()
-    loop.jobs.start("stuck", lambda _: (begun.set(), release.wait(PATIENCE)), loop.heard.append)
+    stuck = await loop.start("stuck", lambda _: (begun.set(), release.wait(PATIENCE)))
     begun.wait(PATIENCE)
     assert not loop.jobs.close(patience=0.01)
     release.set()
     assert loop.jobs.close(PATIENCE)
+    await stuck
+    assert not loop.heard
 
 
 @settings(max_examples=30)

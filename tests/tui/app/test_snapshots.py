@@ -12,7 +12,6 @@ from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 from ion_tui.app import preferences
 from ion_tui.app.application import IonApp
 from ion_tui.app.screens import model_page
-from ion_tui.app.session import Selection
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.source import Source
 from tests.tui.app.driving import Driver
@@ -46,7 +45,7 @@ async def replay_a_build(user):
 
 
 async def compare_two_files(user):
-    user.session.compared[1] = Selection("saved", "words.json")
+    user.session.compared[1] = "words.json"
     user.app.screen.catch_up()
 
 

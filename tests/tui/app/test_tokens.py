@@ -42,7 +42,7 @@ async def test_the_pane_stands_beside_every_list_of_tokens_in_a_wide_window():
     async with driving(size=(140, 40)) as user:
         await user.press("2", "enter")
         tokenizer, phrases = user.session.current.tokenizer, user.session.log.best_phrases()
-        ids = [tokenizer.get_vocab().get(phrase.text.strip()) for _, phrase in phrases]
+        ids = [tokenizer.get_vocab().get(phrase.text.strip()) for phrase in phrases]
         user.find("Phrases").highlighted = row = next(row for row, id in enumerate(ids) if id)
         await user.see(f"id {ids[row]}, phrase")
         second = tokenizer.tokens(user.session.text)[1]
