@@ -72,8 +72,7 @@ class IonLM(HFLM):
         if added := framed[: framed.index(self.tok_encode("a", add_special_tokens=False)[0])]:
             return added
         if "<eos>" in self.tokenizer.get_added_vocab() and self.add_bos_token is None:
-            found = opened(self.tokenizer)
-            own = getattr(found, "tokenizer", found)
+            own = opened(self.tokenizer)
             self.custom_prefix_token_id = own.ids_before_text[-1] if chosen is None else chosen
             return [self.prefix_token_id]
         return [self.prefix_token_id] if self.add_bos_token else []
@@ -143,7 +142,7 @@ class IonLM(HFLM):
 
 def has_phrases(tokenizer: Any) -> bool:
     try:
-        vocabulary = opened(tokenizer).vocabulary
+        vocabulary = opened(tokenizer).codec.vocabulary
     except IonError:
         return False
     two_words = re.compile(rb"[A-Za-z] [A-Za-z]").search

@@ -11,9 +11,9 @@ from random import Random
 from typing import Any, NamedTuple
 
 from ion_engine.building.extending.write_only import unread_parts
-from ion_engine.export.stopping import stop_ids
 from ion_engine.families.loading.sources import load
 from ion_engine.families.serving import StreamDecoder, opened, split_prompt
+from ion_engine.interface.stopping import stop_ids
 from ion_engine.models.covers import Covers, Distributions, draw, draw_cover, leads_to, total
 from ion_engine.models.loading import device_named, end_ids, load_model
 from ion_engine.models.predicting import Predictor, Run, Tree
@@ -78,9 +78,8 @@ class TextModel:
             )
         if batch_size < 1:
             raise IonError(Setting("batch_size"), " must be at least 1.")
-        self._opened = opened(tokenizer)
-        self._pieces = self._opened.vocabulary.pieces
-        self.tokenizer = own = getattr(self._opened, "tokenizer", self._opened)
+        self.tokenizer = own = opened(tokenizer)
+        self._pieces = own.codec.vocabulary.pieces
         self._predictor = Predictor(model, len(own), context_length, batch_size)
         self._check_size(self._predictor.width)
         self._truncate, self._batch_size = truncate, batch_size
@@ -172,13 +171,13 @@ class TextModel:
     def _cover_set(
         self, context: str, continuations: list[str], whole_words: bool, allow_special: bool
     ) -> _CoverSet:
-        given = split_prompt(self._opened, context, allow_special=allow_special)
+        given = split_prompt(self.tokenizer, context, allow_special=allow_special)
         texts = [context + more for more in continuations]
         if self._ways:  # the prompt keeps the base's ids, and a phrase may start anywhere after them
             rows = (self.tokenizer.encode(text, allow_special=allow_special) for text in texts)
-            prompts = [self._opened.split_prompt(ids, written_from=len(given.ids)) for ids in rows]
+            prompts = [self.tokenizer.codec.split_prompt(ids, written_from=len(given.ids)) for ids in rows]
         else:
-            prompts = [split_prompt(self._opened, text, allow_special=allow_special) for text in texts]
+            prompts = [split_prompt(self.tokenizer, text, allow_special=allow_special) for text in texts]
         shared = list(commonprefix([each.ids for each in (given, *prompts)]))  # noqa: RUF071 (ids are meant)
 
         def predict(runs: list[Run]) -> Distributions:
@@ -247,7 +246,7 @@ class TextModel:
         # How the prompt decodes when more follows: a lossy tokenizer changes it.
         known = own.decode(own.encode(prompt + "a", allow_special=allow_special), skip)[:-1]
         new = takewhile(lambda id: id not in self._stops and id < len(own), chain(cover.passing, following))
-        decoder = StreamDecoder(self._opened, skip_special_tokens=skip)
+        decoder = StreamDecoder(self.tokenizer, skip_special_tokens=skip)
         for id in chain(cover.within, islice(new, max_tokens), [None]):
             text = decoder.finish() if id is None else decoder.step(id)
             same = len(commonprefix([known, text]))  # noqa: RUF071 (characters are meant)

@@ -21,8 +21,7 @@ from ion_engine.corpus.sampling import in_corpus_order
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Counted, Job
 from ion_engine.runtime.memory import release_freed_memory
-from ion_engine.runtime.text import batched, to_bytes, to_text
-from ion_engine.tokenizer.formats.v1 import rule as v1
+from ion_engine.runtime.text import batched
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 # Bytes of memory. The units may take half of what a build has, and each of the two tries a fifth.
@@ -45,8 +44,8 @@ def find_candidates(
 
     # Format 2.0 is selected over bytes, where the kept tokens need no place in these tries.
     pairs = list(zip(kept.pieces, kept.classes, strict=True)) if settings.format_1 else []
-    phrases = [v1.split_units(to_text(piece)) for piece, kind in pairs if kind == "phrase"]
-    numbers = iter(interner.add_units(Strings.of(list(map(to_bytes, chain(*phrases))))).tolist())
+    phrases = [kept.rules.units(piece) for piece, kind in pairs if kind == "phrase"]
+    numbers = iter(interner.add_units(Strings.of(list(chain(*phrases)))).tolist())
     kept_phrases = [[next(numbers) for _ in units] for units in phrases]
     kept_pieces = [piece for piece, kind in pairs if kind in ("word", "fallback")]
 

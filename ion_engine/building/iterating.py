@@ -83,7 +83,7 @@ def iterate(
     """
     if not isinstance(tokenizer, BaseTokenizer):
         raise TypeError(f"iterate takes a tokenizer first, not a {type(tokenizer).__name__}.")
-    if not isinstance(tokenizer, Tokenizer):
+    if not (isinstance(tokenizer, Tokenizer) and tokenizer.vocabulary.rules.IS_BUILT):
         raise IonError("Only a tokenizer that `ion tokenize` built can be iterated.")
     vocabulary, job = tokenizer.vocabulary, Job(progress, cancel)
     unwanted = [" ".join(text.split()) for text in ([remove] if isinstance(remove, str) else remove)]
@@ -98,7 +98,7 @@ def iterate(
         special_tokens=list(vocabulary.specials),
         chat_template=vocabulary.chat_template,
         max_vocab=2 * len(vocabulary),  # any size that passes validation: `room` decides the real one
-        implicit_space=vocabulary.rules.VERSION == "1.0",
+        implicit_space=vocabulary.rules.IMPLICIT_SPACE,
         **vars(vocabulary.rules),
     ).for_corpus(texts)
     excluded = (id for id, piece in enumerate(vocabulary.pieces) if settings.policy.excludes(piece))

@@ -8,7 +8,6 @@ from ion_engine.interface.chat import ChatTemplate
 from ion_engine.interface.probing import generation_header
 from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.tokenizer.formats.rules import Rules
-from ion_engine.tokenizer.formats.v2 import rule as v2
 from ion_engine.tokenizer.formats.vocabulary import Entry
 
 MAX_PIECE = 255  # bytes, the longest token that selection can keep
@@ -30,7 +29,7 @@ class TokenPolicy:
         self.rules, self._specials = rules, set(map(to_bytes, specials))
         self.exclusion = Exclusion(excluded) if excluded else None
         self._header, self._header_is_token = b"", False
-        if chat_template and isinstance(rules, v2.Rules):
+        if chat_template and not rules.IMPLICIT_SPACE:
             text, after_special = generation_header(ChatTemplate(chat_template, ROLES, specials))
             self._header = header = to_bytes(text)
             usable = 0 < len(header) <= MAX_PIECE and not rules.is_bounded(header)
@@ -58,7 +57,7 @@ class TokenPolicy:
     def allows(self, piece: bytes) -> bool:
         if self.excludes(piece):
             return False
-        if not isinstance(self.rules, v2.Rules):
+        if self.rules.IMPLICIT_SPACE:
             # `<EOS>` in lower case spells `<eos>`, and other libraries would confuse the two.
             return piece not in self._specials
         is_valid = len(piece) <= self.rules.MAX_TOKEN_BYTES and not self.rules.fault(piece, "word")

@@ -5,9 +5,7 @@ character, such as an ideograph. All but white space take one leading space. Unl
 part of the format, and may change.
 """
 
-import re
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +13,8 @@ from numba import uint64
 
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.compiled.packing import padded
-from ion_engine.runtime.text import to_text
+from ion_engine.tokenizer.formats.file import codec_for
 from ion_engine.tokenizer.formats.rules import Rules
-from ion_engine.tokenizer.formats.v1 import rule as v1
-from ion_engine.tokenizer.formats.v1 import unit_kernels
 from ion_engine.tokenizer.formats.v2 import rule as v2
 
 LETTER, PUNCTUATION, WHITE, DIGIT = 1, 2, 4, 8
@@ -76,9 +72,9 @@ class Split(NamedTuple):
 
 def split(texts: Sequence[bytes], rules: Rules) -> Split:
     """The units of these non-empty texts, in either format."""
-    ends = np.array(list(accumulate(map(len, texts))), np.int64)
     if not isinstance(rules, v2.Rules):
-        return _split_marked(texts, ends)
+        return Split(*codec_for(rules).split_texts(texts))
+    ends = np.cumsum(list(map(len, texts)), dtype=np.int64)
     text, edges = padded(texts).copy(), np.empty(ends[-1] + 1, np.int64)
     cuts = np.union1d(ends, _line_starts(text[: ends[-1]])) if rules.split_lines else ends
     text_ends = np.searchsorted(cuts, ends)
@@ -100,22 +96,3 @@ def _ends_sentence(text: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """
     before_number = text[2:].take(ends - 1) - np.uint8(ord("0")) < 10
     return (text.take(ends) == ord(" ")) & (_IS_STOP.take(text.take(ends - 1)) | before_number)
-
-
-def _split_marked(texts: Sequence[bytes], ends: np.ndarray) -> Split:
-    """Format 1.0 marks its text with more spaces, and ends a phrase at a unit that holds a line break."""
-    size = unit_kernels.marked_size(int(ends[-1]) + len(texts))
-    text, edges = np.empty(size, np.uint8), np.empty(size, np.int64)
-    edges = edges[: unit_kernels.split_texts(padded(texts), ends, text, edges) + 1]
-    ends_phrase = np.zeros(len(edges) - 1, np.bool_)
-    ends_phrase[np.searchsorted(edges, np.flatnonzero(text[: edges[-1]] == ord("\n")), "right") - 1] = True
-    ends_phrase[ends - 1] = True
-    return Split(text, edges, ends, ends_phrase)
-
-
-def starts_with_letter(unit: bytes, rules: Rules) -> bool:
-    return (
-        unit[0] in v2.LETTER_BYTES
-        if isinstance(rules, v2.Rules)
-        else bool(re.match(v1.LETTER, to_text(unit)))
-    )

@@ -18,13 +18,12 @@ from ion_engine.evaluation.results import FORMAT_VERSION, TokenizerResult, resul
 from ion_engine.evaluation.sizes import ION, sweep
 from ion_engine.families.loading.sources import load
 from ion_engine.families.recipes import family_named
-from ion_engine.families.training import WITHIN_LINES, train_timed
+from ion_engine.families.training import train_timed
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.compiled.kernels import announcing
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import CancelCheck, Event, Job, Notice, Progress
 from ion_engine.runtime.files import StrPath, check_writable, write_atomically
-from ion_engine.tokenizer.formats.v2.rule import Rules
 
 DEFAULT_BASELINES = ("bpe",)
 
@@ -167,8 +166,6 @@ def benchmark(
     replace(settings, max_vocab=wanted[0])  # refuses a size below the alphabet, before any work
     settings = replace(settings, max_vocab=wanted[-1])
     train, held_out = _divide(texts, test, job)
-    # Format 1.0 has no rules to choose, and keeps its tokens within lines.
-    limits = settings.rules if isinstance(settings.rules, Rules) else WITHIN_LINES
     results: list[TokenizerResult] = []
 
     def record(result: TokenizerResult) -> None:
@@ -184,7 +181,7 @@ def benchmark(
             if name in measured:
                 record(replace(measured[name], requested_size=size))
             else:
-                trained, seconds = train_timed(name, train, size, job, limits)
+                trained, seconds = train_timed(name, train, size, job, settings.rules)
                 record(result_of(trained, held_out, size, job, seconds))
     return BenchmarkReport(results, settings)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from ion_engine.families.spelling import readable
 from ion_engine.interface.base import BaseTokenizer, TokenClass
 from ion_engine.tokenizer.formats.rules import Rules
-from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 CLASSES: tuple[TokenClass, ...] = ("phrase", "word", "fallback", "special")
 
@@ -23,7 +23,7 @@ class Inventory:
 
     def __init__(self, tokenizer: BaseTokenizer) -> None:
         ids = range(tokenizer.vocab_size)
-        if isinstance(tokenizer, VocabularyTokenizer):
+        if isinstance(tokenizer, Tokenizer):
             own = tokenizer.vocabulary
             self.classes, self.spellings, self._rules = own.classes, own.pieces, own.rules
             self.lossy_by_design = not tokenizer.lossless

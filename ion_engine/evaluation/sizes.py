@@ -103,7 +103,7 @@ class Explorer:
     def __init__(
         self, tokenizer: BaseTokenizer, excerpt: Excerpt = _NO_TEXT, counted: CountedCorpus | None = None
     ) -> None:
-        from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
+        from ion_engine.tokenizer.tokenizer import Tokenizer
 
         self.tokenizer, self.excerpt, self._counted = tokenizer, excerpt, counted
         self.settings = settings = counted.settings if counted else None
@@ -111,7 +111,7 @@ class Explorer:
         self.largest = max(self.size, LARGEST_ESTIMATE) if counted else self.size  # that can be estimated
         self.has_corpus = counted is not None
         self.prepared = not counted  # with no corpus, there is nothing to prepare
-        self._ion = tokenizer if isinstance(tokenizer, VocabularyTokenizer) else None
+        self._ion = tokenizer if isinstance(tokenizer, Tokenizer) else None
         self.resizable = self._ion is not None
         self._sampled_corpus: Iterable[str] | None = None  # of which another size may take another sample
         self._selecting = threading.Lock()
@@ -200,7 +200,7 @@ class Explorer:
                 job.emit(SizeMeasured(size))
         self.prepared = True
 
-    def estimate(self, size: int) -> BaseTokenizer:
+    def estimate(self, size: int) -> Tokenizer:
         """At once, a tokenizer much like `exact(size)`: a larger one, cut down."""
         self.check(size)
         assert self._ion is not None
@@ -208,17 +208,14 @@ class Explorer:
 
     def split(self, text: str, size: int) -> tuple[list[Token], int]:
         """The tokens of `text` under `estimate(size)`, and that tokenizer's real size."""
-        from ion_engine.tokenizer.tokenizer import Tokenizer
-
         tokenizer = self.estimate(size)
-        if not isinstance(tokenizer, Tokenizer) or len(text) > _SHORT_TEXT:
-            return tokenizer.tokens(text), tokenizer.vocab_size
-        # Setting up an encoder takes far longer than a short text, so it gets only the tokens that occur.
         whole = tokenizer.vocabulary
+        if len(text) > _SHORT_TEXT or not whole.rules.IS_BUILT:
+            return tokenizer.tokens(text), len(whole)
+        # Setting up an encoder takes far longer than a short text, so it gets only the tokens that occur.
         matched = whole.rules.matched(text)
         ids = [id for id, piece in enumerate(whole.pieces) if id < whole.fixed or piece in matched]
-        columns = {name: [getattr(whole, name)[id] for id in ids] for name in ("names", "pieces", "classes")}
-        tokens = Tokenizer(replace(whole, **columns)).tokens(text)  # type: ignore[arg-type]
+        tokens = tokenizer.with_vocabulary(whole.only(ids)).tokens(text)
         return [structs.replace(token, id=ids[token.id]) for token in tokens], len(whole)
 
     def tokens_per_word(self, size: int) -> float | None:

@@ -1,10 +1,9 @@
 """Writing a tokenizer for other programs, which then run it without ion."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Literal, get_args
 
-from ion_engine.export import gguf_file, huggingface, nanochat_files, tiktoken_files
+from ion_engine.export import gguf_file, nanochat_files, tiktoken_files
 from ion_engine.export.added import split_added
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.batching import check_choice
@@ -13,7 +12,8 @@ from ion_engine.runtime.events import CancelCheck, Job, Progress
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.inputs import Input, Reader
 from ion_engine.runtime.output import output_folder
-from ion_engine.tokenizer.tokenizer import BasicTokenizer, Tokenizer
+from ion_engine.tokenizer import huggingface
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 Target = Literal["transformers", "tokenizers", "tiktoken", "gguf", "nanochat"]
 _HUGGING_FACE = ("transformers", "tokenizers")
@@ -47,15 +47,9 @@ def export(
     """
     check_choice("to", to, *get_args(Target))
     tokenizer, added = split_added(tokenizer)
-    if isinstance(tokenizer, BasicTokenizer):
-        raise IonError(
-            "A tokenizer.json with only the four basic keys cannot be exported exactly: build it again with ",
-            Setting("classic", True),
-            ".",
-        )
     if not isinstance(tokenizer, Tokenizer):
         raise IonError(f"Only ion's own tokenizers are exported, and {tokenizer.name} is not one.")
-    if to != "transformers" and tokenizer.vocabulary.rules.VERSION == "1.0":
+    if to != "transformers" and tokenizer.vocabulary.rules.IMPLICIT_SPACE:
         raise IonError(
             f"A tokenizer of format 1.0 cannot be exported to {to}, which has no implicit space: "
             "build it again, without ",
@@ -92,11 +86,9 @@ def export(
             Setting("to", "gguf"),
             " can keep it: use the folder as it is, or export the original tokenizer.",
         )
-    folder = Path(directory)
     if to in _HUGGING_FACE:
-        options = huggingface.Options(allow_special, to == "tokenizers", end_of_turn)
-        with output_folder(folder, huggingface.RESULT, inputs=read, force=force) as output:
-            return huggingface.write(tokenizer, output.draft, folder, options, texts, job)
+        folder = huggingface.Export(tokenizer, allow_special, end_of_turn, to == "tokenizers", texts, job)
+        return folder.save(directory, read, force)
     files = tiktoken_files if to == "tiktoken" else nanochat_files
-    with output_folder(folder, files.RESULT, inputs=read, force=force) as output:
+    with output_folder(directory, files.RESULT, inputs=read, force=force) as output:
         return files.write(tokenizer, output.draft, texts, job)

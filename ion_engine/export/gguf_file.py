@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, cast
 
 from ion_engine.corpus import Corpus
 from ion_engine.export.added import Added, with_added
-from ion_engine.export.stopping import end_of_turn, stop_ids
-from ion_engine.export.verification import is_longest_match, plain_at_first, verify
 from ion_engine.interface import pretrained
+from ion_engine.interface.stopping import end_of_turn, stop_ids
 from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Job, Notice
 from ion_engine.runtime.files import StrPath, atomic_path, check_output
@@ -21,7 +20,9 @@ from ion_engine.runtime.inputs import Input
 from ion_engine.runtime.text import batched, beginning, to_text
 from ion_engine.tokenizer.formats.v2.rule import Rules
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
+from ion_engine.tokenizer.plain import PlainTokenizer
 from ion_engine.tokenizer.tokenizer import Tokenizer
+from ion_engine.tokenizer.verification import verify
 
 if TYPE_CHECKING:
     import gguf
@@ -51,7 +52,7 @@ def write(
     check_output(path, [*inputs, *(model.files if model else [])])
     if not force:
         _check_replaceable(path, has_model=model is not None)
-    if not (inexact or is_longest_match(tokenizer)):
+    if not (inexact or tokenizer.vocabulary.is_longest_match):
         raise IonError(
             "llama.cpp would split text otherwise than this tokenizer, as it lets a phrase end inside a "
             "word. Build with ",
@@ -153,8 +154,8 @@ def _add_vocabulary(
         writer.add_chat_template(tokenizer.chat_template)
 
 
-def as_llama_cpp_reads(tokens: list[str], kinds: list[int]) -> Tokenizer:
-    """A tokenizer that matches these tokens as llama.cpp does, given `allow_special=True`."""
+def as_llama_cpp_reads(tokens: list[str], kinds: list[int]) -> Vocabulary:
+    """A vocabulary that matches these tokens as llama.cpp does, given `allow_special=True`."""
     from gguf import TokenType
 
     names, pieces = [], []
@@ -163,37 +164,37 @@ def as_llama_cpp_reads(tokens: list[str], kinds: list[int]) -> Tokenizer:
         names.append(to_text(spelled) if kind == TokenType.CONTROL else token)
         pieces.append(b"" if kind == TokenType.CONTROL else spelled)
     classes = ["word" if piece else "special" for piece in pieces]
-    return Tokenizer(Vocabulary(names, pieces, cast(list, classes), Rules(match="bytes")))
+    return Vocabulary(names, pieces, cast(list, classes), Rules(match="bytes"))
 
 
-def _verify(tokenizer: Tokenizer, written: Tokenizer, texts: Iterable[str], job: Job) -> int:
+def _verify(tokenizer: Tokenizer, read: Vocabulary, texts: Iterable[str], job: Job) -> int:
     """The file must be exact for the vocabulary under plain longest match."""
-    rules = cast(Rules, tokenizer.vocabulary.rules)
-    unbounded = Tokenizer(replace(tokenizer.vocabulary, rules=replace(rules, match="bytes")))
+    unbounded = Tokenizer(replace(tokenizer.vocabulary, rules=read.rules))
     rest = iter(texts)  # which may be a stream
     first = next(batched(rest, _MEASURED_CHARACTERS), [])
-    written = plain_at_first(written)
+    written = (Tokenizer if first else PlainTokenizer)(read)
     encode = partial(written.encode, allow_special=True)
     checked = verify(
         "llama.cpp's rule", unbounded, encode, written.decode, chain(first, rest), job, allow_special=True
     )
-    if not is_longest_match(tokenizer):
+    if not tokenizer.vocabulary.is_longest_match:
         measured = beginning(first or Corpus("sample"), _MEASURED_CHARACTERS)
         job.emit(
             Notice(
                 f"Send llama.cpp ids, not text: it would give other ids for "
-                f"{_differing_share(plain_at_first(tokenizer), written, measured):.1%} of the tokens of "
+                f"{_differing_share(tokenizer.vocabulary, read, measured):.1%} of the tokens of "
                 f"{'your text' if first else 'the English sample'}."
             )
         )
     return checked
 
 
-def _differing_share(tokenizer: Tokenizer, other: Tokenizer, texts: list[str]) -> float:
-    """The share of the tokens of `tokenizer` that `other` does not give at the same place."""
+def _differing_share(own: Vocabulary, other: Vocabulary, texts: list[str]) -> float:
+    """The share of the tokens of `own` that `other` does not give at the same place."""
+    both = PlainTokenizer(own), PlainTokenizer(other)
     differing = total = 0
     for text in texts:
-        ours, theirs = (set(zip(*each._located(text), strict=True)) for each in (tokenizer, other))
+        ours, theirs = (set(zip(*each._located(text), strict=True)) for each in both)
         differing += len(ours - theirs)
         total += len(ours)
     return differing / max(total, 1)

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ion_engine.export.verification import verify
 from ion_engine.interface.pretrained import write_object
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.output import Result
 from ion_engine.tokenizer.formats.v2.stock import pattern
 from ion_engine.tokenizer.tokenizer import Tokenizer
+from ion_engine.tokenizer.verification import verify
 
 if TYPE_CHECKING:
     import tiktoken

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ import orjson
 
 from ion_engine.families.recipes import family_of
 from ion_engine.families.reference import Model, model_of, split_at_added
+from ion_engine.families.served_bpe import WRITE_ONLY_ROUNDS, ServedBPE
 from ion_engine.families.spelling import Marks, class_of, readable
 from ion_engine.families.vocabulary_files import check_ids
 from ion_engine.interface import pretrained
@@ -20,12 +22,10 @@ from ion_engine.interface.base import BaseTokenizer, Located, Step, TokenClass
 from ion_engine.interface.chat import Rendered, Span
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import StrPath, write_atomically
+from ion_engine.tokenizer.formats.codec import Prompt
 
 if TYPE_CHECKING:
     import tokenizers
-
-# In a write-only extension's config, which `transformers` carries along: each round's first phrase id.
-WRITE_ONLY_ROUNDS = "ion_write_only"
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # A model's own class, such as GPT2Tokenizer, takes only the vocabulary from the file, and builds the rest.
@@ -133,6 +133,15 @@ class FastTokenizer(BaseTokenizer):
     @cached_property
     def marks(self) -> Marks:
         return Marks.of(self.document)
+
+    @cached_property
+    def codec(self) -> ServedBPE:
+        return ServedBPE(self, self.marks)
+
+    def split_prompt(self, text: str, allow_special: bool) -> Prompt:
+        prompt = self.codec.split_prompt(self.encode(text, allow_special=allow_special))
+        # SentencePiece puts a space before a text's first word.
+        return prompt if text.endswith(prompt.rest) else replace(prompt, rest=prompt.rest.removeprefix(" "))
 
     @cached_property
     def reference(self) -> FastTokenizer:

@@ -1,38 +1,46 @@
 """Where a text may end, for a BPE or extended tokenizer, whose rules only its own encoder knows."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from os.path import commonprefix
 
-from ion_engine.families.fast import WRITE_ONLY_ROUNDS, FastTokenizer
+from ion_engine.families.spelling import Marks
+from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.text import to_text
-from ion_engine.tokenizer.formats.codec import Endings, Prompt
+from ion_engine.tokenizer.formats.codec import Endings, Prompt, Streaming
 from ion_engine.tokenizer.formats.rules import Rules
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
+
+# In a write-only extension's config, which `transformers` carries along: each round's first phrase id.
+WRITE_ONLY_ROUNDS = "ion_write_only"
 
 # Rare characters, which pre-tokenizers class with the common ones but which merge with nothing.
 _LETTER, _DIGIT, _MARK = "ᚠ", "꘠", "꙳"
 _FOLLOWING = ("", "a", "1", ".", " ", "\n")  # one sample of each kind of character that could follow
 
 
-class ServedBPE:
-    def __init__(self, tokenizer: FastTokenizer) -> None:
-        marks = tokenizer.marks
+class ServedBPE(Streaming):
+    errors = "replace"
+
+    def __init__(self, tokenizer: BaseTokenizer, marks: Marks) -> None:
         if not (marks.byte_level or marks.space) or marks.end_of_word or marks.spaces_implied:
             raise IonError(f"{tokenizer.name} drops white space: this needs an ion or a byte-level BPE one.")
-        self.tokenizer = tokenizer
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        tokenizer = self.tokenizer
+        self.tokenizer, self._marks = tokenizer, marks
         names = list(map(tokenizer.id_to_token, range(len(tokenizer))))
-        pieces = [b"" if n in tokenizer.special_tokens else tokenizer.marks.spelled(n) for n in names]
-        return Vocabulary(names, pieces, ["word" if piece else "special" for piece in pieces], Rules())
+        pieces = [b"" if name in tokenizer.special_tokens else marks.spelled(name) for name in names]
+        self.vocabulary = Vocabulary(
+            names, pieces, ["word" if each else "special" for each in pieces], Rules()
+        )
+
+    def spelled(self, ids: list[int], previous: list[int]) -> bytes:
+        data = super().spelled(ids, previous)
+        if not previous and self.tokenizer.decode(ids) != data.decode(errors="replace"):
+            return data.removeprefix(b" ")  # as SentencePiece does
+        return data
 
     def _continuing(self, text: str) -> list[int]:
         """The ids of `text`, without the space that SentencePiece puts before a whole text."""
-        lead = _DIGIT if self.tokenizer.marks.space else ""
+        lead = _DIGIT if self._marks.space else ""
         ids = self.tokenizer.encode(lead + text)
         return ids[len(self.tokenizer.encode(lead)) :] if lead else ids
 

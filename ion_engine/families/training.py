@@ -18,10 +18,11 @@ from ion_engine.interface.roles import DEFAULT_SPECIALS
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import CancelCheck, Event, Job, Progress
 from ion_engine.runtime.text import check_documents
-from ion_engine.tokenizer.formats.v2.rule import Rules
+from ion_engine.tokenizer.formats.rules import Rules
+from ion_engine.tokenizer.formats.v2 import rule as v2
 
 MIN_VOCAB = len(DEFAULT_SPECIALS) + 256
-WITHIN_LINES = Rules(split_lines=True)
+WITHIN_LINES = v2.Rules(split_lines=True)
 
 # The library needs some 100 bytes for each character of a text, and gives a text to one thread.
 _CHUNKS = re.compile(r".{1,65536}(?:\Z|(?<=\n)(?=\S))|.{1,65536}(?= )|.{1,65536}", re.DOTALL)
@@ -61,6 +62,8 @@ def train_timed(
     if vocab_size < MIN_VOCAB:
         raise IonError(f"A vocabulary of {vocab_size:,} is too small: the minimum is {MIN_VOCAB}.")
     check_documents(texts)
+    if limits.IMPLICIT_SPACE:  # such a format has no limits to choose, and keeps its tokens within lines
+        limits = WITHIN_LINES
     job.emit(Training(family, vocab_size))
     with tempfile.TemporaryFile() as request:
         pickle.dump((os.getpid(), family, vocab_size, limits), request)

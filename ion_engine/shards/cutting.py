@@ -45,9 +45,8 @@ class Cutter:
 
     def __init__(self, tokenizer: BaseTokenizer, spellings: Spellings, allow_special: bool) -> None:
         self._tokenizer, self._spellings, self._allow_special = tokenizer, spellings, allow_special
-        self._is_format_2 = isinstance(tokenizer, Tokenizer) and isinstance(
-            tokenizer.vocabulary.rules, v2.Rules
-        )
+        self._ion = ion = tokenizer if isinstance(tokenizer, Tokenizer) else None
+        self._is_format_2 = ion and not ion.vocabulary.rules.IMPLICIT_SPACE
 
     def regrouped(self, parts: list[Part]) -> list[Part]:
         """The same texts. Two ranges of a text file become one part unless they meet at a safe cut."""
@@ -96,7 +95,7 @@ class Cutter:
         cuts = [0]
         for start, end, is_marker in rendered.stretches():
             # ion encodes the text between markers by itself. A published marker may take the space before it.
-            if is_marker and isinstance(self._tokenizer, Tokenizer) and start - cuts[-1] > _MESSAGE_PIECE:
+            if is_marker and self._ion and start - cuts[-1] > _MESSAGE_PIECE:
                 cuts.append(start)
             message = [] if is_marker else [Batch.of([rendered.text[start:end]])]
             for piece in self.cut(message, False, _MESSAGE_PIECE):
@@ -185,20 +184,19 @@ class Cutter:
     def _ids(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, allow_special=self._allow_special)
 
+    def _token_bytes(self, id: int) -> bytes:
+        return self._ion.token_bytes(id) if self._ion else to_bytes(self._tokenizer.id_to_token(id))
+
     def _spelled(self, ids: list[int]) -> bytes:
-        if isinstance(self._tokenizer, Tokenizer):
-            return b"".join(map(self._tokenizer.token_bytes, ids))
-        return to_bytes("".join(map(self._tokenizer.id_to_token, ids)))
+        return b"".join(map(self._token_bytes, ids))
 
     @cached_property
     def _sorted_tokens(self) -> list[bytes]:
-        if isinstance(self._tokenizer, Tokenizer):
-            return sorted(self._tokenizer.vocabulary.pieces)
-        return sorted(map(to_bytes, self._tokenizer.get_vocab()))
+        return sorted(map(self._token_bytes, range(len(self._tokenizer))))
 
     @cached_property
     def _longest(self) -> int:
-        return max(map(len, [*self._sorted_tokens, *self._tokenizer.special_tokens]))
+        return max(map(len, self._sorted_tokens))
 
     @cached_property
     def _window(self) -> int:

@@ -16,7 +16,7 @@ from ion_engine.runtime.files import write_atomically
 from ion_engine.runtime.inputs import SHARD_NAME
 from ion_engine.shards.layouts import LAYOUTS, MAX_INT32
 from ion_engine.shards.marks import DOCUMENT_MARKS, Marks
-from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 MANIFEST = "manifest.json"
 SPLITS = ("train", "val")
@@ -137,7 +137,7 @@ def _check_agreement(manifest: Manifest) -> None:
 
 def fingerprint(tokenizer: BaseTokenizer) -> str:
     """The SHA-256 of the file that the tokenizer saves."""
-    if isinstance(tokenizer, VocabularyTokenizer):
+    if isinstance(tokenizer, Tokenizer):
         return hashlib.sha256(tokenizer.to_bytes()).hexdigest()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tokenizer.json")

@@ -7,7 +7,8 @@ import orjson
 
 from ion_engine.building.extending.matching import Matching
 from ion_engine.building.extending.published import PublishedBPE
-from ion_engine.families.fast import WRITE_ONLY_ROUNDS, FastTokenizer
+from ion_engine.families.fast import FastTokenizer
+from ion_engine.families.served_bpe import WRITE_ONLY_ROUNDS
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 

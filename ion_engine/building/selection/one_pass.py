@@ -7,7 +7,6 @@ import numpy as np
 from ion_engine.building.selection.candidates import Candidates, descending, highest
 from ion_engine.building.selection.pieces import MIN_SHARERS
 from ion_engine.building.settings import Settings
-from ion_engine.building.units import starts_with_letter
 from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES
 from ion_engine.tokenizer.formats.vocabulary import Entry
 
@@ -48,7 +47,7 @@ def select_all(candidates: Candidates, unsampled: Iterable[bytes], settings: Set
             entries[text] = text, "phrase" if depth > 1 else "word"
 
     rest = sorted(set(unsampled) - entries.keys())
-    spaced = [b" " + unit for unit in units + rest if starts_with_letter(unit, settings.rules)]
+    spaced = [b" " + unit for unit in units + rest if unit[0] in settings.rules.LETTER_BYTES]
     for unit in rest + spaced:
         entries.setdefault(unit, (unit, "word"))
     for entry in [] if settings.format_1 else _remainders(candidates, units):

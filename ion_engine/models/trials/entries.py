@@ -19,8 +19,8 @@ from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.events import Event, Job, Notice
 from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.output import UNFINISHED
-from ion_engine.tokenizer.formats.v2.rule import Rules
-from ion_engine.tokenizer.tokenizer import VocabularyTokenizer
+from ion_engine.tokenizer.formats.rules import Rules
+from ion_engine.tokenizer.tokenizer import Tokenizer
 
 TokenizerSource = StrPath | BaseTokenizer
 
@@ -68,14 +68,12 @@ class Entry:
         if self.name == ION:
             options = options | {"max_vocab": size}
             return build(texts, **options, progress=relay, cancel=job.cancel)
-        rules = _rules_of(ours)
-        # Format 1.0 has no such rules, but its phrases end with their line.
-        limits = rules if isinstance(rules, Rules) else WITHIN_LINES
+        limits = _rules_of(ours) or WITHIN_LINES
         return train(self.name.partition(":")[0], texts, size, limits=limits, cancel=job.cancel)
 
 
-def _rules_of(tokenizer: BaseTokenizer | None) -> object:
-    return tokenizer.vocabulary.rules if isinstance(tokenizer, VocabularyTokenizer) else None
+def _rules_of(tokenizer: BaseTokenizer | None) -> Rules | None:
+    return tokenizer.vocabulary.rules if isinstance(tokenizer, Tokenizer) else None
 
 
 def entries(

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
-from ion_engine.interface.base import Step, Token
+from ion_engine.interface.base import Step
 from ion_engine.interface.batching import as_list
-from ion_engine.runtime.text import to_text
+from ion_engine.runtime.text import ERRORS, to_text
 from ion_engine.tokenizer.formats.stock import escape
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 # The ways to end a text: each run of ids that stops short of its end, with the ids that reach or pass it.
 Endings = dict[tuple[int, ...], list[int]]
 
-_LATER_BYTES = bytes(range(0x80, 0xC0))  # those of a character after its first
+LATER_BYTES = bytes(range(0x80, 0xC0))  # those of a character after its first
 _GBNF_ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), *b'"\\')}
 
 
@@ -73,32 +73,56 @@ class Prompt:
         return escape(to_text(self._unwritten)) + r"[\s\S]*"
 
 
-class Codec(ABC):
+class Streaming:
+    """How ids become text as they arrive: `spelled` gives their bytes, and `stream` takes the characters."""
+
+    vocabulary: Vocabulary
+    errors = ERRORS  # the handler for bytes that are no text
+
+    def spelled(self, ids: list[int], previous: list[int]) -> bytes:
+        """The bytes that ordinary `ids`, or one special one, add after the `previous` id, if there is one."""
+        return self.vocabulary.spell(ids) or self.vocabulary.names[ids[0]].encode()
+
+    def stream(self, held: str, more: str, *, last: bool) -> tuple[str, str]:
+        """The text that the characters of more tokens settle, and what to pass as `held` next."""
+        return more, ""
+
+
+class Codec(Streaming, ABC):
     """A vocabulary's encoders and decoders. Only `compiled_encoder` and `compiled_decoder` load Numba."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self.rules = vocabulary, vocabulary.rules
 
+    @staticmethod
+    def split_texts(texts: Sequence[bytes]) -> tuple[Any, ...]:
+        """What `building.units.split` returns, for a format that defines its own units."""
+        raise NotImplementedError
+
     @abstractmethod
     def encode(self, text: str) -> list[int]: ...
 
-    @abstractmethod
     def compiled_encoder(self) -> Any:
-        """An object whose `encode` and `encode_batch` give the same ids."""
+        """An object whose `encode` and `encode_batch` give the same ids, if the format has one."""
 
-    def decode(self, ids: Iterable[int]) -> str:
-        """The text of ids among which none is special."""
-        return to_text(self.vocabulary.spell(ids))
+    def decode(self, ids: list[int]) -> str:
+        """Each stretch between special tokens is a text of its own, as it was when it was encoded."""
+        names, specials = self.vocabulary.names, set(self.vocabulary.specials.values())
+        if specials.isdisjoint(ids):
+            return self._text_of(ids)
+        return "".join(
+            "".join(names[id] for id in run) if special else self._text_of(run)
+            for special, run in groupby(ids, specials.__contains__)
+        )
+
+    def _text_of(self, ordinary: Iterable[int]) -> str:
+        return to_text(self.vocabulary.spell(ordinary))
 
     def compiled_decoder(self) -> Any:
         from ion_engine.tokenizer.formats.decoding import FastDecoder
 
         pairs = zip(self.vocabulary.pieces, self.vocabulary.names, strict=True)
         return FastDecoder([piece or name.encode() for piece, name in pairs])
-
-    def stream(self, held: str, more: str, *, last: bool) -> tuple[str, str]:
-        """The text that the characters of more tokens settle, and what to pass as `held` next."""
-        return more, ""
 
     def offsets(self, text: str, ids: list[int]) -> tuple[list[int], list[int]]:
         """The starts and the ends of the tokens of `text`. Parts of one character share its span."""
@@ -111,11 +135,11 @@ class Codec(ABC):
     def _characters(self) -> tuple[list[int], list[bool]]:
         """By id: how many characters start in a token, and whether it starts inside one."""
         pieces = self.vocabulary.pieces
-        characters = [len(piece.translate(None, _LATER_BYTES)) for piece in pieces]
+        characters = [len(piece.translate(None, LATER_BYTES)) for piece in pieces]
         return characters, [b"\x80" <= piece < b"\xc0" for piece in pieces]
 
     @abstractmethod
-    def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]: ...
+    def steps(self, text: str) -> Iterator[Step]: ...
 
     @abstractmethod
     def split_prompt(self, text: str) -> Prompt: ...

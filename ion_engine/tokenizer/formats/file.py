@@ -26,8 +26,8 @@ BASIC_KEYS = {"version", "vocab_size", "vocab", "token_classes"}
 CLASSES: tuple[TokenClass, ...] = get_args(TokenClass)
 
 
-def codec_of(vocabulary: Vocabulary) -> Codec:
-    return FORMATS[vocabulary.rules.VERSION][1](vocabulary)
+def codec_for(rules: Rules) -> type[Codec]:
+    return FORMATS[rules.VERSION][1] if rules.IS_BUILT else basic.BasicCodec
 
 
 def dumps(vocabulary: Vocabulary, preferences: dict[str, Any] | None = None) -> bytes:
@@ -38,7 +38,7 @@ def dumps(vocabulary: Vocabulary, preferences: dict[str, Any] | None = None) -> 
     unused = [("split_lines", False), ("split_sentences", False)]
     rules = dict(rule for rule in asdict(vocabulary.rules).items() if rule not in unused)
     document: dict[str, Any] = {"version": vocabulary.rules.VERSION, "vocab_size": len(vocabulary)}
-    if vocabulary.rules != basic.RULES:
+    if vocabulary.rules.IS_BUILT:
         document |= {"rules": rules, "take_needed": vocabulary.take_needed}
     if vocabulary.chat_template is not None:
         document["chat_template"] = vocabulary.chat_template

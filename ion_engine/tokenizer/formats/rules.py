@@ -13,6 +13,9 @@ class Rules:
 
     VERSION: ClassVar[str]
     MAX_TOKEN_BYTES: ClassVar[int]
+    LETTER_BYTES: ClassVar[frozenset[int]]  # those that start a letter
+    IMPLICIT_SPACE: ClassVar[bool] = False  # whether tokens spell spaces that the text does not have
+    IS_BUILT: ClassVar[bool] = True  # whether a build writes such files, and so can add to one
 
     @property
     def lossless(self) -> bool:
@@ -34,6 +37,14 @@ class Rules:
     def shown(self, text: str) -> str:
         """A token as it would stand at the start of a text."""
         return text.removeprefix(" ")
+
+    def is_bounded(self, piece: bytes) -> bool:
+        """Whether `piece` does not match where a letter comes next."""
+        return False
+
+    def units(self, piece: bytes) -> list[bytes]:
+        """The parts of a token that the format matches one by one."""
+        return [piece]
 
     def token_class(self, piece: bytes, estimate: TokenClass) -> TokenClass:
         """The class nearest to `estimate` that the format allows for `piece`."""

@@ -103,6 +103,11 @@ class Vocabulary:
     def longest(self) -> int:
         return max(map(len, self.pieces))
 
+    @property
+    def is_longest_match(self) -> bool:
+        """Whether encoding always takes the longest token, even where that cuts a word."""
+        return not any(map(self.rules.is_bounded, self.pieces))
+
     def __len__(self) -> int:
         return len(self.names)
 

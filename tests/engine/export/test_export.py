@@ -6,8 +6,9 @@ import pytest
 import ion_engine
 from ion_engine import Cancelled, IonError, Tokenizer, families
 from ion_engine.building.iterating import iterate
-from ion_engine.export import export, verification
+from ion_engine.export import export
 from ion_engine.families.loading.sources import load
+from ion_engine.tokenizer import verification
 from ion_engine.tokenizer.formats.v1 import patterns, pipeline
 from ion_engine.tokenizer.formats.v2 import stock
 from tests.engine.support.byte_tokens import of_strings
@@ -76,6 +77,15 @@ def test_an_export_that_differs_writes_nothing(small, tmp_path, monkeypatch, sta
             export(small, tmp_path / folder)
     assert names_in(tmp_path) == ["old"]
     assert [path.read_bytes() for path in sorted((tmp_path / "old").iterdir())] == before
+
+
+def test_every_token_is_decoded_though_no_text_has_it(tmp_path, monkeypatch):
+    wrong = {"type": "Replace", "pattern": {"String": "zebra"}, "content": "horse"}
+    decoder = {"type": "Sequence", "decoders": [wrong, stock.stock.BYTE_LEVEL]}
+    monkeypatch.setattr(verification, "sample", lambda tokenizer: ())
+    monkeypatch.setattr(stock, "_decoder", lambda *_: decoder)
+    with pytest.raises(IonError, match="decodes a token differently"):
+        export(of_strings(" zebra"), tmp_path)
 
 
 def test_a_cancelled_export_leaves_nothing(small, tmp_path):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 from tokenizers import AddedToken
 
-from ion_engine import IonError, load
+from ion_engine import IonError, Tokenizer, load
 from ion_engine.export import export, gguf_file
 from tests.engine.export.llamas import save_without_torch
 from tests.engine.export.test_stock import readable
@@ -137,7 +137,7 @@ def test_a_gguf_file_gives_the_ids_of_the_oracle(parts):
         export(tokenizer, Path(folder, "v.gguf"), to="gguf")
         fields = gguf.GGUFReader(Path(folder, "v.gguf")).fields
         lists = [fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "token_type")]
-    written = gguf_file.as_llama_cpp_reads(*lists)
+    written = Tokenizer(gguf_file.as_llama_cpp_reads(*lists))
     assert written.special_tokens == tokenizer.special_tokens
     assert oracle(written, "".join(parts)) == oracle(tokenizer, "".join(parts))
 

@@ -7,9 +7,9 @@ import pytest
 
 from ion_engine import Corpus, IonError
 from ion_engine.corpus import Conversation
-from ion_engine.export.stopping import end_of_turn, stop_ids
 from ion_engine.interface import chat
 from ion_engine.interface.conversations import ChatRenderer
+from ion_engine.interface.stopping import end_of_turn, stop_ids
 from tests.engine.corpus.test_fields import stored
 from tests.engine.support.byte_tokens import of_strings
 from tests.engine.support.conversations import CHATML, MARKERS, chatting, turns

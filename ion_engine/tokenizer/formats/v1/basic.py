@@ -1,18 +1,23 @@
-"""The encoder of a file with only the four basic keys: lower case, no white space, letters as fallback."""
+"""The codec of a file with only the four basic keys: lower case, no white space, letters as fallback."""
 
 import re
 from collections.abc import Iterator
+from typing import NoReturn
 
-from ion_engine.interface.base import TokenClass
-from ion_engine.runtime.errors import IonError
+from ion_engine.interface.base import Step, TokenClass
+from ion_engine.runtime.errors import IonError, Setting
 from ion_engine.runtime.text import to_text
+from ion_engine.tokenizer.formats.codec import Codec
 from ion_engine.tokenizer.formats.v1.reference import Node
 from ion_engine.tokenizer.formats.v1.rule import LETTER, SPACES, Rules, lower
+from ion_engine.tokenizer.formats.v1.steps import explain
 from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 
 class BasicRules(Rules):
     """Those of a file that has no `rules`. They equal no rules of a build."""
+
+    IS_BUILT = False
 
 
 RULES = BasicRules(lowercase=True, whitespace="drop", fallback="characters")
@@ -21,10 +26,10 @@ RULES = BasicRules(lowercase=True, whitespace="drop", fallback="characters")
 _UNIT = f"{LETTER}+|[0-9]+|[^{SPACES}]"
 
 
-class BasicEncoder:
+class BasicCodec(Codec):
     def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__(vocabulary)
         self.texts = [to_text(piece).strip() for piece in vocabulary.pieces]
-        self.vocabulary = vocabulary
         self.tokens = Node()
         self.letters: dict[str, int] = {}
         specials = {name.lower().strip("<>[]"): id for name, id in vocabulary.specials.items()}
@@ -52,6 +57,17 @@ class BasicEncoder:
                         yield id, at, at + 1
             start = end
 
+    def encode(self, text: str) -> list[int]:
+        return [id for id, _, _ in self.match(RULES.prepare(text))]
+
+    def offsets(self, text: str, ids: list[int]) -> tuple[list[int], list[int]]:
+        origins, found = RULES.origins(text), list(self.match(RULES.prepare(text)))
+        return [origins[start] for _, start, _ in found], [origins[end - 1] + 1 for _, _, end in found]
+
+    def steps(self, text: str) -> Iterator[Step]:
+        prepared = RULES.prepare(text)
+        return explain(prepared, self.match(prepared), self.vocabulary, original=text)
+
     def decode(self, ids: list[int]) -> str:
         """Tokens with spaces between them, except between two letters."""
         parts = []
@@ -61,6 +77,26 @@ class BasicEncoder:
             parts += ["" if letter and spelling else " ", self.texts[id] or self.vocabulary.names[id]]
             spelling = letter
         return "".join(parts[1:])
+
+    def compiled_decoder(self) -> None:
+        return None
+
+    def spelled(self, ids: list[int], previous: list[int]) -> bytes:
+        return self.decode(previous + ids).removeprefix(self.decode(previous)).encode()
+
+    def tokens_without(self, id: int) -> list[int]:
+        units = re.findall(_UNIT, self.texts[id])
+        return [each for part in (units if len(units) > 1 else self.texts[id]) for each in self.encode(part)]
+
+    def split_prompt(self, text: str) -> NoReturn:
+        raise IonError("A four-key file cannot split a prompt: build the tokenizer again.")
+
+    def as_stock(self) -> NoReturn:
+        raise IonError(
+            "A tokenizer.json with only the four basic keys cannot be exported exactly: build it again with ",
+            Setting("classic", True),
+            ".",
+        )
 
 
 def basic_vocabulary(names: list[str], classes: list[TokenClass]) -> Vocabulary:

@@ -1,13 +1,11 @@
 """Format 1.0 behind the interface that all formats share."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from msgspec import structs
-
-from ion_engine.interface.base import Step, Token
+from ion_engine.interface.base import Step
 from ion_engine.runtime.text import to_text
 from ion_engine.tokenizer.formats import codec
 from ion_engine.tokenizer.formats.v1.reference import ReferenceEncoder
@@ -22,6 +20,12 @@ class Codec(codec.Codec):
     def encoder(self) -> ReferenceEncoder:
         return ReferenceEncoder(self.vocabulary)
 
+    @staticmethod
+    def split_texts(texts: Sequence[bytes]) -> tuple[Any, ...]:
+        from ion_engine.tokenizer.formats.v1.unit_kernels import split
+
+        return split(texts)
+
     def encode(self, text: str) -> list[int]:
         return self.encoder.encode(text)
 
@@ -30,8 +34,8 @@ class Codec(codec.Codec):
 
         return FastEncoder(self.encoder)
 
-    def decode(self, ids: Iterable[int]) -> str:
-        return unmark(super().decode(ids))
+    def _text_of(self, ordinary: Iterable[int]) -> str:
+        return unmark(super()._text_of(ordinary))
 
     def compiled_decoder(self) -> Any:
         from ion_engine.tokenizer.formats.decoding import FastDecoder
@@ -62,11 +66,10 @@ class Codec(codec.Codec):
         starts, ends = super().offsets(text, ids)
         return [places[start][0] for start in starts], [places[end - 1][1] for end in ends]
 
-    def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]:
-        ids = [token.id for token in tokens]
-        spans = zip(tokens, *super().offsets(text, ids), strict=True)
-        in_marked = [structs.replace(token, start=start, end=end) for token, start, end in spans]
-        return explain(super().decode(ids), in_marked, original=text)
+    def steps(self, text: str) -> Iterator[Step]:
+        ids = self.encode(text)
+        spans = zip(ids, *super().offsets(text, ids), strict=True)
+        return explain(super()._text_of(ids), spans, self.vocabulary, original=text)
 
     def split_prompt(self, text: str) -> codec.Prompt:
         from ion_engine.tokenizer.formats.v1.prompts import split_prompt

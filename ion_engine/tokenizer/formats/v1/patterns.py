@@ -6,13 +6,12 @@ It reads the byte alphabet: from 1.0, only a normalizer can turn text into bytes
 import re
 from collections.abc import Iterable
 from itertools import groupby
-from string import ascii_letters
 
 from ion_engine.interface.byte_level import spell
 from ion_engine.runtime.text import to_bytes
 from ion_engine.tokenizer.formats.patterns import Choice, longest_of
 from ion_engine.tokenizer.formats.stock import escape
-from ion_engine.tokenizer.formats.v1.rule import LETTER, MAX_DIGITS, MAX_RUN, PUNCTUATION, split_units
+from ion_engine.tokenizer.formats.v1.rule import LETTER, MAX_DIGITS, MAX_RUN, PUNCTUATION, Rules, split_units
 
 _is_letter = re.compile(LETTER).match
 _is_punctuation = re.compile(PUNCTUATION).match
@@ -41,7 +40,7 @@ SPACE = spell(b" ")
 WHITE = any_byte(b"\t\n\x0b\x0c\r ")
 CONTINUATION = any_byte(range(0x80, 0xC0))
 _ASCII_MARKS = [code for code in range(0x80) if _is_punctuation(chr(code))]
-_LETTER = any_byte([*ascii_letters.encode(), *range(0xC3, 0xE2), *range(0xE3, 0xEE)])
+_LETTER = any_byte(Rules.LETTER_BYTES)
 _MARK = any_byte([*_ASCII_MARKS, 0xC2, 0xE2, *range(0xEE, 0xF5)])
 _WHITE_OR_END = f"(?![^{WHITE[1:]})"
 _LOOSE_SPACE = SPACE + _WHITE_OR_END

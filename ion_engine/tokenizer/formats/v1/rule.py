@@ -57,6 +57,8 @@ def unmark(marked: str) -> str:
 class Rules(rules.Rules):
     VERSION = "1.0"
     MAX_TOKEN_BYTES = 2**15  # a build's longest is 64 units of 258 bytes
+    LETTER_BYTES = frozenset([*range(0x41, 0x5B), *range(0x61, 0x7B), *range(0xC3, 0xE2), *range(0xE3, 0xEE)])
+    IMPLICIT_SPACE = True
 
     lowercase: bool = False
     whitespace: Literal["keep", "drop"] = "keep"
@@ -86,8 +88,11 @@ class Rules(rules.Rules):
     def shown(self, text: str) -> str:
         return unmark(text)
 
+    def units(self, piece: bytes) -> list[bytes]:
+        return list(map(to_bytes, split_units(to_text(piece))))
+
     def token_class(self, piece: bytes, estimate: TokenClass) -> TokenClass:
-        if len(split_units(to_text(piece))) > 1:
+        if len(self.units(piece)) > 1:
             return "phrase"
         return "word" if estimate == "phrase" else estimate
 

@@ -1,11 +1,12 @@
 """Longest match, explained a token at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from ion_engine.interface.base import Step, Token
+from ion_engine.interface.base import Step
 from ion_engine.tokenizer.formats.v1.rule import UNIT, split_units
+from ion_engine.tokenizer.formats.vocabulary import Vocabulary
 
 _AS_SEEN = "The text as this tokenizer sees it: with its implicit spaces, and without what it drops."
 _REASONS = {
@@ -17,8 +18,10 @@ _REASONS = {
 }
 
 
-def explain(text: str, tokens: list[Token], original: str) -> Iterator[Step]:
-    """Each step's pieces are the tokens so far and then the units still to come."""
+def explain(
+    text: str, tokens: Iterable[tuple[int, int, int]], vocabulary: Vocabulary, original: str
+) -> Iterator[Step]:
+    """Each token is an id, a start and an end. A step's pieces are those so far, then the units to come."""
     if text != original:
         yield Step((text,), None, _AS_SEEN)
     yield Step(split_units(text), None, "Cut the text into units: words, numbers and punctuation.")
@@ -26,14 +29,14 @@ def explain(text: str, tokens: list[Token], original: str) -> Iterator[Step]:
     edges = {at for unit in units(text) for at in (*unit.span(), unit.start() + unit[0].startswith(" "))}
     done: list[str] = []
     previous_end = 0
-    for token in tokens:
-        covered = text[token.start : token.end]
-        done.append(covered if covered and token.start >= previous_end else token.token)
-        previous_end = token.end
-        reason: str = token.token_class
-        if reason in ("word", "fallback") and not (token.start in edges and token.end in edges):
+    for id, start, end in tokens:
+        covered = text[start:end]
+        done.append(covered if covered and start >= previous_end else vocabulary.names[id])
+        previous_end = end
+        reason: str = vocabulary.classes[id]
+        if reason in ("word", "fallback") and not (start in edges and end in edges):
             reason = "piece"
         shown = repr(done[-1].strip() or done[-1])
-        explanation = _REASONS[reason].format(shown=shown, id=token.id, units=len(split_units(covered)))
-        later = (unit[0] for unit in units(text, token.end))
+        explanation = _REASONS[reason].format(shown=shown, id=id, units=len(split_units(covered)))
+        later = (unit[0] for unit in units(text, end))
         yield Step(chain(islice(done, len(done)), later), len(done) - 1, explanation)

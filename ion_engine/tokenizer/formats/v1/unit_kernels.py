@@ -1,12 +1,13 @@
 """The rules of `rule.py` over UTF-8. Every text array ends in `PADDING` spare bytes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import uint64
 
-from ion_engine.runtime.compiled.intrinsics import WINDOW, bytes_between, copy_window, lowest_bit
 from ion_engine.runtime.compiled.kernels import helper, kernel
-from ion_engine.runtime.compiled.packing import PADDING
-from ion_engine.tokenizer.formats.v1.rule import MAX_DIGITS, MAX_RUN
+from ion_engine.runtime.compiled.packing import PADDING, padded
+from ion_engine.tokenizer.formats.v1.rule import MAX_DIGITS, MAX_RUN, OPENERS, Rules
 
 LEAD_IN = 3  # the bytes of the longest mark
 LETTER, DIGIT, PUNCTUATION, WHITE = range(4)
@@ -14,29 +15,16 @@ SPACE, NEWLINE, APOSTROPHE = b" \n'"
 
 # The kind of a character, by its first byte.
 _KINDS = np.full(256, PUNCTUATION, np.uint8)
-_KINDS[[*range(65, 91), *range(97, 123), *range(0xC3, 0xE2), *range(0xE3, 0xEE)]] = LETTER
+_KINDS[list(Rules.LETTER_BYTES)] = LETTER
 _KINDS[48:58] = DIGIT
 _KINDS[[*range(9, 14), SPACE]] = WHITE
+# The last bytes of the marks after which a boundary may come.
+_ENDS_MARK = np.isin(np.arange(256), [each.encode()[-1] for each in "\n'" + OPENERS])
 
 
 def marked_size(size: int) -> int:
     """Room for the marked form of `size` bytes: each gains one space at most."""
     return 2 * size + 1 + PADDING
-
-
-@helper
-def _equal(text: np.ndarray, at: int, byte: int) -> np.uint64:
-    return bytes_between(text, at, byte, byte)
-
-
-@helper
-def _possible_marks(text: np.ndarray, at: int) -> np.uint64:
-    """The last bytes of line breaks, apostrophes and openers; a ruler of dashes is left out early."""
-    marks = bytes_between(text, at, 0x27, 0x28) | bytes_between(text, at, 0x5F, 0x60)  # ' ( _ `
-    for byte in (0x22, 0x2A, 0x2D, 0x2F, 0x5B, 0x94, 0x98, 0x9C):  # " * - / [ and the ends of — ‘ “
-        marks |= _equal(text, at, byte)
-    marks &= ~(bytes_between(text, at + 1, 0x21, 0x40) | bytes_between(text, at + 1, 0x5B, 0x60))
-    return marks | _equal(text, at, NEWLINE)
 
 
 @helper
@@ -58,15 +46,11 @@ def mark(text: np.ndarray, start: int, end: int, marked: np.ndarray) -> int:
     """Write the marked form of `text[start:end]`, then line breaks as padding. Returns its length."""
     marked[0] = SPACE
     length = 1 if end > start else 0
-    at = start
-    while at < end:
-        copy_window(text, at, marked, length)
-        first = lowest_bit(_possible_marks(text, at))
-        step = min(first + 1, WINDOW, end - at)
-        at += step
-        length += step
-        if step > first and _is_boundary(text, start, at, end):
-            marked[length] = SPACE
+    for at in range(start, end):
+        byte = marked[uint64(length)] = text[uint64(at)]
+        length += 1
+        if _ENDS_MARK[byte] and _is_boundary(text, start, at + 1, end):
+            marked[uint64(length)] = SPACE
             length += 1
     for spare in range(PADDING):
         marked[uint64(length + spare)] = NEWLINE
@@ -79,12 +63,9 @@ def _unmark(marked: np.ndarray, end: int, text: np.ndarray) -> int:
     length = 0
     at = LEAD_IN + (marked[LEAD_IN] == SPACE)
     while at < end:
-        copy_window(marked, at, text, length)
-        first = lowest_bit(_possible_marks(marked, at) & _equal(marked, at + 1, SPACE))
-        step = min(first + 1, WINDOW, end - at)
-        at += step
-        length += step
-        if step > first and _is_boundary(marked, 0, at, end):
+        byte = text[uint64(length)] = marked[uint64(at)]
+        at, length = at + 1, length + 1
+        if _ENDS_MARK[byte] and marked[at] == SPACE and _is_boundary(marked, 0, at, end):
             at += 1
     return length
 
@@ -120,7 +101,7 @@ def unit_end(marked: np.ndarray, at: int, end: int) -> int:
 
 
 @kernel
-def split_texts(text: np.ndarray, ends: np.ndarray, marked: np.ndarray, edges: np.ndarray) -> int:
+def _split(text: np.ndarray, ends: np.ndarray, marked: np.ndarray, edges: np.ndarray) -> int:
     """Mark and split texts one after another, and replace each end by the count of units up to it.
 
     Unit `i` is `marked[edges[i] : edges[i + 1]]`.
@@ -133,3 +114,15 @@ def split_texts(text: np.ndarray, ends: np.ndarray, marked: np.ndarray, edges: n
             edges[uint64(count)] = at = unit_end(marked, at, end)
         start, ends[number] = ends[number], count
     return count
+
+
+def split(texts: Sequence[bytes]) -> tuple[np.ndarray, ...]:
+    """The marked text, its units' edges, the units up to each text's end, and which units end a phrase."""
+    ends = np.cumsum(list(map(len, texts)), dtype=np.int64)
+    size = marked_size(int(ends[-1]) + len(texts))
+    marked, edges = np.empty(size, np.uint8), np.empty(size, np.int64)
+    edges = edges[: _split(padded(texts), ends, marked, edges) + 1]
+    ends_phrase = np.zeros(len(edges) - 1, np.bool_)
+    ends_phrase[np.searchsorted(edges, np.flatnonzero(marked[: edges[-1]] == NEWLINE), "right") - 1] = True
+    ends_phrase[ends - 1] = True
+    return marked, edges, ends, ends_phrase

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from ion_engine.interface.base import Step, Token
+from ion_engine.interface.base import Step
 from ion_engine.runtime.text import to_bytes, to_text
 from ion_engine.tokenizer.formats import codec
 from ion_engine.tokenizer.formats.v2.rule import LETTER_BYTES, Rules
@@ -15,9 +15,10 @@ _KEY = 4  # tokens are indexed by this many of their first bytes
 _SHORT_LENGTHS = range(_KEY - 1, 0, -1)
 
 
-def _rest(text: str, start: int) -> Iterator[str]:
-    if start < len(text):
-        yield text[start:]
+def _rest(data: bytes, start: int) -> Iterator[str]:
+    """The whole characters from `start` on, if there are any."""
+    if rest := data[start:].lstrip(codec.LATER_BYTES):
+        yield to_text(rest)
 
 
 class Codec(codec.Codec):
@@ -58,25 +59,25 @@ class Codec(codec.Codec):
 
         return FastEncoder(self.vocabulary.pieces, self.rules)
 
-    def steps(self, text: str, tokens: list[Token]) -> Iterator[Step]:
+    def steps(self, text: str) -> Iterator[Step]:
         yield Step((text,) if text else (), None, "From the left, take the longest token that matches.")
-        data, at = to_bytes(text), 0
+        data, at, vocabulary = to_bytes(text), 0, self.vocabulary
         done: list[str] = []
-        for token in tokens:
-            piece = self.vocabulary.pieces[token.id]
-            whole = len(piece) > 1 or piece.isascii()
-            done.append(piece.decode() if whole else token.token)
-            if not whole:
-                why = f"No token has this character, so it is spelled in bytes: token {token.id}."
+        for id in self._match(data):
+            piece = vocabulary.pieces[id]
+            if len(piece) > 1 or piece.isascii():
+                done.append(piece.decode())
+                kind = vocabulary.classes[id].replace("fallback", "piece")
+                why = f"The longest token here is the {kind} {done[-1]!r}: token {id}."
             else:
-                kind = {"phrase": "phrase", "word": "word"}.get(token.token_class, "piece")
-                why = f"The longest token here is the {kind} {done[-1]!r}: token {token.id}."
+                done.append(vocabulary.names[id])
+                why = f"No token has this character, so it is spelled in bytes: token {id}."
             lengths = self._lengths.get(data[at : at + _KEY], _SHORT_LENGTHS)
             longest = next(found for length in lengths if (found := data[at : at + length]) in self._ids)
             if longest != piece:
                 why += f" {longest.decode()!r} is longer, but a phrase may not end inside a word."
             at += len(piece)
-            yield Step(chain(islice(done, len(done)), _rest(text, token.end)), len(done) - 1, why)
+            yield Step(chain(islice(done, len(done)), _rest(data, at)), len(done) - 1, why)
 
     def split_prompt(self, text: str) -> codec.Prompt:
         """What follows a text changes only its last token. So all ways to cover it branch off one run of ids:

@@ -34,6 +34,7 @@ class Rules(rules.Rules):
 
     VERSION = "2.0"
     MAX_TOKEN_BYTES = 2**10  # which also bounds the work that hostile text can cause at each byte
+    LETTER_BYTES = LETTER_BYTES
 
     match: Literal["words", "bytes"] = "words"
     digits: Literal["grouped", "single", "pairs"] = "grouped"

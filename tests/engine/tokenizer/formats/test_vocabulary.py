@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ion_engine import IonError, Tokenizer, build, load
+from ion_engine import IonError, StreamDecoder, Tokenizer, build, iterate, load, split_prompt
 from ion_engine.runtime.text import to_bytes
 from ion_engine.tokenizer.formats.names import name_of, piece_of
 from tests.support import HARD_TEXTS, texts
@@ -179,3 +179,16 @@ def test_a_file_with_the_basic_keys_is_a_classic_tokenizer():
     assert [text[token.start : token.end] for token in tokenizer.tokens(text)][3] == "GOING\nto"
     assert not tokenizer.lossless
     assert Tokenizer.from_bytes(tokenizer.to_bytes()).get_vocab() == BASIC["vocab"]
+
+
+def test_a_file_with_the_basic_keys_streams_and_explains_but_is_not_adapted():
+    tokenizer = Tokenizer.from_bytes(orjson.dumps(BASIC))
+    ids = tokenizer.encode("We going to abé b") * 50
+    assert tokenizer.decode(ids).startswith("we going to ab <unk> b we")
+    decoder = StreamDecoder(tokenizer)
+    assert "".join(map(decoder.step, ids)) + decoder.finish() == tokenizer.decode(ids)
+    assert list(tokenizer.steps("We going to ab"))[-1].pieces == ("we", "going to", "a", "b")
+    with pytest.raises(IonError, match="four-key file"):
+        split_prompt(tokenizer, "We")
+    with pytest.raises(IonError, match="can be iterated"):
+        iterate(tokenizer, ["we"])

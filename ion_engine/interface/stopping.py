@@ -1,12 +1,12 @@
 """Where a chat model stops."""
 
 from ion_engine.interface import probing
+from ion_engine.interface.base import BaseTokenizer
 from ion_engine.interface.chat import ChatTemplate
 from ion_engine.runtime.errors import IonError, Setting
-from ion_engine.tokenizer.tokenizer import Tokenizer
 
 
-def end_of_turn(tokenizer: Tokenizer, given: str | None = None) -> str | None:
+def end_of_turn(tokenizer: BaseTokenizer, given: str | None = None) -> str | None:
     """The special token at which a reply ends: `given`, or the one that the chat template writes after it.
 
     It is `None` only if there is neither.
@@ -33,7 +33,7 @@ def end_of_turn(tokenizer: Tokenizer, given: str | None = None) -> str | None:
     return endings.last_reply
 
 
-def stop_ids(tokenizer: Tokenizer, given: str | None = None) -> list[int]:
+def stop_ids(tokenizer: BaseTokenizer, given: str | None = None) -> list[int]:
     """The end of a turn, of a tool call and of a document. `given` is as in `end_of_turn`."""
     names = [end_of_turn(tokenizer, given)]
     if tokenizer.chat_template and (endings := probing.endings(ChatTemplate.of(tokenizer))).last_reply:

@@ -1,20 +1,17 @@
 """Checking an export against the tokenizer that it came from."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from functools import partial
 from random import Random
-from typing import cast
 
 from ion_engine.corpus.pieces import OPENING_MARKS
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.executors import in_order
 from ion_engine.runtime.text import batched
-from ion_engine.tokenizer.formats.v2.rule import Rules
-from ion_engine.tokenizer.tokenizer import Tokenizer
+from ion_engine.tokenizer.plain import PlainTokenizer
 
 SAMPLED_TOKENS = 4_000
-_PLAIN_CHARACTERS = 2**19  # more than the sample has, so that an export alone waits for no kernel to compile
 _PART = 2**14  # characters; `tokenizers` takes over a hundred bytes of memory for each
 
 # What may follow a token and change how it is read: each kind of unit, each boundary, and the longest runs.
@@ -25,7 +22,7 @@ _JOINTS = [
 ]
 
 
-def sample(tokenizer: Tokenizer) -> Iterator[str]:
+def sample(tokenizer: PlainTokenizer) -> Iterator[str]:
     """Texts made of the tokenizer's own tokens, alone and in contexts that test where they end."""
     random = Random(0)
     ids = random.sample(range(tokenizer.vocab_size), min(SAMPLED_TOKENS, tokenizer.vocab_size))
@@ -38,7 +35,7 @@ def sample(tokenizer: Tokenizer) -> Iterator[str]:
 
 def verify(
     program: str,
-    tokenizer: Tokenizer,
+    tokenizer: PlainTokenizer,
     encode: Callable[[str], list[int]],
     decode: Callable[[list[int]], str],
     texts: Iterable[str],
@@ -50,40 +47,36 @@ def verify(
 
     A long text is checked in parts, each as a text of its own.
     """
-    tokenizer = plain_at_first(tokenizer)
-    between = [id for special in tokenizer.all_special_ids for id in (special, *tokenizer.encode("a"))]
-    if decode(between) != tokenizer.decode(between):
+    vocabulary = tokenizer.vocabulary
+    plain = PlainTokenizer(vocabulary)  # so that an export alone waits for no kernel to compile
+    between = [id for special in plain.all_special_ids for id in (special, *plain.encode("a"))]
+    if decode(between) != plain.decode(between):
         raise IonError(f"Nothing was exported: {program} decodes the special tokens differently.")
+    # Without an implicit space a token decodes alike everywhere, so trying each once covers every text.
+    in_context = vocabulary.rules.IMPLICIT_SPACE
+    every = [id for id, piece in enumerate(vocabulary.pieces) if len(piece) > 1 or piece.isascii()]
+    if not in_context and decode(every) != plain.decode(every):
+        raise IonError(f"Nothing was exported: {program} decodes a token differently.")
     tried = 0
 
-    def parts() -> Iterator[str]:
+    def parts(texts: Iterable[str]) -> Iterator[str]:
         nonlocal tried
-        for text in chain(sample(tokenizer), texts):
+        for text in texts:
             tried += 1
             for start in range(0, len(text) or 1, _PART):
                 # Other programs refuse a lone surrogate, so those are left out.
                 yield text[start : start + _PART].encode(errors="ignore").decode()
 
-    def check(task: list[str]) -> None:
+    def check(ours: PlainTokenizer, task: list[str]) -> None:
         for part in task:
-            ids = tokenizer.encode(part, allow_special=allow_special)
+            ids = ours.encode(part, allow_special=allow_special)
             if encode(part) != ids:
                 raise IonError(f"Nothing was exported: {program} gives other ids for {part[:80]!r}.")
-            if decode(ids) != tokenizer.decode(ids):
+            if (in_context or ours is plain) and decode(ids) != ours.decode(ids):
                 raise IonError(f"Nothing was exported: {program} decodes {part[:80]!r} differently.")
 
-    for _ in in_order(check, batched(parts(), _PART, overhead=1)):  # the libraries release the GIL
-        job.check()
+    for ours, some in ((plain, sample(plain)), (tokenizer, texts)):
+        tasks = batched(parts(some), _PART, overhead=1)
+        for _ in in_order(partial(check, ours), tasks):  # the libraries release the GIL
+            job.check()
     return tried
-
-
-def is_longest_match(tokenizer: Tokenizer) -> bool:
-    """Whether a tokenizer of format 2.0 always takes the longest token, even where that cuts a word."""
-    return not any(map(cast(Rules, tokenizer.vocabulary.rules).is_bounded, tokenizer.vocabulary.pieces))
-
-
-def plain_at_first(tokenizer: Tokenizer) -> Tokenizer:
-    """A copy that loads its kernels only for a long check."""
-    copy = Tokenizer(tokenizer.vocabulary)
-    copy._warm_up = _PLAIN_CHARACTERS
-    return copy
