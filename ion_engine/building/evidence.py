@@ -6,9 +6,9 @@ document, or about 16 KB of a long one.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, groupby, pairwise
+from itertools import chain, count, groupby, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -65,18 +65,16 @@ def without_copies(texts: Sequence[bytes], repeats: int) -> tuple[list[bytes], n
         else:
             left_of[document] = list(chain(*map(new_parts, document)))
     left: list[bytes] = []
+    originals: list[int] = []
+    original_at: dict[tuple[bytes, ...], int] = {}
     for document in documents:
+        if times[document] % repeats == 0:
+            original_at[document] = len(left)
         times[document] += 1
         if times[document] <= repeats or template <= 1:
             left += left_of[document]
-    originals = np.arange(len(left))
-    if repeats > 1:
-        positions = defaultdict(list)
-        for index, text in enumerate(left):
-            positions[text].append(index)
-        for copies in positions.values():
-            originals[copies[math.ceil(len(copies) / repeats) :]] = copies[0]
-    return left, originals
+            originals += islice(count(original_at[document]), len(left_of[document]))
+    return left, np.array(originals, np.int64)
 
 
 def _long_lines(document: Sequence[bytes]) -> list[int]:

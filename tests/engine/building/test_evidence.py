@@ -88,6 +88,17 @@ def test_a_system_prompt_becomes_a_token_however_often_a_mix_repeats_it(articles
     assert len(build(mix, 2000).encode(prompt + "\n")) == 1
 
 
+def test_a_system_prompt_becomes_a_token_however_often_a_mix_repeats_another_source(articles, tmp_path):
+    prompt = "You are a careful assistant who answers briefly"
+    for name, texts in (
+        ("chat", [f"<bos>{prompt}<eos>{text}" for text in articles[:200]]),
+        ("notes", articles[200:210]),
+    ):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    mix = Mix([(Corpus(tmp_path / "chat.jsonl"), 1), (Corpus(tmp_path / "notes.jsonl"), 1)])
+    assert len(build(mix, 2000).encode(prompt)) == 1
+
+
 def test_take_needed_keeps_the_words_of_a_copy_but_not_its_phrases(articles):
     pieces = build(articles[:50] + [RECORD] * 9, take_needed=True).vocabulary.pieces
     assert b" Plinkett" in pieces and not any(b"e Plinkett" in piece for piece in pieces)
