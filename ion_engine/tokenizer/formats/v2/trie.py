@@ -41,8 +41,8 @@ def _free_base(cells: np.ndarray, taken: np.ndarray, labels: np.ndarray, count: 
 
 
 @kernel
-def _fill(keys: Keys, cells: np.ndarray, taken: np.ndarray, stack: np.ndarray, work: np.ndarray) -> bool:
-    """Place the nodes depth first. A node is a range of `order`. False if the slots run out."""
+def _fill(keys: Keys, cells: np.ndarray, taken: np.ndarray, stack: np.ndarray, work: np.ndarray) -> int:
+    """Place the nodes depth first. A node is a range of `order`. Gives the last slot, or 0 for no room."""
     (blob, edges, order), labels, starts = keys, work[0], work[1]
     stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, 0, len(order), 0
     waiting, free, last = 1, ROW, ROW
@@ -61,7 +61,7 @@ def _fill(keys: Keys, cells: np.ndarray, taken: np.ndarray, stack: np.ndarray, w
             free += 1
         base = _free_base(cells, taken, labels, count, free if count < 4 else max(free, last - ROW))
         if not base:
-            return False
+            return 0
         taken[base], last = True, max(last, base + labels[count - 1])
         cells[slot] |= base << 32
         for child in range(count - 1, -1, -1):
@@ -72,28 +72,15 @@ def _fill(keys: Keys, cells: np.ndarray, taken: np.ndarray, stack: np.ndarray, w
                 stack[waiting, 0], stack[waiting, 1] = to, first
                 stack[waiting, 2], stack[waiting, 3] = starts[child + 1], depth + 1
                 waiting += 1
-    return True
-
-
-@kernel
-def _count_nodes(keys: Keys) -> int:
-    blob, edges, order = keys
-    nodes = previous = previous_end = 0
-    for key in order:
-        at = edges[key]
-        while previous < previous_end and blob[previous] == blob[at]:
-            previous, at = previous + 1, at + 1
-        nodes += edges[key + 1] - at
-        previous, previous_end = edges[key], edges[key + 1]
-    return nodes
+    return last
 
 
 def compile_trie(keys: Keys) -> np.ndarray:
     """The cells."""
     stack, work = np.empty((len(keys.order) + 1, 4), np.int64), np.empty((2, ROW + 1), np.int64)
-    size = _count_nodes(keys)
+    size = keys.edges[-1] + 4 * ROW  # a node for each byte, which is nearly always enough
     while True:
-        size += size // 8 + 4 * ROW
         cells = np.full(size, FREE, np.int64)
-        if _fill(keys, cells, np.zeros(size, np.bool_), stack, work):
-            return cells
+        if used := _fill(keys, cells, np.zeros(size, np.bool_), stack, work):
+            return cells[: used + 2 * ROW].copy()
+        size *= 2
