@@ -5,7 +5,7 @@ import string
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
-from ion_engine.cleaning.context import CUES, Cue, Finder, Span, spans, word_index
+from ion_engine.cleaning.context import CUES, Finder, Span, spans
 from ion_engine.cleaning.edits import apply
 from ion_engine.cleaning.layout import blocks, hide, inline_code
 from ion_engine.cleaning.report import CleaningReport, Effect
@@ -47,7 +47,6 @@ class Cleaner:
         self._prose = [
             (step, CUES.get(step[1])) for step in [(_TIDY, tidying.collapse_spaces), *steps("prose")]
         ]
-        self._cue_kinds = {type(cue) for _, cues in self._prose for cue in cues or ()}
         # Of the text in hand: each change's rule, lost words and characters, and replaced texts.
         self._changes: list[tuple[str, int, int, list[str]]] = []
         self._clean_blocks: set[str] = set()
@@ -99,11 +98,7 @@ class Cleaner:
 
     def _clean_prose(self, block: str) -> str:
         """Most rules cannot apply to most blocks, so only those whose cues are there are run."""
-        present: set[Cue] = set()
-        if int in self._cue_kinds:
-            present.update(block.encode("utf-8", "replace").translate(None, _NEVER_A_CUE))
-        if bytes in self._cue_kinds:
-            present.update(word_index(block)[2])
+        present = block.encode("utf-8", "replace").translate(None, _NEVER_A_CUE)
         due = [step for step, cues in self._prose if not cues or not cues.isdisjoint(present)]
         return self._run(due, block, _not_prose(block), is_prose=True)
 

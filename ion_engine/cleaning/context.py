@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
+from msgspec import Struct
+
 from ion_engine.cleaning.lexicon import ABBREVIATIONS, FUNCTION_WORDS
 
 REACH = 80
@@ -28,13 +30,12 @@ def plain(text: str) -> str:
     return text.lower().replace("’", "'")
 
 
-class Span:
+class Span(Struct, eq=False, gc=False):
     """`text[start:end]`. `left` and `right` are the characters beside it, and empty at the text's ends."""
 
-    __slots__ = ("end", "start", "text")
-
-    def __init__(self, text: str, start: int, end: int) -> None:
-        self.text, self.start, self.end = text, start, end
+    text: str
+    start: int
+    end: int
 
     @property
     def left(self) -> str:
@@ -93,8 +94,7 @@ class Span:
         return found
 
     def word_after(self) -> str:
-        match = _NEXT_WORD.match(self.after())
-        return plain(match[1]) if match else ""
+        return self.words_after(1)[0]
 
     def stands_alone(self) -> bool:
         """Whether it is whole words, and no part of a compound, a path or an identifier."""
@@ -158,36 +158,36 @@ class Phrases:
     """Lower-case phrases to look for. One is searched for only if its rarest word, its keyword, is there."""
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        self.by_keyword: dict[bytes, list[tuple[str, bytes]]] = {}
+        self._by_keyword: dict[bytes, list[tuple[str, bytes]]] = {}
         for phrase in phrases:
             flat = _flatten(phrase)
             keyword = max(flat.split(), key=lambda word: (word.decode() not in _FREQUENT, len(word)))
-            self.by_keyword.setdefault(keyword, []).append((phrase, flat))
-        _KEYWORDS.update(self.by_keyword)
+            self._by_keyword.setdefault(keyword, []).append((phrase, flat))
+        _KEYWORDS.update(self._by_keyword)
 
     def find(self, text: str) -> Iterator[tuple[Span, str]]:
         """Each occurrence and its phrase, from the left, the longest first, without overlaps."""
         flat, _, present = word_index(text)
         found = []
-        for keyword in present & self.by_keyword.keys():
-            for phrase, needle in self.by_keyword[keyword]:
+        for keyword in present:
+            for phrase, needle in self._by_keyword.get(keyword, ()):
                 start = -1
                 while (start := flat.find(needle, start + 1)) >= 0:
                     found.append((start, -len(phrase), phrase))
+        found.sort()
         reached = 0
-        for start, _, phrase in sorted(found):
+        for start, _, phrase in found:
             span = Span(text, start, start + len(phrase))
             if start >= reached and plain(span.written) == phrase and span.stands_alone():
                 reached = span.end
                 yield span, phrase
 
 
-Cue = bytes | int  # a keyword of Phrases, or a byte of UTF-8
-CUES: dict[Finder, set[Cue]] = {}
+CUES: dict[Finder, set[int]] = {}
 
 
-def cued_by(cues: Iterable[Cue]) -> Callable[[Finder], Finder]:
-    """Declare that a finder finds nothing in a text that has none of `cues`, so that it can be skipped."""
+def cued_by(cues: Iterable[int]) -> Callable[[Finder], Finder]:
+    """Declare that a finder finds nothing in a text whose UTF-8 has none of these bytes, so it is skipped."""
 
     def declare(finder: Finder) -> Finder:
         CUES[finder] = set(cues)

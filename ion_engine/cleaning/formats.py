@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby
-from typing import IO, Any
+from typing import IO
 
 from ion_engine.cleaning import parquet, splicing
 from ion_engine.cleaning.passages import passages
@@ -19,25 +19,21 @@ from ion_engine.runtime.inputs import STANDARD_STREAM
 Writer = Callable[[IO[bytes], Items], None]
 
 
-def is_limited(reading: dict[str, Any]) -> bool:
-    return bool(reading.get("max_samples") or reading.get("max_sentences"))
+def is_limited(options: Options) -> bool:
+    return bool(options.max_samples or options.max_sentences)
 
 
-def transfer(
-    path: str, target: str, is_file: bool, reading: dict[str, Any], job: Job
-) -> tuple[Items, Writer]:
+def transfer(path: str, target: str, is_file: bool, options: Options, job: Job) -> tuple[Items, Writer]:
     """The texts of a source, and the function that writes them to `target` once they are cleaned.
 
     Records that keep their format keep all else too. Otherwise the text alone is written.
     """
-    separator = reading.get("document_separator")
-    options = Options(reading.get("text_field"), reading.get("encoding"), document_separator=separator)
     fields = options.fields
     given = whole_file(path, options).format if is_file else None
     if path == STDIN:
         given = "jsonl" if options.text_field else "text"
     wanted = _format_for(target, path, given)
-    if wanted == given != "text" and not is_limited(reading):
+    if wanted == given != "text" and not is_limited(options):
         if wanted == "parquet":
             return parquet.items(path, fields, options.encoding), parquet.write
         return splicing.items(path, wanted, fields, options.encoding), splicing.write
@@ -46,9 +42,9 @@ def transfer(
     if given not in ("text", None, *READ_ONLY):
         job.emit(Notice(f"Only the field {field!r} of {path} is written."))
     # Unlike the corpus itself, its parts give no error for an empty file.
-    documents = _documents(chain.from_iterable(Corpus(path, progress=job.progress, **reading).parts()))
+    documents = _documents(chain.from_iterable(Corpus(path, progress=job.progress, **vars(options)).parts()))
     if wanted == "text":
-        return _passages(documents), partial(_write_text, between=separator)
+        return _passages(documents), partial(_write_text, between=options.document_separator)
     if wanted == "parquet":
         return (("".join(pieces), None) for pieces in documents), partial(parquet.write_texts, field=field)
     return splicing.new_records(map("".join, documents), wanted, field), splicing.write

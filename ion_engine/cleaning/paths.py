@@ -77,14 +77,14 @@ def clean_path(
     job = Job(progress, cancel)
     source, is_named = os.path.expanduser(source), output is not None
     output = os.path.expanduser(default_output(source) if output is None else output)
-    corpus = Corpus(source, **reading)  # refuses a missing source or a wrong option
+    corpus, options = Corpus(source, **reading), Options(**reading)
     is_folder = _is_directory(source) or os.path.isdir(output) or output.endswith(os.sep)
     if _is_directory(source):
-        targets = _mirror(source, output, Options(reading.get("text_field"), reading.get("encoding")), job)
+        targets = _mirror(source, output, options, job)
         inputs: list[Input] = list(targets)
     else:
         targets, inputs = {source: _inside(output, source) if is_folder else output}, [corpus]
-    replaced = _check_targets(targets, inputs, in_place, formats.is_limited(reading))
+    replaced = _check_targets(targets, inputs, in_place, formats.is_limited(options))
     if not is_folder and output != STANDARD_STREAM:
         check_writable(output)
         if not (is_named or force):
@@ -92,7 +92,7 @@ def clean_path(
 
     def items() -> Items:
         for path, target in targets.items():
-            texts, write = formats.transfer(path, target, _is_file(path), reading, job)
+            texts, write = formats.transfer(path, target, _is_file(path), options, job)
             yield "", write
             yield from texts
             yield _END_OF_FILE

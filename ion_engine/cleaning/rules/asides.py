@@ -77,12 +77,10 @@ _OPERATOR_AFTER = re.compile(r" ?[+*/=<>^×÷|&%]")
 _LONGEST_WRAPPED_ASIDE = 400
 
 
-@cued_by(_FILLERS.by_keyword)
 def remove_fillers(text: str) -> Edits:
     return _remove_asides(text, _FILLERS, _filler)
 
 
-@cued_by(_MARKERS.by_keyword)
 def remove_discourse(text: str) -> Edits:
     return _remove_asides(text, _MARKERS, _marker)
 
@@ -148,7 +146,6 @@ def _starts_clause(span: Span) -> bool:
     return span.starts_sentence() or span.mark_before() == ";"
 
 
-@cued_by(_STARTERS.by_keyword)
 def remove_starters(text: str) -> Edits:
     run: list[Edit] = []  # "Well, so, anyway, we left" loses all three, and "Well, well, well." none
     for span, phrase in _STARTERS.find(text):

@@ -181,7 +181,6 @@ def _had_or_would(word: str, following: str) -> str | None:
     return "had" if word in ("a", "an", "no") and following not in ("", "doubt", "more") else None
 
 
-@cued_by(_INFORMAL_PHRASES.by_keyword)
 def semantic_normalize(text: str) -> Edits:
     for span, phrase in _INFORMAL_PHRASES.find(text):
         formal = _formal(span, phrase) if phrase in _INFORMAL else _quantity(span)

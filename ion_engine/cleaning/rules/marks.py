@@ -20,8 +20,6 @@ SPECIAL_TOKEN = re.compile(
     r"|\[(?:PAD|UNK|CLS|SEP|MASK|/?INST)\]"
 )
 
-_NOT_ASCII = bytes(range(0x80, 0xC0))  # in UTF-8, each such character ends with one of these
-
 _CANONICAL = {
     **dict.fromkeys("‘’‚‛′‹›", "'"),
     **dict.fromkeys("“”„‟″«»", '"'),
@@ -57,7 +55,6 @@ _SUFFIX = re.compile(rf"(?!{_UNIT})\w")  # 3rd, 1990s, 3D
 _ENDS_A_NUMBER = re.compile(r"[.,;:!?]*[\"'”’)\]]*[.,;:!?]*(?:\s|$)")
 
 
-@cued_by(b"-" + _NOT_ASCII)
 def simplify_punct(text: str) -> Edits:
     if text.isascii() and "--" not in text:
         return
@@ -138,7 +135,7 @@ def _single_quotes(text: str) -> Iterator[Span]:
     yield from doubtful
 
 
-@cued_by(b"#$%&*+/<=>@\\^_`{|}~" + _NOT_ASCII)
+@cued_by([*b"#$%&*+/<=>@\\^_`{|}~", *range(0x80, 0xC0)])  # the latter end any character beyond ASCII
 def strip_special(text: str) -> Edits:
     for span in spans(_SYMBOLS, text):
         # Accents, vowel signs and the punctuation of other scripts belong to the words.

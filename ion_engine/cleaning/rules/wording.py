@@ -10,7 +10,6 @@ from ion_engine.cleaning.context import (
     Edits,
     Phrases,
     Span,
-    cued_by,
     plain,
     word_index,
 )
@@ -122,7 +121,6 @@ def _awaits_an_adjective(word: str) -> bool:
     return word in BE | {"a", "an"} or word.endswith(("'s", "'m", "'re"))
 
 
-@cued_by(Phrases(_INTENSIFIERS).by_keyword)
 def remove_emphasis(text: str) -> Edits:
     for span, word in _degrees(text):
         if word in _INTENSIFIERS and _only_intensifies(span, word) and _can_drop_degree(span):
@@ -173,7 +171,6 @@ def _can_drop_degree(span: Span) -> bool:
     return not is_negated and span.word_before() not in ("more", "most", "less", "word")
 
 
-@cued_by(Phrases(_ABSOLUTES).by_keyword)
 def remove_redundant(text: str) -> Edits:
     stacked: list[Span] = []  # "really very unique" loses both
     for span, _ in _degrees(text):
@@ -185,7 +182,6 @@ def remove_redundant(text: str) -> Edits:
             yield from ((each, REMOVE) for each in stacked)
 
 
-@cued_by(_PLEONASM.by_keyword)
 def simplify_redundant(text: str) -> Edits:
     for span, phrase in _PLEONASM.find(text):
         written, short = span.written, _PLEONASMS[phrase]
