@@ -12,6 +12,15 @@ from ion_engine.models.trials.budget import TrialBudget
 LOGIT_CAP = 15.0
 NORM_EPSILON = 1e-6
 ROTARY_BASE = 10_000.0
+# What `transformers` calls each layer. It has three in place of `attend`.
+_STOCK_NAMES = {
+    "table": ["model.embed_tokens"],
+    "attend": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
+    "attended": ["self_attn.o_proj"],
+    "up": ["mlp.fc1"],
+    "down": ["mlp.fc2"],
+    "head": ["lm_head"],
+}
 
 
 def normed(hidden: Tensor) -> Tensor:
@@ -85,18 +94,12 @@ class Decoder(nn.Module):
         """Write it as a stock `NanoChatForCausalLM` of `transformers`."""
         from safetensors.torch import save
 
-        tensors = {"model.embed_tokens": self.table.weight, "lm_head": self.head.weight}
-        for number, block in enumerate(self.blocks):
-            names = [*(f"self_attn.{each}_proj" for each in "qkvo"), "mlp.fc1", "mlp.fc2"]
-            weights = [
-                *block.attend.weight.chunk(3),
-                block.attended.weight,
-                block.up.weight,
-                block.down.weight,
-            ]
-            tensors |= {
-                f"model.layers.{number}.{name}": each for name, each in zip(names, weights, strict=True)
-            }
+        tensors = {}
+        for name, weight in self.state_dict().items():
+            *block, layer, _ = name.replace("blocks", "model.layers").split(".")
+            parts = _STOCK_NAMES[layer]
+            for part, rows in zip(parts, weight.chunk(len(parts)), strict=True):
+                tensors[".".join([*block, part, "weight"])] = rows.cpu().clone()
         config = {
             "architectures": ["NanoChatForCausalLM"],
             "model_type": "nanochat",
@@ -113,6 +116,5 @@ class Decoder(nn.Module):
             "tie_word_embeddings": False,
             **dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), separator),
         }
-        stored = {f"{name}.weight": each.detach().cpu().clone() for name, each in tensors.items()}
-        (folder / "model.safetensors").write_bytes(save(stored, {"format": "pt"}))
+        (folder / "model.safetensors").write_bytes(save(tensors, {"format": "pt"}))
         write_object(folder / MODEL_FILE, config)

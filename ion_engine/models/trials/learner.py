@@ -17,7 +17,7 @@ from ion_engine.models.loading import memory_of, mixed_precision
 from ion_engine.models.scoring import Row, total_bits
 from ion_engine.models.trials.budget import TrialBudget
 from ion_engine.models.trials.decoder import Block, Decoder
-from ion_engine.models.trials.loss import fastest_loss, plain_loss
+from ion_engine.models.trials.loss import plain_loss, tabulated_loss
 from ion_engine.models.trials.muon import Muon
 from ion_engine.pretraining import compose_embeddings
 from ion_engine.runtime.events import Job
@@ -58,7 +58,7 @@ class Learner:
         self.rates = [group["lr"] for group in self._groups()]
         if composing:
             compose_embeddings((model.table, model.head), composing, adam)
-        self.loss = fastest_loss(device)
+        self.loss = tabulated_loss if device.type == "cpu" else plain_loss
         self.rows_at_once = rows_at_once(size, budget, memory_of(device))
         self.losses: list[float] = []  # of each step so far, in nats
 

@@ -1,7 +1,6 @@
 """The output layer and its loss, which take most of a small model's time.
 
-`plain_loss` defines it. On a CPU, two others compute the same several times as fast: `blockwise_loss` in
-float32, and `tabulated_loss` where the processor has bfloat16.
+`plain_loss` defines it. On a CPU, `tabulated_loss` computes the same several times as fast.
 """
 
 from typing import Any
@@ -16,8 +15,6 @@ from ion_engine.models.trials.decoder import LOGIT_CAP, capped
 from ion_engine.runtime.compiled.kernels import kernel
 
 _LANES = 128
-_BLOCK_LOGITS = 2**19  # as many as stay in a processor's cache
-_FEWEST_ROWS = 64  # with fewer, a matrix product is slow
 
 
 def plain_loss(states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
@@ -56,8 +53,29 @@ def _exponentiate(logits: np.ndarray, table: np.ndarray, sums: np.ndarray, entri
                 part[lane] = entries[lane]
 
 
-class _Loss(torch.autograd.Function):
-    """A loss whose forward pass saves its gradients, summed over the rows."""
+class _TabulatedLoss(torch.autograd.Function):
+    """`plain_loss` with its logits rounded to bfloat16, and one pass over them in place of a dozen.
+
+    The forward pass computes the gradients too, summed over the rows.
+    """
+
+    @staticmethod
+    def forward(context: Any, states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
+        fastest = torch.bfloat16 if has_bfloat16(states.device) else torch.float32  # for matrix products
+        fast_head = head.to(fastest)
+        logits = (states.to(fastest) @ fast_head.T).bfloat16()
+        right = capped(logits.gather(1, targets[:, None]))
+        lanes = torch.zeros(len(states), _LANES)
+        _exponentiate(logits.view(torch.uint16).numpy(), _TABLE, lanes.numpy(), np.empty(_LANES, np.uint32))
+        sums, slopes = lanes.sum(1, keepdim=True), 1 - (right / LOGIT_CAP) ** 2
+        # A logit's gradient is what `logits` now holds over its row's sum, less `slopes` at the target.
+        logits = logits.to(fastest)
+        to_head = ((states / sums).to(fastest).T.contiguous() @ logits).T.float().contiguous()
+        context.save_for_backward(
+            (logits @ fast_head) / sums - slopes * head[targets],
+            to_head.index_add_(0, targets, -slopes * states),
+        )
+        return (sums.log() - right).mean()
 
     @staticmethod
     def backward(context: Any, outer: Tensor) -> tuple[Tensor, Tensor, None]:
@@ -65,57 +83,4 @@ class _Loss(torch.autograd.Function):
         return to_states * (outer / len(to_states)), to_head * (outer / len(to_states)), None
 
 
-class _BlockwiseLoss(_Loss):
-    """`plain_loss` in float32 on a CPU, on so few rows at a time that their logits stay in the cache.
-
-    `capped(z)` is `2 * LOGIT_CAP * sigmoid(2 * z / LOGIT_CAP)` less a constant, and a sigmoid is quicker.
-    """
-
-    @staticmethod
-    def forward(context: Any, states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
-        to_states, to_head, total = torch.empty_like(states), torch.zeros_like(head), states.new_zeros(())
-        step = max(_FEWEST_ROWS, _BLOCK_LOGITS // len(head))
-        scratch = states.new_empty(2, step, len(head))
-        for rows, wanted, to_rows in zip(
-            *(each.split(step) for each in (states, targets, to_states)), strict=True
-        ):
-            sigmoids, powers = scratch[:, : len(rows)]
-            torch.mm(rows * (2 / LOGIT_CAP), head.T, out=sigmoids).sigmoid_()
-            sums = torch.mul(sigmoids, 2 * LOGIT_CAP, out=powers).exp_().sum(1, keepdim=True)
-            total += (sums.log() - 2 * LOGIT_CAP * sigmoids.gather(1, wanted[:, None])).sum()
-            # A logit's gradient is this, times the slope of `capped`, over its row's sum.
-            powers.scatter_add_(1, wanted[:, None], -sums)
-            powers.mul_(sigmoids.addcmul_(sigmoids, sigmoids, value=-1))  # a quarter of that slope
-            torch.mm(powers, head, out=to_rows).mul_(4 / sums)
-            to_head.addmm_(powers.T, rows * (4 / sums))
-        context.save_for_backward(to_states, to_head)
-        return total / len(states)
-
-
-class _TabulatedLoss(_Loss):
-    """`plain_loss` in bfloat16 on a CPU, with one pass over the logits in place of a dozen."""
-
-    @staticmethod
-    def forward(context: Any, states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
-        short_head = head.bfloat16()
-        logits = states.bfloat16() @ short_head.T
-        right = capped(logits.gather(1, targets[:, None]))
-        lanes = torch.zeros(len(states), _LANES)
-        _exponentiate(logits.view(torch.uint16).numpy(), _TABLE, lanes.numpy(), np.empty(_LANES, np.uint32))
-        sums, slopes = lanes.sum(1, keepdim=True), 1 - (right / LOGIT_CAP) ** 2
-        # A logit's gradient is what `logits` now holds over its row's sum, less `slopes` at the target.
-        to_head = ((states / sums).bfloat16().T.contiguous() @ logits).T.float().contiguous()
-        context.save_for_backward(
-            (logits @ short_head) / sums - slopes * head[targets],
-            to_head.index_add_(0, targets, -slopes * states),
-        )
-        return (sums.log() - right).mean()
-
-
-blockwise_loss, tabulated_loss = _BlockwiseLoss.apply, _TabulatedLoss.apply
-
-
-def fastest_loss(device: torch.device) -> Any:
-    if device.type != "cpu":
-        return plain_loss
-    return tabulated_loss if has_bfloat16(device) else blockwise_loss
+tabulated_loss = _TabulatedLoss.apply

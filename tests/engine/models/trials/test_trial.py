@@ -117,20 +117,20 @@ def test_a_cancelled_trial_resumes_within_a_model(
 
 
 @pytest.mark.training
-@pytest.mark.parametrize(("name", "error"), [("tabulated_loss", 0.02), ("blockwise_loss", 1e-4)])
-def test_a_quicker_loss_is_the_plain_one(name, error, monkeypatch):
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+def test_the_quicker_loss_is_the_plain_one(has_bfloat16, monkeypatch):
     torch = pytest.importorskip("torch")
     from ion_engine.models.trials import loss
 
-    monkeypatch.setattr(loss, "_BLOCK_LOGITS", 1)  # so that there are three blocks
+    monkeypatch.setattr(loss, "has_bfloat16", lambda device: has_bfloat16)
     monkeypatch.setattr(loss, "mixed_precision", nullcontext)
     torch.manual_seed(0)
     inputs = torch.randn(150, 32, requires_grad=True), torch.randn(301, 32, requires_grad=True)
     targets = torch.randint(301, (150,))
-    losses = [3 * each(*inputs, targets) for each in (loss.plain_loss, getattr(loss, name))]
-    assert losses[0].item() == pytest.approx(losses[1].item(), rel=error / 10)
+    losses = [3 * each(*inputs, targets) for each in (loss.plain_loss, loss.tabulated_loss)]
+    assert losses[0].item() == pytest.approx(losses[1].item(), rel=0.002)
     for plain, quick in zip(*(torch.autograd.grad(each, inputs) for each in losses), strict=True):
-        assert (plain - quick).norm() < error * plain.norm()
+        assert (plain - quick).norm() < 0.02 * plain.norm()
 
 
 @pytest.mark.training
