@@ -82,29 +82,9 @@ class DataFile(Rows):
                 return
             # Reading ahead would fetch the columns that lie after the wanted one.
             with with_retries(lambda: HfFileSystem().open(self.address, "rb", cache_type="none")) as remote:
-                yield _Download(remote, self), name
-
-
-class _Download(io.RawIOBase):
-    """A file on the Hub. Each read is one request for a range, which the client makes again if it fails."""
-
-    def __init__(self, remote: Any, part: Rows) -> None:
-        self._remote, self._part = remote, part
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return self._remote.seek(offset, whence)
-
-    def readinto(self, buffer: Any) -> int:
-        with self._part._explained():
-            data = self._remote.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+                # Each read is a request. The readers would report its failure as damage to the file.
+                remote.read = self._explained()(remote.read)
+                yield remote, name
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from msgspec import Struct
 
@@ -25,14 +24,15 @@ from ion_engine.interface.batching import (
 )
 from ion_engine.interface.roles import Preferences, TokenClass
 from ion_engine.runtime.errors import IonError
+from ion_engine.runtime.files import StrPath
 from ion_engine.runtime.output import output_folder
 from ion_engine.runtime.text import any_of
 
 if TYPE_CHECKING:
     import numpy as np
+    from typing_extensions import Self
 
 Located = tuple[list[int], list[int], list[int]]  # the ids, their starts and their ends
-AnyTokenizer = TypeVar("AnyTokenizer", bound="BaseTokenizer")
 
 
 class Token(Struct, frozen=True, gc=False):  # a named tuple takes three times as long to make and to collect
@@ -45,7 +45,7 @@ class Token(Struct, frozen=True, gc=False):  # a named tuple takes three times a
     token_class: TokenClass
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     """One step of a reference encoder: the text's `pieces` after it, the one that it made, and why.
 
@@ -59,12 +59,6 @@ class Step:
     @cached_property
     def pieces(self) -> tuple[str, ...]:
         return tuple(self.source)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.pieces, self.focus, self.explanation))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Step) and tuple(self) == tuple(other)
 
 
 @lru_cache(maxsize=8)
@@ -93,7 +87,7 @@ class BaseTokenizer(Preferences):
     def token_class(self, id: int) -> TokenClass: ...
 
     @abstractmethod
-    def save(self, path: str | os.PathLike[str]) -> None: ...
+    def save(self, path: StrPath) -> None: ...
 
     @abstractmethod
     def _encode(self, text: str) -> list[int]:
@@ -311,7 +305,7 @@ class BaseTokenizer(Preferences):
         columns = {name: [values] if single else values for name, values in encoded.items()}
         return Batcher(self, padding, **options).batch(columns, single=single)
 
-    def save_pretrained(self, directory: str | os.PathLike[str], *, force: bool = False) -> None:
+    def save_pretrained(self, directory: StrPath, *, force: bool = False) -> None:
         """Write a folder for `from_pretrained`, with the special tokens' roles and the padding side.
 
         `force` replaces files that ion did not write, such as a model's own tokenizer.json.
@@ -326,16 +320,14 @@ class BaseTokenizer(Preferences):
         pretrained.write_config(draft, pretrained.config_of(self), model_type)
 
     @classmethod
-    def from_pretrained(
-        cls: type[AnyTokenizer], source: str | os.PathLike[str], **preferences: Any
-    ) -> AnyTokenizer:
+    def from_pretrained(cls, source: StrPath, **preferences: Any) -> Self:
         """Load a folder, a file or a Hub name. `preferences` set attributes, such as `padding_side`."""
         from ion_engine.families.loading.sources import load
 
         tokenizer: Any = load(source)
         if not cls._loads(tokenizer):
             raise IonError(
-                f"{os.fspath(source)} holds a {type(tokenizer).__name__}, not a {cls.__name__}: "
+                f"{source} holds a {type(tokenizer).__name__}, not a {cls.__name__}: "
                 "BaseTokenizer.from_pretrained loads any kind."
             )
         for name, value in preferences.items():

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from ion_engine.interface import probing
-from ion_engine.interface.chat import ChatTemplate, Message, Rendered, Span, as_blocks
+from ion_engine.interface.chat import ChatTemplate, Message, Rendered, as_blocks
 from ion_engine.interface.escaping import THINK_CLOSING, THINK_OPENING
-from ion_engine.interface.message_spans import REASONING, THINK_BLOCK, Numbered, Place, owners, weighted
+from ion_engine.interface.masking import REASONING, THINK_BLOCK, Numbered, masked
 from ion_engine.runtime.errors import IonError, Setting
 
 if TYPE_CHECKING:
@@ -29,8 +27,6 @@ _DESCRIPTIONS = {
     THINK_BLOCK: "the think block in the 'content'",
 }
 _PRINTED_BLOCK = re.compile(r"""["']text["']: ?["']Text""")  # as a template for strings prints a list
-_SPACE = re.compile(r"\s*")
-_UNFINISHED_TAG = re.compile(r"[<\[][^\s<>\]]*\Z")
 
 
 class Conversation(Protocol):
@@ -52,10 +48,46 @@ class ChatToken(NamedTuple):
 
 
 class _Dialect(NamedTuple):
-    """Whether a template needs content as typed blocks, and each tool inside `{"function": …}`."""
+    """A way to spell a conversation for `template`: content as typed blocks, tools as `{"function": …}`."""
 
+    template: ChatTemplate
     blocks: bool
     wrapped_tools: bool
+
+    def render(
+        self, conversation: Conversation, messages: Any = None, tools: Any = None, **variables: Any
+    ) -> Rendered:
+        """`messages` and `tools` stand in for the conversation's own."""
+        messages, tools = messages or conversation.messages, tools or conversation.tools
+        if tools and self.wrapped_tools:
+            tools = [{"type": "function", "function": tool} if _is_bare(tool) else tool for tool in tools]
+        if self.blocks:
+            messages = [*map(as_blocks, messages)]
+        return self.template.render(messages, tools=tools, **conversation.options | variables)
+
+    def left_out(self, conversation: Conversation) -> Iterator[str]:
+        """What the template does not write, in words."""
+        numbered = Numbered([*map(_shortened, conversation.messages)])
+        tools = [_with_number(tool, numbered) for tool in conversation.tools or ()]
+        written = self.render(conversation, numbered.messages, tools).text
+        if self.blocks and _PRINTED_BLOCK.search(written):
+            raise IonError("The chat template takes no typed blocks.")
+        excused = set()
+        for index, key, serial, *_ in numbered.texts:
+            if serial in written:
+                continue
+            if key == "tools":
+                yield "the 'tools'"
+                continue
+            message = conversation.messages[index]
+            # Qwen3 and others drop the reasoning of earlier replies on purpose, in training as in use.
+            kind = key, message["role"], "tool_calls" in message
+            if key in (REASONING, THINK_BLOCK) and index + 1 < len(numbered.messages):
+                as_last = numbered.messages[: index + 1]
+                if kind in excused or serial in self.render(conversation, as_last).text:
+                    excused.add(kind)
+                    continue
+            yield f"{_DESCRIPTIONS.get(key, f'the {key!r}')} of message {index + 1} ({message['role']})"
 
 
 class ChatRenderer:
@@ -73,7 +105,7 @@ class ChatRenderer:
     def unchecked(self, conversation: Conversation) -> Rendered:
         """What the template makes of it, even if that leaves something out. This is enough for counting."""
         with _naming(conversation):
-            return self._run(conversation, conversation.messages, self._dialect(conversation)[0])
+            return self._dialect(conversation)[0].render(conversation)
 
     def text(self, conversation: Conversation) -> str:
         return self.unchecked(conversation).text
@@ -81,25 +113,13 @@ class ChatRenderer:
     def prompt(self, conversation: Conversation) -> Rendered:
         """The conversation, and then the header of a reply to it."""
         with _naming(conversation):
-            return self._run(conversation, conversation.messages, self._checked(conversation), prompt=True)
+            return self._checked(conversation).render(conversation, add_generation_prompt=True)
 
     def render(self, conversation: Conversation) -> Rendered:
         """The conversation, in which `replies` are exactly what it marks to be learnt."""
         with _naming(conversation):
-            messages, dialect = conversation.messages, self._checked(conversation)
-            rendered, is_marked = self._run(conversation, messages, dialect), self._template.marks_replies
-            if is_marked and not any("weight" in each or "untrained" in each for each in messages):
-                return rendered
-            numbered = Numbered(messages, avoiding=rendered.text)
-            text, places = numbered.found_in(self._run(conversation, numbered.messages, dialect).text)
-            if text != rendered.text:
-                need = "'weight' cannot be applied" if is_marked else "it needs {% generation %} blocks"
-                raise IonError(f"The chat template rewrites the messages, so {need}.")
-            if is_marked:
-                replies = list(zip(rendered.replies, owners(rendered.replies, places, messages), strict=True))
-            else:
-                replies = list(self._unmarked_replies(conversation, dialect, rendered, numbered, places))
-            return weighted(rendered, replies, places, messages)
+            render = partial(self._checked(conversation).render, conversation)
+            return masked(conversation.messages, render, self._template)
 
     def encode(self, conversation: Conversation) -> tuple[list[int], list[int]]:
         """The ids, and for each a 1 if it is to be learnt."""
@@ -114,23 +134,6 @@ class ChatRenderer:
             for id, span, bit in zip(ids, spans, rendered.mask(spans), strict=True):
                 tokens.append(ChatToken(id, *span, bool(bit)))
         return rendered, tokens
-
-    def _run(
-        self,
-        conversation: Conversation,
-        messages: Sequence[Message],
-        dialect: _Dialect,
-        *,
-        tools: list[Any] | None = None,
-        prompt: bool = False,
-    ) -> Rendered:
-        tools = tools or conversation.tools
-        if tools and dialect.wrapped_tools:
-            tools = [{"type": "function", "function": tool} if _is_bare(tool) else tool for tool in tools]
-        if dialect.blocks:
-            messages = [*map(as_blocks, messages)]
-        options = conversation.options | {"add_generation_prompt": True} if prompt else conversation.options
-        return self._template.render(messages, tools=tools, **options)
 
     def _checked(self, conversation: Conversation) -> _Dialect:
         """The dialect, if the template loses nothing of the conversation in it."""
@@ -175,103 +178,24 @@ class ChatRenderer:
         options = tuple((key, str(value)[:20]) for key, value in conversation.options.items())
         shape = (*map(_shape, conversation.messages), bare, options)
         if (known := self._dialects.get(shape)) is None:
-            results, failures = [], []
-            for dialect in map(_Dialect._make, product((False, True), sorted({False, *bare}))):
-                try:
-                    results.append((dialect, left_out := list(self._left_out(conversation, dialect))))
-                except IonError as error:
-                    failures.append(error)
-                else:
-                    if not left_out:
-                        break
-            if not results:
-                raise failures[0]
             if len(self._dialects) >= _MAX_SHAPES:
                 self._dialects.clear()
-            known = self._dialects[shape] = min(results, key=lambda result: len(result[1]))
+            known = self._dialects[shape] = self._best_dialect(conversation, True in bare)
         return known
 
-    def _left_out(self, conversation: Conversation, dialect: _Dialect) -> Iterator[str]:
-        numbered = Numbered([*map(_shortened, conversation.messages)])
-        tools = [_with_number(tool, numbered) for tool in conversation.tools or ()]
-        written = self._run(conversation, numbered.messages, dialect, tools=tools).text
-        if dialect.blocks and _PRINTED_BLOCK.search(written):
-            raise IonError("The chat template takes no typed blocks.")
-        excused = set()
-        for index, key, _, _, serial in numbered.texts:
-            if serial in written:
-                continue
-            if key == "tools":
-                yield "the 'tools'"
-                continue
-            message = conversation.messages[index]
-            # Qwen3 and others drop the reasoning of earlier replies on purpose, in training as in use.
-            kind = key, message["role"], "tool_calls" in message
-            if key in (REASONING, THINK_BLOCK) and index + 1 < len(numbered.messages):
-                as_last = numbered.messages[: index + 1]
-                if kind in excused or serial in self._run(conversation, as_last, dialect).text:
-                    excused.add(kind)
-                    continue
-            yield f"{_DESCRIPTIONS.get(key, f'the {key!r}')} of message {index + 1} ({message['role']})"
-
-    @cached_property
-    def _ends_of_replies(self) -> set[str | None]:
-        return {*probing.endings(self._template), self._template.roles.get("eos_token")}
-
-    def _unmarked_replies(
-        self,
-        conversation: Conversation,
-        dialect: _Dialect,
-        rendered: Rendered,
-        numbered: Numbered,
-        places: list[Place],
-    ) -> Iterator[tuple[Span, int]]:
-        """Without generation blocks, a reply runs from its generation prompt to its end of turn."""
-        messages, text = conversation.messages, rendered.text
-        placed: list[list[Place]] = [[] for _ in messages]
-        for place in places:
-            placed[place.source.message].append(place)
-        headers: dict[str, str] = {}  # what a prompt has after its last text, by the role of that text
-        at = end = 0
-        for index, message in enumerate(messages):
-            own = placed[index]
-            if message["role"] != "assistant":
-                at = max(at, _end_of(own))
-                continue
-            if index == 0:
-                start = min((place.span[0] for place in own), default=0)
-            else:
-                before = messages[index - 1]["role"]
-                if before not in headers or before == "assistant" or not placed[index - 1]:
-                    prompt = self._run(conversation, numbered.messages[:index], dialect, prompt=True).text
-                    prompt, earlier = numbered.found_in(prompt)
-                    headers[before] = prompt[_end_of(earlier) :].lstrip()
-                at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
-                start = at + _shared_header(headers[before], text, at)
-            at, start = max(at, _end_of(own)), max(start, end)
-            limit = next((each[0].span[0] for each in placed[index + 1 : index + 3] if each), len(text))
-            end = self._end_of_reply(rendered, max(start, at), limit)
-            yield (start, end), index
-
-    def _end_of_reply(self, rendered: Rendered, said: int, limit: int) -> int:
-        """`said` is the end of the reply's last text, and `limit` the start of the next message's."""
-        text, markers = rendered.text, rendered.markers
-        between = markers[bisect_left(markers, (said,)) : bisect_left(markers, (limit,))]
-        ends = [end for start, end in between if text[start:end] in self._ends_of_replies]
-        if ends or limit == len(text):
-            return ends[0] if ends else limit
-        return between[-1][1] if between else max(said, text.rfind("\n", said, limit))
-
-
-def _shared_header(header: str, text: str, at: int) -> int:
-    """How much of a prompt's `header` stands in `text` at `at`."""
-    shared = header[: probing.shared_length(header, text[at : at + len(header)])]
-    # A prompt that ends in `<think>` shares `<t` with a reply that starts with `<tool_call>`.
-    return len(header if shared == header else _UNFINISHED_TAG.sub("", shared))
-
-
-def _end_of(places: list[Place]) -> int:
-    return max((place.span[1] for place in places), default=0)
+    def _best_dialect(self, conversation: Conversation, has_bare_tools: bool) -> tuple[_Dialect, list[str]]:
+        results, failures = [], []
+        for blocks, wrapped_tools in product((False, True), sorted({False, has_bare_tools})):
+            dialect = _Dialect(self._template, blocks, wrapped_tools)
+            try:
+                results.append((dialect, left_out := list(dialect.left_out(conversation))))
+                if not left_out:
+                    break
+            except IonError as error:
+                failures.append(error)
+        if not results:
+            raise failures[0]
+        return min(results, key=lambda result: len(result[1]))
 
 
 @contextmanager

@@ -37,22 +37,21 @@ class _RoleToken:
         return next((token for token in _CUSTOMARY[self.role] if token in tokenizer.special_tokens), None)
 
 
-class _RoleId:
+def _id_of(role: str) -> Any:
     """`pad_token_id` and its kin."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.role = name.removesuffix("_id")
-
-    def __get__(self, tokenizer: Preferences | None, owner: type | None = None) -> int | None:
-        if tokenizer is None or (token := getattr(tokenizer, self.role)) is None:
+    def get(tokenizer: Preferences) -> int | None:
+        if (token := getattr(tokenizer, role)) is None:
             return None
         id = tokenizer.special_tokens.get(token, tokenizer.token_to_id(token))
         if id is None:
-            raise IonError(f"The {self.role} {token!r} is not in the vocabulary.")
+            raise IonError(f"The {role} {token!r} is not in the vocabulary.")
         return id
 
-    def __set__(self, tokenizer: Preferences, id: int | None) -> None:
-        setattr(tokenizer, self.role, None if id is None else tokenizer.id_to_token(id))
+    def assign(tokenizer: Preferences, id: int | None) -> None:
+        setattr(tokenizer, role, None if id is None else tokenizer.id_to_token(id))
+
+    return property(get, assign)
 
 
 class Preferences(ABC):
@@ -70,13 +69,13 @@ class Preferences(ABC):
     cls_token: Any = _RoleToken()
     sep_token: Any = _RoleToken()
     mask_token: Any = _RoleToken()
-    pad_token_id = _RoleId()
-    unk_token_id = _RoleId()
-    bos_token_id = _RoleId()
-    eos_token_id = _RoleId()
-    cls_token_id = _RoleId()
-    sep_token_id = _RoleId()
-    mask_token_id = _RoleId()
+    pad_token_id = _id_of("pad_token")
+    unk_token_id = _id_of("unk_token")
+    bos_token_id = _id_of("bos_token")
+    eos_token_id = _id_of("eos_token")
+    cls_token_id = _id_of("cls_token")
+    sep_token_id = _id_of("sep_token")
+    mask_token_id = _id_of("mask_token")
 
     @property
     @abstractmethod
