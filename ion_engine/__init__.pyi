@@ -8,9 +8,9 @@ from .corpus import Mix as Mix
 from .families import BPETokenizer as BPETokenizer
 from .families.loading.sources import load as load
 from .families.serving import StreamDecoder as StreamDecoder
+from .families.serving import split_continuation as split_continuation
 from .families.serving import split_prompt as split_prompt
 from .interface.base import BaseTokenizer as BaseTokenizer
-from .interface.scoring import split_continuation as split_continuation
 from .models.trials.running import trial as trial
 from .models.tuning.job import check_extension as check_extension
 from .models.tuning.job import extend_model as extend_model

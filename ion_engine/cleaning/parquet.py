@@ -7,7 +7,7 @@ from typing import IO, Any
 from ion_engine.cleaning.splicing import texts_in
 from ion_engine.cleaning.workers import Items
 from ion_engine.corpus.fields import Fields
-from ion_engine.corpus.parquet import open_parquet, read_parquet
+from ion_engine.corpus.parquet import open_parquet
 from ion_engine.corpus.records import BadRecord
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.text import batched
@@ -33,13 +33,15 @@ def items(path: str, fields: Fields, encoding: str | None) -> Items:
                 return text
         return value
 
-    next(read_parquet(path, fields, None, encoding), None)  # refuses a missing column
     number = 0
     try:
         with open_parquet(path) as file:
+            names = file.schema_arrow.names
+            if not (columns := fields.among(names)):
+                raise IonError(f"{path}: ", fields.missing(names), ".")
             yield "", file.schema_arrow
             for table in map(pyarrow.table, file.iter_batches(_ROWS, use_threads=False)):
-                rows = _map_leaves(marked, table.select(fields.among(table.column_names)).to_pylist())
+                rows = _map_leaves(marked, table.select(columns).to_pylist())
                 for row in rows:
                     number += 1
                     yield from ((str(text), text) for text in texts_in(row, fields, number))

@@ -6,18 +6,17 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
-from ion_engine.corpus.conversations import (
+from ion_engine.corpus.chat_records import (
     CONVERSATION_FIELDS,
     LABEL_FIELDS,
     REPLY_FIELDS,
     ChatRecord,
-    Conversation,
-    Decoded,
-    folded,
     is_chat_layout,
     is_marked_bad,
 )
-from ion_engine.corpus.messages import MEDIA_KEYS, NotAConversation, Number, is_messages, parsed
+from ion_engine.corpus.conversations import Conversation
+from ion_engine.corpus.messages import MEDIA_KEYS, NotAConversation, is_messages
+from ion_engine.corpus.values import Decoded, Number, folded, parsed
 from ion_engine.runtime.errors import IonError, Setting
 
 FieldNames = str | Sequence[str] | None

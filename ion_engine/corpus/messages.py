@@ -1,10 +1,9 @@
-"""Messages and tools, from the spellings that chat data sets use to the one that `transformers` uses."""
+"""Messages, from the spellings that chat data sets use to the one that `transformers` uses."""
 
-import json
-import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from ion_engine.corpus.values import flag, listed, parsed, prose_in, spelled, unquoted
 
 Message = dict[str, Any]
 Refuse = Callable[[str], None]  # called with the reason why a readable message cannot be trained on
@@ -25,31 +24,10 @@ _DETAIL_KEYS = ("train_detail", "training_detail")
 MEDIA_KEYS = ("audio", "audios", "image", "images", "video", "videos")
 _REASONING_BLOCKS = ("thinking", "reasoning", "redacted_thinking")
 _TOOL_BLOCKS = ("text", "input_text", "output_text", "image", "image_url")  # other lists are a tool's JSON
-_FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
-
-_WORDS_IN_A_LABEL = 4  # as in "high school world history"
-_LETTER = re.compile(r"[^\W\d_]")
-_SENTENCE_OR_LINE_END = re.compile(r"""\s\S{0,40}[.!?…।؟]["'”’)]?\Z|\n""")
-# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{12}|[。！？]")
-_CHARACTERS_TESTED = 2000
 
 
 class NotAConversation(Exception):
     """What is wrong with a message. The caller knows the field and the place."""
-
-
-class Number(float):
-    """A JSON number that keeps its spelling: the answer `2.50` is not to be learnt as `2.5`."""
-
-    def __init__(self, spelling: str) -> None:
-        self._spelling = spelling
-
-    def __str__(self) -> str:
-        return self._spelling
-
-
-EXACT_JSON = json.JSONDecoder(parse_float=Number)
 
 
 class _Part(NamedTuple):
@@ -67,44 +45,8 @@ def is_messages(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and is_message(value[0])
 
 
-def parsed(value: Any) -> Any:
-    """Tables often hold a nested value as JSON in a string. Any other value is returned as it is."""
-    if isinstance(value, str) and value[:100].lstrip()[:1] in ("[", "{"):
-        with suppress(ValueError, RecursionError):
-            return EXACT_JSON.decode(value)
-    return value
-
-
-def flag(value: Any) -> bool | None:
-    """True, false, 1 or 0, also as a table's cell spells them. Anything else gives `None`."""
-    return _FLAGS.get(str(value).strip().lower()) if isinstance(value, str | int | float) else None
-
-
-def spelled(value: Any) -> str:
-    """A string or a number as it was written, and any other value as JSON."""
-    if isinstance(value, str | Number):
-        return str(value)
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
 def media_in(record: dict[str, Any]) -> str | None:
     return next(filter(record.get, MEDIA_KEYS), None)
-
-
-def prose_in(value: Any) -> Iterator[str]:
-    """The strings, at any depth, that have five words, end as a sentence does, or have several lines.
-
-    >>> list(prose_in({"id": "a-17", "topic": "Creative writing", "notes": ["Tarn won."], "score": 0.5}))
-    ['Tarn won.']
-    """
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from prose_in(item)
-    elif isinstance(value, str):
-        start = value.strip()[:_CHARACTERS_TESTED]
-        words = sum(1 for word in start.split() if _LETTER.search(word))
-        if words > _WORDS_IN_A_LABEL or _SENTENCE_OR_LINE_END.search(start) or _UNSPACED.search(start):
-            yield value.strip()
 
 
 def messages_of(turn: Any, refuse: Refuse) -> list[Message]:
@@ -125,9 +67,9 @@ def messages_of(turn: Any, refuse: Refuse) -> list[Message]:
     role = _ROLES[spelling]
     content = content or _take(rest, _CONTENT_KEYS) or content  # OpenAI has `refusal` beside an empty one
 
-    calls = _listed(rest.pop("tool_calls", None)) + _listed(rest.pop("function_call", None))
+    calls = listed(rest.pop("tool_calls", None)) + listed(rest.pop("function_call", None))
     if spelling.endswith("_call") and isinstance(parsed(content), dict | list):
-        calls, content = calls + _listed(content), None
+        calls, content = calls + listed(content), None
     thoughts = [
         value for key in REASONING_KEYS if not isinstance(value := rest.pop(key, False), bool) and value
     ]
@@ -181,13 +123,6 @@ def _take(turn: Message, keys: tuple[str, ...]) -> Any:
         if (value := turn.pop(key, None)) is not None:
             return value
     return None
-
-
-def _listed(value: Any) -> list[Any]:
-    value = parsed(value)
-    if isinstance(value, list):
-        return [*map(parsed, value)]
-    return [value] if value else []
 
 
 def _kind(block: Any) -> Any:
@@ -286,72 +221,6 @@ def _tool_call(call: Any) -> Message:
     function = parsed(call.get("function", call)) if isinstance(call, dict) else None
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise NotAConversation("has a tool call without a name")
-    arguments = _decoded(_take(dict(function), ("arguments", "input", "parameters", "args")) or {})
+    arguments = unquoted(_take(dict(function), ("arguments", "input", "parameters", "args")) or {})
     id = {"id": call["id"]} if call.get("id") is not None else {}
     return {**id, "type": "function", "function": {"name": function["name"], "arguments": arguments}}
-
-
-def _decoded(value: Any) -> Any:
-    """The object in a string of JSON, however many times it was encoded. Other strings stay as they are."""
-    inner = value
-    while isinstance(inner, str) and inner.lstrip().startswith('"'):
-        try:
-            inner = json.loads(inner)
-        except ValueError:
-            break
-    inner = parsed(inner)
-    return value if isinstance(inner, str) else inner
-
-
-def tools_of(value: Any) -> list[Any]:
-    """The tools' schemas, without the nulls that Arrow adds where one tool has keys that another lacks.
-
-    In a schema only `default` and `const` can mean null, and they are padding too if other nulls are there.
-    """
-    tools = [_with_parameters(_decoded(tool)) for tool in _listed(_decoded(value))]
-    return without_nulls(tools) if without_nulls(tools, keep=("default", "const")) != tools else tools
-
-
-def _with_parameters(tool: Any) -> Any:
-    """axolotl advises storing `parameters` as JSON in a string, so that Arrow cannot pad them."""
-    if not isinstance(tool, dict):
-        return tool
-    return {
-        key: _with_parameters(_decoded(value)) if key in ("function", "parameters") else value
-        for key, value in tool.items()
-    }
-
-
-def without_nulls(value: Any, keep: tuple[str, ...] = ()) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: without_nulls(item, keep) for key, item in value.items() if item is not None or key in keep
-        }
-    return [without_nulls(item, keep) for item in value] if isinstance(value, list) else value
-
-
-def drop_padded_arguments(messages: list[Message], tools: list[Any]) -> None:
-    """Remove each null argument that the called tool lacks: it is padding from another tool's calls."""
-    functions = [tool.get("function", tool) for tool in tools if isinstance(tool, dict)]
-    schemas = {
-        str(each.get("name")): each.get("parameters") or each.get("input_schema")
-        for each in functions
-        if isinstance(each, dict)
-    }
-    for call in (call["function"] for message in messages for call in message.get("tool_calls", ())):
-        if call["name"] in schemas:
-            call["arguments"] = _declared(call["arguments"], schemas[call["name"]] or {"properties": {}})
-
-
-def _declared(value: Any, schema: Any) -> Any:
-    if not isinstance(schema, dict):
-        return value
-    if isinstance(value, list):
-        return [_declared(item, schema.get("items")) for item in value]
-    if isinstance(value, dict) and isinstance(known := schema.get("properties"), dict):
-        return {
-            key: _declared(item, known.get(key))
-            for key, item in value.items()
-            if item is not None or key in known
-        }
-    return value

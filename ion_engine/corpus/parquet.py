@@ -8,10 +8,11 @@ from typing import IO, Any
 
 from ion_engine.corpus import batches
 from ion_engine.corpus.batches import Batch
-from ion_engine.corpus.conversations import CHAT_FIELDS, Decoded, folded
+from ion_engine.corpus.chat_records import CHAT_FIELDS
 from ion_engine.corpus.fields import BadField, Fields
 from ion_engine.corpus.messages import MEDIA_KEYS
 from ion_engine.corpus.opening import open_binary, seekable
+from ion_engine.corpus.values import Decoded, folded
 from ion_engine.runtime.errors import IonError, Setting
 
 _MOST_ROWS = 1024
@@ -136,8 +137,3 @@ def _as_json(value: Any, encoding: str) -> Any:
             return {str(_as_json(key, encoding)): _as_json(item, encoding) for key, item in value}
         return [_as_json(item, encoding) for item in value]
     return value.decode(encoding) if isinstance(value, bytes) else value
-
-
-def read_parquet(path: str, fields: Fields, row_groups: range | None, encoding: str | None) -> Iterator[str]:
-    with open_binary(path) as stream, seekable(stream, path) as file:
-        yield from batches.texts_in(texts_of(file, path, fields, encoding, row_groups))

@@ -12,10 +12,11 @@ import numpy as np
 
 from ion_engine.corpus import batches
 from ion_engine.corpus.batches import Batch, check_utf8
-from ion_engine.corpus.conversations import CONVERSATION_FIELDS
+from ion_engine.corpus.chat_records import CONVERSATION_FIELDS
 from ion_engine.corpus.fields import BadField, Fields
-from ion_engine.corpus.messages import EXACT_JSON, is_messages, parsed
+from ion_engine.corpus.messages import is_messages
 from ion_engine.corpus.opening import Format
+from ion_engine.corpus.values import EXACT_JSON, parsed
 from ion_engine.runtime.errors import IonError, Message, Setting
 
 MAX_RECORD_LENGTH = 2**28

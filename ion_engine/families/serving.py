@@ -1,4 +1,4 @@
-"""Serving a model without torch: prompts that end inside a token, and decoding one id at a time."""
+"""Serving and scoring without torch: texts that end inside a token, and decoding one id at a time."""
 
 import codecs
 from functools import lru_cache
@@ -44,6 +44,21 @@ def split_prompt(tokenizer: Any, text: str, *, allow_special: bool = False) -> P
     if not isinstance(text, str):
         raise TypeError("split_prompt takes a tokenizer and then a str.")
     return opened(tokenizer).split_prompt(text, allow_special)
+
+
+def split_continuation(
+    tokenizer: BaseTokenizer, context: str, continuation: str, *, allow_special: bool = False
+) -> tuple[list[int], list[int]]:
+    """Two lists that join to the ids of `context + continuation`: those to give, and those to score.
+
+    The first is as long as can be without passing the end of `context`. The second is never empty.
+    If ` of the` is a token, `one of` and ` the` give the ids of `one`, and the id of ` of the`.
+    """
+    ids, spans = tokenizer._ids_and_spans(context + continuation, allow_special)
+    if not ids:
+        raise IonError("There is nothing to score: the context and the continuation give no tokens.")
+    cut = next((at for at, (_, end) in enumerate(spans) if end > len(context)), len(ids) - 1)
+    return ids[:cut], ids[cut:]
 
 
 class StreamDecoder:

@@ -160,8 +160,8 @@ class ChatRenderer:
                     yield "the 'documents'", key
                 yield f"{key!r:.40} in the 'chat_template_kwargs'", "chat_template_kwargs"
         for number, message in enumerate(conversation.messages, 1):
-            for key in _RARE_KEYS:
-                if message.get(key) and key not in source:
+            for key in filter(message.get, _RARE_KEYS):
+                if key not in source:
                     yield f"the {key!r} of message {number}", key
         for number, key in conversation.unknown_prose():
             if not re.search(rf"""\.{re.escape(key)}\b|['"]{re.escape(key)}['"]""", source):

@@ -49,7 +49,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """`message.role` is most of what a template does, and Jinja gets to it by catching an error."""
         if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+            return obj[attribute] if attribute in obj else self.undefined(None, obj, attribute)
         return super().getattr(obj, attribute)
 
 
