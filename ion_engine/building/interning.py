@@ -1,6 +1,7 @@
 """Numbering the distinct units of a corpus, in the order in which they first appear."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,11 +14,9 @@ from ion_engine.building.units import Split, split
 from ion_engine.runtime.compiled.kernels import helper, kernel
 from ion_engine.runtime.compiled.packing import KEY_BYTES, PADDING, key_of, mix
 from ion_engine.runtime.executors import in_order
-from ion_engine.runtime.text import batched
 from ion_engine.tokenizer.formats.rules import Rules
 
-_TASK_BYTES = 2**22
-_MAX_THREADS = 8  # each holds a task's units and symbols
+_MAX_THREADS = 4  # numbering the units takes one thread, which more would only wait for
 
 
 class Arrays(NamedTuple):
@@ -70,12 +69,6 @@ def _number(table: Arrays, text: np.ndarray, at: int, end: int) -> int:
 def _intern(table: Arrays, text: np.ndarray, edges: np.ndarray, numbers: np.ndarray) -> None:
     for index in range(len(edges) - 1):
         numbers[index] = _number(table, text, edges[index], edges[index + 1])
-
-
-@kernel
-def _renumber(units: np.ndarray, symbols: np.ndarray, result: np.ndarray) -> None:
-    for at in range(len(symbols)):
-        result[at] = units[uint64(symbols[at] >> 1)] << 1 | symbols[at] & 1
 
 
 class Interner:
@@ -136,39 +129,31 @@ def intern_blocks(
     fits: Callable[[int, int], bool],
     threads: int,
 ) -> Interned | None:
-    """What `interner` makes of the blocks of texts; None once `fits(units, distinct units)` is false.
-
-    Each task numbers its own units. Taking those over in order gives the same numbers on any threads.
-    """
-
-    def run(task: list[Sequence[bytes]]) -> tuple[Interner, list[Interned]]:
-        own = Interner()
-        return own, [_intern_block(own, texts, rules) for texts in task]
-
+    """What `interner` makes of the blocks of texts; None once `fits(units, distinct units)` is false."""
     sizes = [len(texts) + sum(map(len, texts)) for texts in blocks]
     offsets = accumulate(sizes, initial=0)
     # Room for a unit at each byte, and for format 1.0's marks. Only the pages that are written take memory.
     symbols, filled, words = np.empty(2 * sum(sizes), np.int32), 0, 0
     ends, private, spans = [], [], []
-    tasks = batched(blocks, _TASK_BYTES, lambda texts: sum(map(len, texts)))
-    for own, parts in in_order(run, tasks, min(threads, _MAX_THREADS)):
-        numbers = interner.add_units(own.units())
-        if not fits(filled + sum(len(part.symbols) for part in parts), len(interner)):
+    prepared = in_order(partial(_prepared, rules), blocks, min(threads, _MAX_THREADS))
+    for units, private_units, private_bytes, count in prepared:
+        block = symbols[filled : filled + len(units.ends_phrase)]
+        block[:] = interner.symbols(units)
+        isolate(block, private_units)
+        ends.append(units.ends + filled)
+        private.append((private_units + filled).astype(np.int32))
+        spans.append(private_bytes + next(offsets))
+        filled, words = filled + len(block), words + count
+        if not fits(filled, len(interner)):
             return None
-        for part in parts:
-            _renumber(numbers, part.symbols, symbols[filled:])
-            ends.append(part.ends + filled)
-            private.append((part.private + filled).astype(np.int32))
-            spans.append(part.spans + next(offsets))
-            filled, words = filled + len(part.symbols), words + part.words
     return Interned(
         symbols[:filled], np.concatenate(ends), np.concatenate(private), np.concatenate(spans), words
     )
 
 
-def _intern_block(interner: Interner, texts: Sequence[bytes], rules: Rules) -> Interned:
-    text, edges, ends, _ = units = split(texts, rules)
-    symbols = interner.symbols(units)
+def _prepared(rules: Rules, texts: Sequence[bytes]) -> tuple[Split, np.ndarray, np.ndarray, int]:
+    """The units of `texts`, the numbers of the private ones, the private spans of bytes, and the words."""
+    text, edges, _, _ = units = split(texts, rules)
     joined, private = b"\n".join(texts), np.empty(0, np.int64)
     if len(spans := private_spans(joined)):
         # The spans are positions in `joined`, but `text` has no line breaks between its texts, and in
@@ -176,9 +161,8 @@ def _intern_block(interner: Interner, texts: Sequence[bytes], rules: Rules) -> I
         # counting the bytes that are not white space.
         solid_here = np.flatnonzero(np.frombuffer(joined, np.uint8) > ord(" "))
         solid_there = np.flatnonzero(text[: edges[-1]] > ord(" "))
-        moved = solid_there[np.searchsorted(solid_here, spans - [0, 1])] + [0, 1]
-        isolate(symbols, private := overlapping(edges, moved))
-    return Interned(symbols, ends, private, spans, count_words(texts))
+        private = overlapping(edges, solid_there[np.searchsorted(solid_here, spans - [0, 1])] + [0, 1])
+    return units, private, spans, count_words(texts)
 
 
 def count_words(texts: Sequence[bytes]) -> int:

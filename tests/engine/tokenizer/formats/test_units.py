@@ -6,7 +6,6 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ion_engine.building import interning
 from ion_engine.building.discovery.result import Stream
 from ion_engine.building.interning import Interner, count_words, intern_blocks
 from ion_engine.building.strings import Strings
@@ -117,10 +116,8 @@ def test_threads_number_the_units_as_one_pass_does(implicit_space, blocks):
     alone, interner = Interner(), Interner()
     rules = Rules() if implicit_space else v2.Rules()
     expected = [symbol >> 1 for block in blocks for symbol in alone.symbols(split(block, rules)).tolist()]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(interning, "_TASK_BYTES", 10)
-        interned = intern_blocks(blocks, interner, rules, lambda *_: True, 3)
-        assert intern_blocks(blocks, Interner(), rules, lambda units, _: units < len(expected), 3) is None
+    interned = intern_blocks(blocks, interner, rules, lambda *_: True, 3)
+    assert intern_blocks(blocks, Interner(), rules, lambda units, _: units < len(expected), 3) is None
     assert (interner.units().tolist(), (interned.symbols >> 1).tolist()) == (alone.units().tolist(), expected)
     assert interned.words == sum(len(text.split()) for block in blocks for text in block)
 
