@@ -17,7 +17,7 @@ from ion_engine.runtime.compiled.kernels import kernel
 # One counter packs three fields: a run's occurrences, those that are in the text, and whether it is forced.
 IN_TEXT, _FORCED = 2**31, 2**62
 _LOOK_AHEAD = 24
-_FIELDS = 5
+FIELDS = 5
 
 
 class Groups(NamedTuple):
@@ -27,17 +27,11 @@ class Groups(NamedTuple):
     edges: np.ndarray
 
 
-class Workspace(threading.local):
-    """Each thread's own arrays. Fresh ones would cost each task more in page faults than its work does."""
+class Tallies(threading.local):
+    """Each thread's counter for every symbol. `extend` leaves them at zero, so they serve all its calls."""
 
     def __init__(self, alphabet: int) -> None:
-        self.tallies = np.zeros(alphabet + 1, np.int64)
-        self.scratch, self.children = np.empty((2, 0), np.int32), np.empty((0, _FIELDS), np.int32)
-
-    def reserve(self, groups: Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        if (size := groups.edges[-1] - groups.edges[0]) > len(self.children):
-            self.scratch, self.children = np.empty((2, size), np.int32), np.empty((size, _FIELDS), np.int32)
-        return self.tallies, self.scratch, self.children
+        self.counters = np.zeros(alphabet + 1, np.int64)
 
 
 @kernel
@@ -140,11 +134,6 @@ def extend(
     for index in range(size):  # occurrences with no child all go to the last place, which is then unused
         to = int64(after[uint64(index)])
         own[uint64(choose(to < 0, size - 1, to))] = before[uint64(index)]
-    ended = 0
-    for index in range(size if len(node_at) else 0):
-        to = after[uint64(index)]
-        before[uint64(ended)], after[uint64(ended)] = before[uint64(index)], to
-        ended += to < 0
-    for index in range(ended):
-        node_at[uint64(before[uint64(index)] >> 1)] = ~after[uint64(index)]
+        if len(node_at) and to < 0:
+            node_at[uint64(before[uint64(index)] >> 1)] = ~to
     return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ion_engine.building.discovery.sorting import IN_TEXT, Groups, Workspace, extend, sort_by_symbol
+from ion_engine.building.discovery.sorting import FIELDS, IN_TEXT, Groups, Tallies, extend, sort_by_symbol
 from ion_engine.building.evidence import Places, Runs, find_widespread
 from ion_engine.building.strings import Strings
 from ion_engine.runtime.memory import release_freed_memory
@@ -78,14 +78,14 @@ class TrieBuilder:
         self._unit_counts = np.zeros(self.alphabet, np.int64)
         self._unit_counts[roots[:, 1]] = roots[:, 2]
         tasks = self._add(roots, self._widespread(occurrences, roots, 1), 1, 0)
-        workspace = Workspace(self.alphabet)
+        tallies = Tallies(self.alphabet)
 
         def step(groups: Groups, depth: int) -> tuple[np.ndarray, np.ndarray]:
             limits = depth, min(self.minimum, IN_TEXT), self.text_size, depth >= self.max_depth
-            size = extend(
-                self.symbols, occurrences, groups, *limits, *workspace.reserve(groups), self.node_at
-            )
-            children = workspace.children[:size].copy()
+            size = groups.edges[-1] - groups.edges[0]
+            children = np.empty((size, FIELDS), np.int32)
+            work = tallies.counters, np.empty((2, size), np.int32), children, self.node_at
+            children = children[: extend(self.symbols, occurrences, groups, *limits, *work)].copy()
             return children, self._widespread(occurrences[groups.edges[0] :], children, depth + 1)
 
         examined = len(occurrences)
