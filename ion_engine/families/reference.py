@@ -39,10 +39,10 @@ class Model(ABC):
         """The steps of each word in turn, among the finished words and those still to come."""
         done: list[str] = []
         for index, word in enumerate(words):
-            for pieces, focus, explanation in self.spell(word):
-                whole = chain(islice(done, len(done)), pieces, islice(words, index + 1, None))
-                yield Step(whole, None if focus is None else len(done) + focus, explanation)
-            done += pieces
+            for step in self.spell(word):
+                whole = chain(islice(done, len(done)), step.pieces, islice(words, index + 1, None))
+                yield Step(whole, None if step.focus is None else len(done) + step.focus, step.explanation)
+            done += step.pieces
 
     def steps(self, words: Sequence[str]) -> Iterator[Step]:
         """`raw_steps` for a reader, with a first and a last step."""
