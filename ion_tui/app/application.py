@@ -102,7 +102,7 @@ class IonApp(BaseApp, inherit_bindings=False):
 
     @property
     def destination(self) -> str:
-        return self._page.NAME if self._page else HOME.name
+        return self._page.page_name if self._page else HOME.name
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown | events.Paste) and not event.is_forwarded:

@@ -69,7 +69,7 @@ class BaseApp(App[None], inherit_bindings=False):
     async def action_build(self) -> None:
         if self.session.settings_problem:
             self.complain(self.session.settings_problem)
-        if self.session.settings_problem or self.session.lacks_corpus:
+        if self.session.settings_problem or not self.session.corpus:
             await self.action_go("settings")
         else:
             self._build()

@@ -12,12 +12,12 @@ from ion_engine.runtime.events import Job
 from ion_engine.runtime.files import check_output, explained, guard, sole_writer
 from ion_tui.app import preferences
 from ion_tui.app.base import BaseApp
-from ion_tui.app.dialogs.questions import AskPath, Question
+from ion_tui.app.dialogs.questions import AskPath, question
 from ion_tui.display.messages import with_labels
 
 
-async def _confirmed(app: BaseApp, title: str, question: str, no: str, yes: str) -> Any:
-    return await app.push_screen(Question(title, question, cancel=no, yes=yes), wait_for_dismiss=True)
+async def _confirmed(app: BaseApp, title: str, text: str, no: str, yes: str) -> Any:
+    return await app.push_screen(question(title, text, cancel=no, yes=yes), wait_for_dismiss=True)
 
 
 async def write_asking(app: BaseApp, name: str, work: Callable[..., Any], *listeners: Any) -> Any:
@@ -41,17 +41,17 @@ async def confirm_replacing(app: BaseApp, path: str) -> None:
 
     if os.path.isfile(path) or recorded(Path(path)):
         news = "already exists" if os.path.isfile(path) else "holds an earlier result"
-        await app.ask(Question("Replace?", f"{path} {news}. Replace it?", cancel="Keep it", yes="Replace"))
+        await app.ask(question("Replace?", f"{path} {news}. Replace it?", cancel="Keep it", yes="Replace"))
 
 
 async def _may_write(app: BaseApp, path: Path) -> Any:
     if os.path.exists(path):
         news = "was changed by another program" if app.session.has_changed(path) else "already exists"
-        question = f"{path} {news}. Write over it?"
-        return await _confirmed(app, "Overwrite?", question, "Change the path", "Overwrite")
-    question = f"There is no folder {path.parent}. Create it?"
+        return await _confirmed(
+            app, "Overwrite?", f"{path} {news}. Write over it?", "Change the path", "Overwrite"
+        )
     return os.path.exists(path.parent) or await _confirmed(
-        app, "New folder?", question, "Change the path", "Create it"
+        app, "New folder?", f"There is no folder {path.parent}. Create it?", "Change the path", "Create it"
     )
 
 
@@ -119,15 +119,15 @@ async def save_before_quitting(app: BaseApp) -> None:
             if folder := session.shards.get(build.tokenizer):
                 lines.append(f"   The shards in “{folder}” cannot be decoded without it.")
         last = unsaved[-1]
-        question = Question(
+        dialog = question(
             "Quit?",
             "\n".join(lines),
             save=f"Save #{last.number}",
             discard="Quit without saving",
             cancel="Cancel",
         )
-        question.id = "quitting"
-        answer = await app.push_screen(question, wait_for_dismiss=True)
+        dialog.id = "quitting"
+        answer = await app.push_screen(dialog, wait_for_dismiss=True)
         if answer is None:
             raise Cancelled
         if answer == "discard":

@@ -164,10 +164,6 @@ class Session:
         return (self.current.source or self.chosen_source) if self.current else self.source
 
     @property
-    def lacks_corpus(self) -> bool:
-        return self.corpus is None
-
-    @property
     def ours(self) -> Current | None:
         """The current tokenizer, if it is one of ion's own, which can be resized, extended and exported."""
         return self.current if self.current and self.current.explorer.resizable else None
@@ -300,7 +296,11 @@ class Session:
             own = (built_with or _settings_in(explorer.tokenizer)) if explorer.resizable else None
             return explorer, None if source else corpus, own
 
-        explorer, corpus, own = await self._jobs.run("open", work)
+        try:
+            explorer, corpus, own = await self._jobs.run("open", work)
+        except IonError:
+            self.changed()  # for a page that was waiting
+            raise
         self.cancel_build()
         preferences.add_to_history(path)
         self._remember(explorer.tokenizer, file)

@@ -24,7 +24,6 @@ from ion_tui.display import reports
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.highlight import highlight, label, legend
 from ion_tui.display.source import Source
-from ion_tui.display.tables import numbered
 from ion_tui.display.text import visible
 from ion_tui.display.wording import EXAMPLE_TEXT, saving
 
@@ -94,7 +93,10 @@ def _show_savings(tokenizer: BaseTokenizer, texts: list[str], corpus: str) -> No
         phrases = stats(tokenizer, texts, top=_TOP_PHRASES, progress=progress).top_phrases
     if phrases:
         out.print(reports.heading(f"Top phrases, by tokens saved on {corpus}"))
-        out.print(numbered((f"{phrase.saved:,}", label(phrase.text)) for phrase in phrases))
+        table = Table.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 2))
+        for phrase in phrases:
+            table.add_row(f"{phrase.saved:,}", Text(label(phrase.text)))
+        out.print(table)
 
 
 def _show_preview(tokenizer: BaseTokenizer, bpe: BaseTokenizer) -> None:

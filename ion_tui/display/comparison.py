@@ -8,23 +8,31 @@ from rich.text import Text
 from ion_engine.evaluation import Comparison
 from ion_engine.evaluation.splits import split_alike
 from ion_tui.display.highlight import highlight, label
-from ion_tui.display.reports import footnotes, heading, passage_line, result_rows, side_by_side, source_table
+from ion_tui.display.reports import (
+    Cells,
+    footnotes,
+    heading,
+    passage_line,
+    result_cells,
+    side_by_side,
+    source_table,
+)
 from ion_tui.display.text import visible
 from ion_tui.display.wording import counted, losses
 
 
 def vocabularies(found: Comparison, width: int) -> Iterator[RenderableType]:
     entries = found.entries
-    counts = {
-        "Vocabulary": [entry.stats.vocab_size for entry in entries],
-        **{
-            f"  {kind}": [entry.stats.classes[kind] for entry in entries] for kind in entries[0].stats.classes
-        },
-        "Tokens no other has": [entry.unique.tokens for entry in entries],
-        "Phrases no other has": [entry.unique.phrases for entry in entries],
-    }
-    rows = [(name, [f"{count:,}" for count in row]) for name, row in counts.items()]
-    yield from side_by_side([entry.stats.name for entry in entries], rows, width)
+    columns: list[Cells] = [
+        {
+            "Vocabulary": f"{entry.stats.vocab_size:,}",
+            **{f"  {kind}": f"{count:,}" for kind, count in entry.stats.classes.items()},
+            "Tokens no other has": f"{entry.unique.tokens:,}",
+            "Phrases no other has": f"{entry.unique.phrases:,}",
+        }
+        for entry in entries
+    ]
+    yield from side_by_side([entry.stats.name for entry in entries], columns, width)
     yield f"Shared by all: {found.shared.tokens:,} tokens, of which {found.shared.phrases:,} are phrases."
     overlaps = [("Shared", found.shared), *((f"Only in {one.stats.name}", one.unique) for one in entries)]
     for title, overlap in overlaps:
@@ -37,7 +45,9 @@ def vocabularies(found: Comparison, width: int) -> Iterator[RenderableType]:
 def corpus_results(found: Comparison, width: int) -> Iterator[RenderableType]:
     if results := [entry.result for entry in found.entries if entry.result]:
         yield heading(f"On {results[0].measurement.words:,} words")
-        yield from side_by_side([one.name for one in results], result_rows(results, results[0]), width)
+        yield from side_by_side(
+            [one.name for one in results], [result_cells(one, results[0]) for one in results], width
+        )
         if results[0].by_source:
             yield from (source_table(results), "")
         yield footnotes(results)

@@ -1,12 +1,12 @@
 """The tables and charts of measured results, for the commands and the app alike."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ion_engine.evaluation import BenchmarkReport, TokenizerResult
+from ion_engine.evaluation import BenchmarkReport, Measurement, TokenizerResult
 from ion_engine.evaluation.results import SIZE_TOLERANCE
 from ion_engine.evaluation.sizes import ION
 from ion_engine.evaluation.splits import Passage
@@ -21,7 +21,7 @@ CAVEAT = (
 )
 _NAME_WIDTH = 23  # what 80 columns leave beside the figures
 
-Row = tuple[str, Sequence[str | Text]]
+Cells = dict[str, str | Text]  # a column, by the labels of its rows
 
 
 def percent(share: float) -> str:
@@ -35,61 +35,65 @@ INSIDE_A_TOKEN = (
     "Word ends inside a token: how often a token goes on past the end of a word, as `of the` does past `of`. "
     "Likewise for the starts of lines."
 )
-METRICS: dict[str, Callable[[TokenizerResult], str]] = {
-    "Vocabulary": lambda result: f"{result.vocab_size:,}",
-    "Tokens": lambda result: f"{result.measurement.tokens:,}",
-    "Tokens per word": lambda result: f"{result.measurement.tokens_per_word:.3f}",
-    "Bytes per token": lambda result: f"{result.measurement.bytes_per_token:.2f}",
-    "Word ends inside a token": lambda result: percent(result.measurement.word_ends_inside),
-    "Line starts inside a token": lambda result: percent(result.measurement.line_starts_inside),
-    "Fallback share": lambda result: percent(result.measurement.fallback_share),
-    "Unknown share": lambda result: percent(result.measurement.unknown_share),
-    "Exact round trips": lambda result: percent(result.measurement.round_trip_rate),
-    "Vocabulary used": lambda result: percent(result.measurement.vocabulary_used),
-    "Build time": lambda result: "" if result.build_seconds is None else f"{result.build_seconds:.2f} s",
-    "Encode MB/s": lambda result: f"{result.encode_mb_per_second:.1f}",
-}
+
+
+def measured_rows(measured: Measurement) -> dict[str, str]:
+    return {
+        "Tokens": f"{measured.tokens:,}",
+        "Tokens per word": f"{measured.tokens_per_word:.3f}",
+        "Bytes per token": f"{measured.bytes_per_token:.2f}",
+        "Word ends inside a token": percent(measured.word_ends_inside),
+        "Line starts inside a token": percent(measured.line_starts_inside),
+        "Fallback share": percent(measured.fallback_share),
+        "Unknown share": percent(measured.unknown_share),
+        "Exact round trips": percent(measured.round_trip_rate),
+        "Vocabulary used": percent(measured.vocabulary_used),
+    }
 
 
 def heading(title: str) -> Text:
     return Text(f"\n{visible(title)}", "bold")
 
 
-def side_by_side(names: Sequence[str], rows: Sequence[Row], width: int) -> Iterator[RenderableType]:
+def side_by_side(names: Sequence[str], columns: Sequence[Cells], width: int) -> Iterator[RenderableType]:
     """A column for each name, in as many tables as `width` needs. Empty rows are left out."""
-    labels = max(len(label) for label, _ in rows)
-    groups: list[list[int]] = []
+    groups: list[list[tuple[str, Cells]]] = []
     room = 0
-    for column, name in enumerate(names):
-        needed = 3 + max(len(name), *(len(cells[column]) for _, cells in rows))
+    for name, cells in zip(names, columns, strict=True):
+        needed = 3 + max(map(len, (name, *cells.values())))
         if needed > room:
             groups.append([])
-            room = width - labels
-        groups[-1].append(column)
+            room = width - max(map(len, cells))
+        groups[-1].append((name, cells))
         room -= needed
     for group in groups:
-        table = figures("", *(Text(visible(names[column]), overflow="fold") for column in group), ruled=True)
+        table = figures("", *(Text(visible(name), overflow="fold") for name, _ in group), ruled=True)
         for index, drawn in enumerate(table.columns):
             drawn.no_wrap = not index  # a long name gives way, and a label does not
-        for label, cells in rows:
-            if any(cells[column] for column in group):
-                table.add_row(Text(label), *(Text.assemble(cells[column]) for column in group))
+        for label in columns[0]:
+            if any(row := [cells[label] for _, cells in group]):
+                table.add_row(label, *row)
         yield from (table, "")
 
 
-def result_rows(results: Sequence[TokenizerResult], baseline: TokenizerResult | None) -> list[Row]:
+def result_cells(result: TokenizerResult, baseline: TokenizerResult | None) -> Cells:
     """Every metric, then the changes from `baseline`, then the marks."""
-    rows: list[Row] = [(label, [shown(result) for result in results]) for label, shown in METRICS.items()]
-    if baseline is not None:
+    cells: Cells = {
+        "Vocabulary": f"{result.vocab_size:,}",
+        **measured_rows(result.measurement),
+        "Build time": "" if result.build_seconds is None else f"{result.build_seconds:.2f} s",
+        "Encode MB/s": f"{result.encode_mb_per_second:.1f}",
+    }
+    if baseline:
         for label, change in (
-            ("Token change", TokenizerResult.token_change),
-            ("Attention, est.", TokenizerResult.attention_change),
+            ("Token change", result.token_change),
+            ("Attention, est.", result.attention_change),
         ):
-            cells = ["baseline" if one is baseline else f"{change(one, baseline):+,.1%}" for one in results]
-            rows.append((label, cells))
-    rows.append(("Lossy", [Text("lossy" * result.lossy, "yellow") for result in results]))
-    rows.append(("Size", [Text("other size" * result.other_size, "yellow") for result in results]))
-    return rows
+            cells[label] = "baseline" if result is baseline else f"{change(baseline):+,.1%}"
+    return cells | {
+        "Lossy": Text("lossy" * result.lossy, "yellow"),
+        "Size": Text("other size" * result.other_size, "yellow"),
+    }
 
 
 def source_table(results: Sequence[TokenizerResult]) -> Table:
@@ -172,10 +176,13 @@ def benchmark_report(report: BenchmarkReport, width: int) -> Iterator[Renderable
     for size, results in groups.items():
         text = results[0].measurement
         yield heading(f"A vocabulary of {size:,} tokens, on {text.words:,} held-out words")
-        rows = result_rows(results, report.baseline(size))
         ion = results[0]
-        beaten = [Text("ion loses" * (ion.token_change(result) > 0), "bold red") for result in results]
-        yield from side_by_side([result.name for result in results], [*rows, ("Outcome", beaten)], width)
+        columns = [
+            result_cells(result, report.baseline(size))
+            | {"Outcome": Text("ion loses" * (ion.token_change(result) > 0), "bold red")}
+            for result in results
+        ]
+        yield from side_by_side([result.name for result in results], columns, width)
         if ion.by_source:
             yield from (source_table(results), "")
         yield from (verdicts(report, size), "", tokens_chart(results))

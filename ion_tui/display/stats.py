@@ -11,7 +11,7 @@ from rich.text import Text
 from ion_engine.evaluation.describing import Stats, TokenDetail, TokenUse
 from ion_tui.display.charts import bar_chart
 from ion_tui.display.highlight import SEPARATOR, label, token_style
-from ion_tui.display.reports import INSIDE_A_TOKEN, heading, percent
+from ion_tui.display.reports import INSIDE_A_TOKEN, heading, measured_rows, percent
 from ion_tui.display.tables import Fitted, figures
 from ion_tui.display.text import visible
 from ion_tui.display.wording import REASONS, counted, saved_share
@@ -25,17 +25,11 @@ def stats_report(found: Stats) -> Iterator[RenderableType]:
     yield Text.assemble((title, "bold"), (", lossy" * found.lossy, "yellow"))
     if measured:
         table = figures(f"On {filesize.decimal(measured.bytes)} of text, {measured.words:,} words", "")
-        for row in {
-            "Tokens": f"{measured.tokens:,}",
-            "Tokens per word": f"{measured.tokens_per_word:.3f}",
+        more = {
             "Words per token": f"{measured.words_per_token:.3f}",
-            "Bytes per token": f"{measured.bytes_per_token:.2f}",
-            "Word ends inside a token": percent(measured.word_ends_inside),
-            "Line starts inside a token": percent(measured.line_starts_inside),
-            "Unknown share": percent(measured.unknown_share),
-            "Exact round trips": percent(measured.round_trip_rate),
-            "Unused tokens": f"{measured.unused_tokens:,} ({percent(1 - measured.vocabulary_used)})",
-        }.items():
+            "Unused tokens": f"{measured.unused_tokens:,}",
+        }
+        for row in (measured_rows(measured) | more).items():
             table.add_row(*row)
         yield from ("", table, Text(INSIDE_A_TOKEN, "dim"))
     classes = figures(

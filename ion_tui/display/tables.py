@@ -1,6 +1,6 @@
 """The shapes of table that ion prints."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,14 +19,6 @@ def figures(first: str, *headings: str | Text, ruled: bool = False) -> Table:
     columns = [Column(heading, justify="right", no_wrap=True) for heading in headings]
     lines = box.SIMPLE_HEAD if ruled else None
     return Table(Column(first, overflow="fold"), *columns, box=lines, show_edge=False, pad_edge=False)
-
-
-def numbered(rows: Iterable[tuple[str, str]]) -> Table:
-    """Users' texts, each after a number."""
-    table = Table.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 2))
-    for number, text in rows:
-        table.add_row(number, Text(text))
-    return table
 
 
 class Fitted:

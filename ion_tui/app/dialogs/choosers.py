@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from textual import on
-from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Input, OptionList
 
-from ion_engine.runtime.errors import IonError
 from ion_tui.app import preferences
 from ion_tui.app.dialogs.questions import Dialog
-from ion_tui.app.session import Selection
+from ion_tui.app.jobs import reported
 from ion_tui.app.widgets.form import Action, Field, Menu, Note
 from ion_tui.app.widgets.option_field import about
 from ion_tui.app.widgets.paths import PathInput, browse
@@ -20,26 +18,21 @@ from ion_tui.display.source import Source
 from ion_tui.display.text import visible
 
 
-class PickTokenizer(Dialog[Selection]):
+class PickTokenizer(Dialog):
     def __init__(self, title: str, offered: Mapping[Any, str]) -> None:
-        super().__init__(title)
-        self._offered = offered
-
-    def body(self) -> ComposeResult:
+        self._offered = list(offered)
         rows = [
             Content.assemble((f" {visible(str(selection)):<12} ", "bold"), (description, "dim"))
-            for selection, description in self._offered.items()
+            for selection, description in offered.items()
         ]
-        if rows:
-            yield Menu(*rows)
-        lead = "Or press Tab and type" if rows else "Type"
-        yield Note(f"{lead} a path, or the name of a Hugging Face model:")
+        menu, lead = ([Menu(*rows)], "Or press Tab and type") if rows else ([], "Type")
         box = PathInput(placeholder="tokenizer.json or openai-community/gpt2")
-        yield Field("File or name", box, Action("File…", "browse"))
+        field = Field("File or name", box, Action("File…", "browse"))
+        super().__init__(title, *menu, Note(f"{lead} a path, or the name of a Hugging Face model:"), field)
 
     @on(OptionList.OptionSelected)
     def _listed(self, event: OptionList.OptionSelected) -> None:
-        self.action_answer(list(self._offered)[event.option_index])
+        self.action_answer(self._offered[event.option_index])
 
     def submit(self, button: str | None) -> None:
         if button:
@@ -48,7 +41,7 @@ class PickTokenizer(Dialog[Selection]):
             self.action_answer(name)
 
 
-class PickSource(Dialog[Source]):
+class PickSource(Dialog):
     """`shortcut` is a button's label, and the source with which that button answers."""
 
     def __init__(
@@ -58,12 +51,9 @@ class PickSource(Dialog[Source]):
         note: str = "",
         shortcut: tuple[str, Source] | None = None,
     ) -> None:
-        middle = {"shortcut": shortcut[0]} if shortcut else {}
-        super().__init__(title, cancel="Cancel", **middle, use="Use this text")
         self._form, self._summary, self._shortcut = SourceForm(last), Note(note, id="summary"), shortcut
-
-    def body(self) -> ComposeResult:
-        return self._form, self._summary
+        middle = {"shortcut": shortcut[0]} if shortcut else {}
+        super().__init__(title, self._form, self._summary, cancel="Cancel", **middle, use="Use this text")
 
     def on_mount(self) -> None:
         if self._form.kind == "file":
@@ -76,11 +66,8 @@ class PickSource(Dialog[Source]):
         if self._shortcut and button == "shortcut":
             self.action_answer(self._shortcut[1])
             return
-        try:
+        with reported(self._summary.complain):
             source = self._form.source
             source.open()  # which finds a mistyped path, and reads nothing yet
-        except IonError as error:
-            self._summary.complain(error)
-        else:
             preferences.add_to_history(*source.paths)
             self.action_answer(source)

@@ -2,12 +2,13 @@
 
 from os.path import expanduser
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, Input
 
 from ion_tui.app.keys import HELP
@@ -15,11 +16,9 @@ from ion_tui.app.widgets.form import Note, button_row, titled
 from ion_tui.app.widgets.paths import PathInput
 from ion_tui.display.text import visible
 
-Answer = TypeVar("Answer")
 
-
-class Dialog(ModalScreen[Answer | None]):
-    """Answers None when it is cancelled."""
+class Dialog(ModalScreen[Any]):
+    """Answers with the id of the button pressed, unless `submit` does better, or None if it is cancelled."""
 
     DEFAULT_CLASSES = "asking"  # the file picker has a widget called Dialog too
     BINDINGS: ClassVar = [
@@ -29,23 +28,17 @@ class Dialog(ModalScreen[Answer | None]):
         Binding("left,up", "app.focus_previous", "Previous", show=False),
     ]
 
-    def __init__(self, title: str, **buttons: str) -> None:
+    def __init__(self, title: str, *body: Widget, **buttons: str) -> None:
         """`buttons` gives the label for each id."""
         super().__init__()
-        self._title, self._buttons = title, buttons
+        self._panel = titled(Vertical(*body, button_row(buttons), classes="dialog"), title)
 
-    def body(self) -> ComposeResult:
-        raise NotImplementedError
+    def compose(self) -> ComposeResult:
+        yield self._panel
 
     def submit(self, button: str | None) -> None:
         """Called with the id of any button but Cancel, or with None for Enter in a text box."""
-        raise NotImplementedError
-
-    def compose(self) -> ComposeResult:
-        with titled(Vertical(classes="dialog"), self._title):
-            yield from self.body()
-            if self._buttons:
-                yield button_row(self._buttons)
+        self.action_answer(button)
 
     def on_input_submitted(self) -> None:
         self.submit(None)
@@ -56,35 +49,21 @@ class Dialog(ModalScreen[Answer | None]):
         else:
             self.submit(event.button.id)
 
-    def action_answer(self, answer: Answer | None = None) -> None:
+    def action_answer(self, answer: object = None) -> None:
         if self.is_active:  # a doubled key press arrives after the dialog has closed
             self.dismiss(answer)
 
 
-class Question(Dialog[str]):
-    """Answers with the id of the button pressed. The first has the focus, so it should lose nothing."""
-
-    def __init__(self, title: str, question: str, **answers: str) -> None:
-        super().__init__(title, **answers)
-        self._question = question
-
-    def body(self) -> ComposeResult:
-        yield Note(visible(self._question, keep="\n"))
-
-    def submit(self, button: str | None) -> None:
-        self.action_answer(button)
+def question(title: str, text: str, **answers: str) -> Dialog:
+    """The first answer has the focus, so it should lose nothing."""
+    return Dialog(title, Note(visible(text, keep="\n")), **answers)
 
 
-class AskPath(Dialog[Path]):
+class AskPath(Dialog):
     def __init__(self, title: str, explanation: str, suggestion: object, problem: str = "") -> None:
-        super().__init__(title, cancel="Cancel", write=title.split()[0])
-        self._explanation, self._suggestion, self._problem = explanation, str(suggestion), problem
-
-    def body(self) -> ComposeResult:
-        yield Note(self._explanation)
-        yield PathInput(self._suggestion, select_on_focus=not self._problem)
-        if self._problem:
-            yield Note(f"✗ {self._problem}", classes="error")
+        box = PathInput(str(suggestion), select_on_focus=not problem)
+        complaint = [Note(f"✗ {problem}", classes="error")] if problem else []
+        super().__init__(title, Note(explanation), box, *complaint, cancel="Cancel", write=title.split()[0])
 
     def submit(self, button: str | None) -> None:
         if typed := self.query_one(Input).value.strip():

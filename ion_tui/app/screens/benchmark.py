@@ -96,7 +96,6 @@ def _details(report: BenchmarkReport, chosen: TokenizerResult) -> Parts:
 
 
 class BenchmarkScreen(ComparingPage):
-    NAME = "benchmark"
     FIRST_FOCUS = "#run"
     INTRODUCTION = (
         "Run builds ion and each kind of tokenizer from the same text, at each size, and measures them on "
@@ -129,7 +128,7 @@ class BenchmarkScreen(ComparingPage):
         build = session.source, replace(session.settings, max_vocab=10**6)
         if self._described not in (None, session.current):  # stats go with their tokenizer
             self._described = None
-            self.show_so_far(*self._chosen() if self.report else [self.introduction()])
+            self._highlighted()
         if not self.is_new(build, session.test_source):
             return
         size = session.settings.max_vocab
@@ -138,7 +137,7 @@ class BenchmarkScreen(ComparingPage):
             self._build = build
             self.fields["vocab_size"].show(" ".join(re.sub("000$", "k", str(size)) for size in sizes))
         self.fields["vocab_size"].disabled = session.settings.take_needed
-        self.jobs.cancel(self.NAME)
+        self.jobs.cancel(self.page_name)
         self.show(None)
         self.clear()
         test = session.test_source.name if session.test_source else "a tenth that is set aside"
@@ -181,7 +180,7 @@ class BenchmarkScreen(ComparingPage):
 
     @task
     async def action_stats(self) -> None:
-        """The stats take the place of a result's details, until the cursor moves in the list of results."""
+        """The stats take the place of a result's details, until a result is chosen again."""
         current = self._described = self.current
         source = self.session.test_source or self.session.corpus or await self.choose_test_text("")
 
@@ -196,7 +195,7 @@ class BenchmarkScreen(ComparingPage):
         self.use_control("stats")
         seen = ", its own corpus" if source == current.source else ""
         self.show_result(Text(f"Measured on {source.name}{seen}", "dim"), await self.run_job(work))
-        self._selected()
+        self._report.scroll_visible(top=True, animate=False)
 
     def cancelled(self) -> None:
         self.show_result(self.STOPPED, *self._chosen())
@@ -210,7 +209,7 @@ class BenchmarkScreen(ComparingPage):
     def show(self, report: BenchmarkReport | None) -> None:
         """The results so far."""
         self.report = report
-        self.set_class(report is not None, "listing").refresh_controls()
+        self.set_class(report is not None, "listing").use_control("run")
         if report:
             rows = (_row(one, report.by_size()[one.requested_size][0]) for one in _listed(report))
             self.query_one(Menu).show([Option(_HEADINGS, disabled=True), *rows])
@@ -218,17 +217,21 @@ class BenchmarkScreen(ComparingPage):
 
     @on(Menu.OptionHighlighted)
     def _highlighted(self) -> None:
+        self.use_control("run")
         self.show_so_far(*self._chosen())
         row = self.query_one(Menu).highlighted or 1  # the list does not scroll: the whole result does
         self._outcome.scroll_to_region(Region(0, row - 1, 1, 2), animate=False)
 
     @on(Menu.OptionSelected)
     def _selected(self) -> None:
+        self._highlighted()
         self._report.scroll_visible(top=True, animate=False)
 
     def _chosen(self) -> Parts:
         if report := self.report:
             yield from _details(report, _listed(report)[(self.query_one(Menu).highlighted or 1) - 1])
+        else:
+            yield self.introduction()
 
     def may_export(self) -> object:
         return self.report

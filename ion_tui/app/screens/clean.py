@@ -21,7 +21,7 @@ from ion_engine.cleaning.rules import PRESETS, RULES
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.text import beginning
-from ion_tui.app.dialogs.questions import Question
+from ion_tui.app.dialogs.questions import question
 from ion_tui.app.jobs import listeners, task
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.preferences import shortened
@@ -53,7 +53,6 @@ def _marked(before: str, after: str) -> tuple[Content, Content]:
 
 
 class CleanScreen(Page):
-    NAME = "clean"
     BUTTONS: ClassVar = {"write": "Write the cleaned corpus…"}
     FIRST_FOCUS = "Toggle"
     BINDINGS: ClassVar = [
@@ -154,7 +153,9 @@ class CleanScreen(Page):
 
         title, explanation = "Write the cleaned corpus", f"Where to write the cleaned {source.name}:"
         suggestion = default_output(source.paths[0])
-        path, report = await ask_where(self.app, title, explanation, suggestion, work, self.NAME, self.heard)
+        path, report = await ask_where(
+            self.app, title, explanation, suggestion, work, self.page_name, self.heard
+        )
         self.summary.say(summary := cleaning_summary(report))
         if not self.is_active:
             self.app.tell(f"Wrote {path}")
@@ -163,7 +164,7 @@ class CleanScreen(Page):
             f"{name} {effect.edits:,}" for name, effect in report.effects.items() if effect.edits
         )
         news = f"Wrote {path}. {summary}.\n\nEdits: {edits or 'none'}."
-        await self.app.ask(Question("Cleaned", news, use="Use it as the corpus", cancel="Close"))
+        await self.app.ask(question("Cleaned", news, use="Use it as the corpus", cancel="Close"))
         kept = {name: value for name, value in source.options.items() if name == "text_field"}
         self.session.chosen_source = Source((shortened(path),), kept)
         await self.app.action_go("corpus")

@@ -96,7 +96,6 @@ class Pane(Vertical):
 
 
 class CompareScreen(TextPage):
-    NAME = "compare"
     BUTTONS: ClassVar = {"change": "Change…", "drop": "Drop", "add": "Add…", "count": "Count a corpus…"}
     BINDINGS: ClassVar = [
         Binding("plus,f5", "add", "Add", tooltip="Add a tokenizer"),
@@ -142,7 +141,7 @@ class CompareScreen(TextPage):
         recipes = list(map(self._recipe, self._shown))
         if self.is_new(self.session.test_source or self.session.corpus, recipes):
             self.comparison = None
-            self.jobs.cancel(self.NAME)
+            self.jobs.cancel(self.page_name)
             self.remove_class("counting")
             self.summary.say("Colour marks differences.")
         self.query_one("#panes").set_classes(f"of-{len(recipes)}")
@@ -248,7 +247,9 @@ class CompareScreen(TextPage):
             return evaluation.compare(tokenizers, source.open(job.progress), top=_PASSAGES, **listeners(job))
 
         self.summary.say("Counting… Escape cancels.")
-        comparison = self.comparison = self.comparison or await self.jobs.run(self.NAME, work, self.heard)
+        comparison = self.comparison = self.comparison or await self.jobs.run(
+            self.page_name, work, self.heard
+        )
         from ion_tui.display.reports import fewest_tokens, passage_line, source_table
 
         results, rows, self._passages = [], [], []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich import filesize
@@ -29,7 +30,7 @@ from ion_tui.app.widgets.chart import meter
 from ion_tui.app.widgets.form import Action, Menu, Note, titled
 from ion_tui.app.widgets.option_field import OptionField
 from ion_tui.app.widgets.source_form import SourceForm
-from ion_tui.app.widgets.token_table import shortened
+from ion_tui.app.widgets.token_table import column
 from ion_tui.display.kinds import WEIGHT
 from ion_tui.display.messages import with_labels
 from ion_tui.display.options import Option
@@ -76,19 +77,18 @@ class Row:
 
     def draw(self, total_weight: float, measured: Share | None) -> Content:
         share = measured.share if measured else self.weight / total_weight
-        name = Content(shortened(visible(self.title) or self.source.name, 23)).truncate(24, pad=True)
+        name = column(visible(self.title) or self.source.name, 23)
         read = (
             f"  {filesize.decimal(measured.bytes)}, read {float(f'{measured.repeats:.3g}'):,g}×"
             if measured
             else ""
         )
         return Content.assemble(
-            name, f"{self.weight:>5g}  ", meter(share, 12, "$phrase"), f"{share:>7.1%}", read
+            name, f"{self.weight:>6g}  ", meter(share, 12, "$phrase"), f"{share:>7.1%}", read
         )
 
 
 class CorpusScreen(Page):
-    NAME = "corpus"
     BUTTONS: ClassVar = {"add": "Add a source…", "proceed": "Continue"}
     FIRST_FOCUS = "Tabs"
     BINDINGS: ClassVar = [
@@ -229,11 +229,8 @@ class CorpusScreen(Page):
             peek = await self.jobs.run("peek", lambda job: source.open(job.progress).peek(_LINES))
             self._readable = True
             numbered = enumerate(map(visible, peek.lines), 1)
-            lines.say(
-                Content("\n").join(
-                    Content.assemble((f"{number:>2} ", "$muted"), line) for number, line in numbered
-                )
-            )
+            rows = (Content.assemble((f"{number:>2} ", "$muted"), line) for number, line in numbered)
+            lines.say(Content("\n").join(rows))
             size = "size unknown until it is read" if peek.size is None else filesize.decimal(peek.size)
             self.summary.say(Content.assemble(("✓ ", "$success"), (size, "bold"), f"  {source.name}"))
             self._weigh()
@@ -272,14 +269,11 @@ class CorpusScreen(Page):
     async def action_save_mix(self) -> None:
         mix, sources = self._mix(), [row.source for row in self.rows]
         explanation = "The file for the mix. Commands read it with --mix."
-        path, _ = await ask_where(
-            self.app,
-            "Save the mix",
-            explanation,
-            "mix.toml",
-            lambda path, *_: write_mix(path, *mix),
-            inputs=sources,
-        )
+
+        def work(path: Path, *_: object) -> None:
+            write_mix(path, *mix)
+
+        path, _ = await ask_where(self.app, "Save the mix", explanation, "mix.toml", work, inputs=sources)
         self.session.chosen_source = self._known = Source((preferences.shortened(path),), mix=True)
         self.app.tell(f"Wrote {path}")
 

@@ -14,7 +14,7 @@ from ion_tui.app.keys import TOKEN_KEYS
 from ion_tui.app.screens.token_page import TokenPage
 from ion_tui.app.widgets.chart import SPINNER, STOPPED, Chart, draw_stages
 from ion_tui.app.widgets.form import Action, Menu, titled
-from ion_tui.app.widgets.token_table import shortened
+from ion_tui.app.widgets.token_table import column
 from ion_tui.display.build_log import BuildLog
 from ion_tui.display.charts import line_chart
 from ion_tui.display.progress import Step
@@ -41,15 +41,11 @@ class Phrases(Menu):
 
 
 def _row(phrase: Phrase, width: int) -> Content:
-    room = max(12, width - 14)
-    text = Content.styled(shortened(visible(phrase.text.strip(" ")), room), "$phrase").truncate(
-        room, pad=True
-    )
+    text = column(visible(phrase.text.strip(" ")), max(12, width - 14), "$phrase")
     return Content.assemble(text, f"{phrase.frequency:>8,}", (f"{phrase.score:>6.2f}", "$muted"))
 
 
 class DiscoveryScreen(TokenPage):
-    NAME = "discovery"
     BUTTONS: ClassVar = {"proceed": "Build"}
     FIRST_FOCUS = "#proceed"
     BINDINGS: ClassVar = [
@@ -129,7 +125,8 @@ class DiscoveryScreen(TokenPage):
 
     def command(self) -> str:
         log = self.session.log
-        return super().command() or (self.session.build_command(log.settings) if log else "")
+        removal = "" if self.may_cancel() else super().command()
+        return removal or (self.session.build_command(log.settings) if log else "")
 
     async def action_cancel(self) -> None:
         self.session.cancel_build()

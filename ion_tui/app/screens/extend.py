@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
@@ -27,11 +28,13 @@ from ion_tui.app.widgets.form import Choice, Field, Note
 from ion_tui.app.widgets.option_field import OptionField, fields
 from ion_tui.display import extension as shown
 from ion_tui.display import loading
+from ion_tui.display.charts import line_chart
 from ion_tui.display.highlight import label
 from ion_tui.display.job_options import EXTEND, ITERATE
 from ion_tui.display.kinds import PATH
 from ion_tui.display.options import Option
 from ion_tui.display.source import Source, shell_command
+from ion_tui.display.tables import Fitted, Halves
 from ion_tui.display.text import visible
 from ion_tui.display.wording import iteration_lines
 
@@ -65,8 +68,12 @@ def _new_tokens(result: Iteration) -> Text:
     return Text(" · ".join([*changed, *added][:_EXAMPLES]), "dim")
 
 
+def _resuming(options: dict[str, Any]) -> dict[str, Any]:
+    """Tuning more keeps the folder's phrases."""
+    return {name: options[name] for name in options if name not in _FOR_PHRASES} | {"resume": True}
+
+
 class ExtendScreen(ModelPage):
-    NAME = "extend"
     FIRST_FOCUS = "#kind"
     INTRODUCTION = (
         "Experimental. Gives a model that already exists one token for each phrase that it often writes. "
@@ -131,23 +138,16 @@ class ExtendScreen(ModelPage):
 
     def command(self) -> str:
         options, words = self.options(), self._source.arguments() if self._source else ["CORPUS"]
+        if self._is_own and self.session.ours:
+            return self.with_tokenizer("iterate", ITERATE, *words, output="extended.json", **options)
         if self._is_own:
-            ours = self.session.ours
-            return (
-                self.with_tokenizer("iterate", ITERATE, *words, output="extended.json", **options)
-                if ours
-                else ""
-            )
+            return ""
         base = options.pop("base", "MODEL")
         if self.control == "check":
-            return shell_command("extend", EXTEND, base, *words, check=self.required("output"))
-        return shell_command(
-            "extend", EXTEND, base, *words, **self._resuming(options) if self.control == "resume" else options
-        )
-
-    def _resuming(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Tuning more keeps the folder's phrases."""
-        return {name: options[name] for name in options if name not in _FOR_PHRASES} | {"resume": True}
+            options = {"check": self.required("output")}
+        elif self.control == "resume":
+            options = _resuming(options)
+        return shell_command("extend", EXTEND, base, *words, **options)
 
     async def _iterate(self) -> None:
         session, current, options = self.session, self.session.ours, self.options()
@@ -168,23 +168,9 @@ class ExtendScreen(ModelPage):
         if self.current.tokenizer is not current.tokenizer:
             raise IonError("The tokenizer changed while this ran. Try again.")
         tokenizer = self._extended = result.tokenizer
-        origin, number = (
-            f"{start.name}, with tokens for {source.name}",
-            0 if start is current else current.number,
-        )
-        session.adopt(
-            Current(
-                tokenizer,
-                start.name,
-                len(tokenizer),
-                Explorer(tokenizer),
-                source,
-                result,
-                origin,
-                number,
-                previous=start,
-            )
-        )
+        origin = f"{start.name}, with tokens for {source.name}"
+        extended = Current(tokenizer, start.name, len(tokenizer), Explorer(tokenizer), source, result, origin)
+        session.adopt(replace(extended, number=0 if start is current else current.number, previous=start))
         lines = Text("\n".join(iteration_lines(result, "a file beside it, once it is saved")), "bold")
         self.show_result(lines, example, _new_tokens(result), "\nPress s to save it, or u to undo.")
 
@@ -203,28 +189,24 @@ class ExtendScreen(ModelPage):
         preferences.add_to_history(folder, base)
         preferences.remember(Path(folder))
         saved = [(float(added), 100 * (1 - tokens / made.tokens_before)) for added, tokens in made.curve]
-        self.plot("% of tokens saved", "phrases added", {"": saved})
+        chart = Fitted(line_chart, {"": saved}, height=10, title="% of tokens saved, by phrases added")
         self.code = loading.transformers(Path(folder))
-        lines = shown.saving_lines(made, options.get("add")) + (
-            shown.model_lines(model) if model else [_NO_MODEL]
-        )
-        self.show_result(
-            *_report(model.report) if model and model.report else (),
-            *map(Text, lines),
-            "",
-            example,
-            Text(f"\nWrote the folder “{visible(folder)}”. To try its tokenizer, press o."),
-        )
+        lines = shown.saving_lines(made, options.get("add"))
+        lines += shown.model_lines(model) if model else [_NO_MODEL]
+        report = _report(model.report) if model and model.report else ()
+        ending = Text(f"\nWrote the folder “{visible(folder)}”. To try its tokenizer, press o.")
+        self.show_result(Halves(Group(*report, *map(Text, lines), "", example, ending), chart))
 
     @task
     async def action_run(self) -> None:
+        self.use_control("run")
         await (self._iterate() if self._is_own else self._extend(self.options()))
 
     @task
     async def action_resume(self) -> None:
         if self.fields["tune"].value is None:
             raise IonError("Say how much longer to tune, in “Tune for”.")
-        await self._extend(self._resuming(self.options()))
+        await self._extend(_resuming(self.options()))
 
     @task
     async def action_check(self) -> None:
@@ -240,4 +222,4 @@ class ExtendScreen(ModelPage):
         super().heard(event)
         if isinstance(event, Tuning) and event.tokens:
             self.curves.setdefault("", []).append((event.tokens, event.loss))
-            self.plot("Loss", "tokens trained on", self.curves)
+            self.plot("Loss, by tokens trained on", self.curves)

@@ -40,7 +40,6 @@ def _recent(path: Path) -> Option:
 
 
 class HomeScreen(Page):
-    NAME = "home"
     FIRST_FOCUS = "Menu"
 
     def body(self) -> ComposeResult:

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Input, Static
 
 from ion_engine.runtime.errors import Cancelled, IonError
@@ -30,7 +30,7 @@ from ion_tui.display.source import Source
 
 Parts = Iterable[RenderableType]
 
-_STAGES = 4  # the latest, while a job runs
+STAGES_SHOWN = 4  # the latest, while a job runs
 
 
 class JobPage(Page):
@@ -63,15 +63,12 @@ class JobPage(Page):
     def form(self) -> ComposeResult:
         raise NotImplementedError
 
-    def beside_result(self) -> ComposeResult:
-        return ()
-
     def introduction(self) -> Text:
         return Text.assemble((self.INTRODUCTION, "dim"))
 
     def body(self) -> ComposeResult:
         yield titled(Vertical(*self.form(), id="choices"), self.FORM_TITLE)
-        yield Horizontal(self._outcome, *self.beside_result(), id="findings")
+        yield self._outcome
 
     def options(self) -> dict[str, Any]:
         """The form's values, as the engine's keyword arguments."""
@@ -113,11 +110,11 @@ class JobPage(Page):
         self._progress.show(None)
         self._outcome.focus().scroll_home(animate=False)
         self._set_busy(True)
-        return await write_asking(self.app, self.NAME, work, self.heard, self._notices.setdefault)
+        return await write_asking(self.app, self.page_name, work, self.heard, self._notices.setdefault)
 
     def _set_busy(self, busy: bool) -> None:
         self._outcome.border_title = "Progress" if busy else "Result"
-        self.set_class(busy, "busy").set_class(not busy, "reported").set_class(bool(self.code), "has-code")
+        self.set_class(busy, "busy").set_class(bool(self.code), "has-code")
         self.summary.say("Escape cancels." * busy)
         self.refresh_controls()
 
@@ -128,7 +125,7 @@ class JobPage(Page):
     def heard(self, event: Event) -> None:
         if step := step_of(event):
             self.stages[step.name] = step
-            latest = list(self.stages.values())[-_STAGES:]
+            latest = list(self.stages.values())[-STAGES_SHOWN:]
             self._progress.styles.height = len(latest)
             self._progress.show(lambda width, _: draw_stages(latest, width))
 
@@ -152,7 +149,9 @@ class JobPage(Page):
         self._parts = self._parts or ["", *result]
         self._set_busy(False)
         if not self.is_active:
-            self.app.tell(f"The job under {PLACE_OF[self.NAME].title} ({PLACE_OF[self.NAME].key}) has ended.")
+            self.app.tell(
+                f"The job under {PLACE_OF[self.page_name].title} ({PLACE_OF[self.page_name].key}) has ended."
+            )
 
     def clear(self) -> None:
         """Drop a report that no longer applies."""

@@ -41,7 +41,6 @@ class Page(Screen[None]):
     action `drop` is on offer, by its key and by its button alike.
     """
 
-    NAME: ClassVar[str]
     NEEDS_TOKENIZER: ClassVar[bool] = False
     NEEDS_CORPUS: ClassVar[bool] = False
     FIRST_FOCUS: ClassVar[str]
@@ -67,8 +66,9 @@ class Page(Screen[None]):
             classes=f"{'-wide' if width >= _WIDE else '-narrow'} {'-tall' if height >= _TALL else '-short'}"
         )
         self._styled_for = self.app.theme
+        self.page_name = type(self).__module__.rpartition(".")[2]
         self.session, self.jobs = self.app.session, self.app.jobs
-        self._top_bar, self._command = TopBar(DESTINATIONS[self.NAME]), Note(id="command")
+        self._top_bar, self._command = TopBar(DESTINATIONS[self.page_name]), Note(id="command")
         self.summary = Note(id="summary")
 
     @property
@@ -80,7 +80,7 @@ class Page(Screen[None]):
     @property
     def busy(self) -> bool:
         """Whether the job runs that has the page's name, and that Escape cancels."""
-        return self.jobs.running(self.NAME)
+        return self.jobs.running(self.page_name)
 
     def complain(self, message: object) -> None:
         (self.summary if self.summary.is_attached else self.app).complain(message)
@@ -235,7 +235,7 @@ class Page(Screen[None]):
 
     async def action_back(self) -> None:
         if self.busy:
-            self.jobs.cancel(self.NAME)
+            self.jobs.cancel(self.page_name)
             self.cancelled()
         elif isinstance(self.focused, Input):
             self.focus_next("Slider, Stage, TokenTable, Action.-primary")

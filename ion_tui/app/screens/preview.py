@@ -76,7 +76,6 @@ def _draw_counts(reading: Reading, name: str, width: int) -> Content:
 
 
 class PreviewScreen(TextPage):
-    NAME = "preview"
     NEEDS_TOKENIZER = True
     BINDINGS: ClassVar = [
         Binding("b,f5", "toggle_bpe", "BPE", tooltip="Show BPE's split, or ion's again"),
@@ -250,7 +249,7 @@ class PreviewScreen(TextPage):
             f"{attached}  id {ids} · {kind}: {GLOSSARY[kind]} · characters {span.start:,}–{span.end:,}",
         )
 
-    @on(SizePicker.Changed)
+    @on(Input.Changed)
     def _resize(self) -> None:
         if current := self.session.current:
             try:

@@ -1,5 +1,7 @@
 """The settings of a build, with advice on its size."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 from textual import on
@@ -13,22 +15,22 @@ from ion_engine.runtime.errors import IonError, Message
 from ion_tui.app.keys import FORM_KEYS
 from ion_tui.app.screens.page import Page
 from ion_tui.app.widgets.advice_panel import AdvicePanel
-from ion_tui.app.widgets.form import (
-    Choice,
-    Form,
-    Toggle,
-    titled,
-)
+from ion_tui.app.widgets.form import Choice, Form, Toggle, titled
 from ion_tui.app.widgets.option_field import OptionField, fields, values_in
 from ion_tui.app.widgets.slider import SizePicker, Slider
 from ion_tui.display.job_options import BUILD, SETTINGS
 
 _UP_FRONT = ("max_vocab", "take_needed", "shortest", "classic")
+# The switches that set several of the folded options at once.
+_PRESETS: dict[str, Mapping[str, object]] = {
+    "for_chat": {"chat": "chatml"},
+    "classic": CLASSIC,
+    "shortest": SHORTEST,
+}
 _FOLDED = [name for name in SETTINGS if name not in _UP_FRONT]
 
 
 class SettingsScreen(Page):
-    NAME = "settings"
     BUTTONS: ClassVar = {"build": "Build"}
     NEEDS_CORPUS = True
     FIRST_FOCUS = "Slider, #take_needed"
@@ -65,30 +67,29 @@ class SettingsScreen(Page):
                 self.fields[name].show(getattr(self.session.settings, name))
         self._read_form()
 
-    def _settings(self) -> Settings:
-        take_needed = self.fields["take_needed"].value
-        size = self.session.settings.max_vocab if take_needed else self.query_one(SizePicker).value
-        return Settings(max_vocab=size, take_needed=take_needed, **values_in(self.query_one("#options")))
-
-    @on(SizePicker.Changed)
-    @on(Input.Changed, "#options Input")
+    @on(Input.Changed, "SizePicker Input, #options Input")
     @on(Choice.Changed)
     @on(Checkbox.Changed, "#take_needed, #advanced Toggle")
     def _read_form(self) -> None:
-        if self._shown is None and not self.query_one("SizePicker Input", Input).value:
-            return  # the controls announce their first values before the form is filled
-        session, form = self.session, self.fields
-        self.query_one(SizePicker).disabled = form["take_needed"].value
+        if not self._composed:  # the controls announce their first values before the form is filled
+            return
+        session, form, picker = self.session, self.fields, self.query_one(SizePicker)
+        picker.disabled = take_needed = form["take_needed"].value
         with self.prevent(Checkbox.Changed):
             classic = all(form[name].value == value for name, value in CLASSIC.items())
             self.query_one("#classic", Toggle).value = classic
             self.query_one("#for_chat", Toggle).value = bool(form["chat"].value)
         try:
-            session.settings, session.settings_problem = self._settings(), ""
+            size = session.settings.max_vocab if take_needed else picker.value
+            session.settings = Settings(
+                max_vocab=size, take_needed=take_needed, **values_in(self.query_one("#options"))
+            )
+            session.settings_problem = ""
         except IonError as error:
             session.settings_problem = Message(error)
         self._shown = session.settings
-        self.query_one(AdvicePanel).follow(session.source, session.settings)
+        if self.is_new(session.source, replace(session.settings, max_vocab=10**6, take_needed=False)):
+            self.cancelled()
         self.explain()
         self.refresh_controls()
 
@@ -113,19 +114,9 @@ class SettingsScreen(Page):
     def _show_advanced(self, event: Checkbox.Changed) -> None:
         self.query_one("#advanced").display = event.value
 
-    @on(Checkbox.Changed, "#for_chat")
-    def _set_chat(self, event: Checkbox.Changed) -> None:
-        self.query_one("#chat", Input).value = "chatml" if event.value else ""
-
-    @on(Checkbox.Changed, "#shortest")
-    def _set_shortest(self, event: Checkbox.Changed) -> None:
-        for name in SHORTEST:
-            self.fields[name].show(not event.value)
-        self._read_form()
-
-    @on(Checkbox.Changed, "#classic")
-    def _set_classic(self, event: Checkbox.Changed) -> None:
-        for name, value in CLASSIC.items():
+    @on(Checkbox.Changed, "#for_chat, #classic, #shortest")
+    def _set_preset(self, event: Checkbox.Changed) -> None:
+        for name, value in _PRESETS[str(event.checkbox.id)].items():
             self.fields[name].show(value if event.value else BUILD[name].usual)
         self._read_form()
 
@@ -133,9 +124,9 @@ class SettingsScreen(Page):
         if self.session.settings_problem:
             return ""
         advice = self.query_one(AdvicePanel)
-        return (
-            advice.command() if advice.has_focus_within else self.session.build_command(self.session.settings)
-        )
+        if advice.has_focus_within:
+            return advice.command()
+        return self.session.build_command(self.session.settings)
 
     async def action_build(self) -> None:
         self._read_form()

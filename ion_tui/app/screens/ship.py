@@ -56,7 +56,6 @@ _ONLY_FOR = {
 
 
 class ShipScreen(JobPage):
-    NAME = "ship"
     NEEDS_TOKENIZER = True
     FIRST_FOCUS = "Tabs"
     BUTTONS: ClassVar = {"copy_code": "Copy the code", "run": "Write"}

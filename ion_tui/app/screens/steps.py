@@ -80,7 +80,6 @@ class Stage(Chart, can_focus=True):
 
 
 class StepsScreen(Page):
-    NAME = "steps"
     FIRST_FOCUS = "Stage"
     BINDINGS: ClassVar = [
         Binding("space,p", "play", "Play/pause"),

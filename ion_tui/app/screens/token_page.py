@@ -100,7 +100,7 @@ class TokenPage(Page):
         if self.selected:
             self._describe_token()
         else:
-            self.jobs.cancel(f"{self.NAME} token")
+            self.jobs.cancel(f"{self.page_name} token")
             self._say(why)
 
     def on_resize(self) -> None:
@@ -124,7 +124,7 @@ class TokenPage(Page):
         if not any(one.tokenizer is tokenizer for _, one in self.session.catalogues):
             self._say("Counting the tokens' uses in the corpus…")
         with reported(self._say):
-            self._details.update(await self.jobs.run(f"{self.NAME} token", work, live=True))
+            self._details.update(await self.jobs.run(f"{self.page_name} token", work, live=True))
 
     def action_inspect(self) -> None:
         opening = not self._pane.has_focus

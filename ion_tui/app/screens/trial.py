@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from rich.console import Group
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
@@ -22,7 +23,8 @@ from ion_tui.display.job_options import TRIAL, changed_options
 from ion_tui.display.kinds import choice
 from ion_tui.display.options import Option
 from ion_tui.display.source import Source, shell_command
-from ion_tui.display.trial import conclusion, small_print, trial_tables
+from ion_tui.display.tables import Halves
+from ion_tui.display.trial import conclusion, small_print, trial_chart, trial_tables
 
 _TOKENIZER = Option(
     "tokenizer",
@@ -32,11 +34,10 @@ _TOKENIZER = Option(
     choice("new", "current"),
     "new",
 )
-_WARM_UP = 0.1  # the share of training that is left off the chart later, as it would dwarf the differences
+_WARM_UP = 10  # the percent of training that is left off the chart later, as it would dwarf the differences
 
 
 class TrialScreen(ModelPage, ComparingPage):
-    NAME = "trial"
     NEEDS_CORPUS = True
     FIRST_FOCUS = "#run"
     INTRODUCTION = (
@@ -93,25 +94,18 @@ class TrialScreen(ModelPage, ComparingPage):
             return ion_engine.trial(texts, held_out, force=force, **options, **listeners(job))
 
         report = await self.run_job(work, replaces=options.get("output"))
-        self.curves = {
-            result.name: [(100 * flops / result.flops, bits) for flops, bits in result.curve]
-            for result in report.results
-        }
-        self._plot()
-        self.show_result(*conclusion(report), "", *trial_tables(report), *small_print(report))
+        tables = Halves(Group(*trial_tables(report)), trial_chart(report))
+        self.show_result(*conclusion(report), "", tables, *small_print(report))
 
     def heard(self, event: Event) -> None:
         super().heard(event)
         if isinstance(event, Learning):
-            now = 100 * event.fraction  # a tokenizer's line starts again with each seed
-            earlier = [point for point in self.curves.get(event.name, ()) if point[0] < now]
+            # One point for each whole percent, since the axis is labelled with the points' own values.
+            now = float(round(100 * event.fraction))
+            earlier = [point for point in self.curves.get(event.name, ()) if point[0] < now]  # of this seed
             self.curves[event.name] = [*earlier, (now, event.bits_per_byte)]
-            self._plot()
-
-    def _plot(self) -> None:
-        start = 100 * _WARM_UP * any(points[-1][0] > 200 * _WARM_UP for points in self.curves.values())
-        curves = {  # one point for each whole percent, since the axis is labelled with the points' own values
-            name: list({float(round(done)): bits for done, bits in points if done >= start}.items())
-            for name, points in self.curves.items()
-        }
-        self.plot("Training bits per byte", "% of training done", curves)
+            start = _WARM_UP if any(points[-1][0] > 2 * _WARM_UP for points in self.curves.values()) else 0
+            shown = {
+                name: [point for point in points if point[0] >= start] for name, points in self.curves.items()
+            }
+            self.plot("Training bits per byte, by % of training done", shown)

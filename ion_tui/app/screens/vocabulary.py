@@ -24,7 +24,6 @@ _ORDERS = ("tokens saved", "worst first", "uses", "length", "id")
 
 
 class VocabularyScreen(TokenPage):
-    NAME = "vocabulary"
     NEEDS_TOKENIZER = True
     FIRST_FOCUS = "TokenTable"
     BINDINGS: ClassVar = [

@@ -11,7 +11,6 @@ from textual.containers import Grid, Vertical
 from textual.content import Content
 from textual.widgets import Checkbox, Input, Static
 
-from ion_engine.building.settings import Settings
 from ion_engine.evaluation.advice import Advice, Model, Surveyed, advise, sizes_to_try, survey
 from ion_engine.runtime.errors import IonError
 from ion_tui.app.base import BaseApp
@@ -22,7 +21,7 @@ from ion_tui.app.widgets.slider import Slider
 from ion_tui.display.advice import footnote, table
 from ion_tui.display.charts import COLOURS, short_count
 from ion_tui.display.job_options import ADVISE, changed_options
-from ion_tui.display.source import Source, shell_command
+from ion_tui.display.source import shell_command
 
 _JOB = "settings"  # the page's own name, so that Escape cancels it
 _TRYING = "Trying sizes on the corpus… Escape cancels."
@@ -41,8 +40,6 @@ class AdvicePanel(Vertical):
 
     app: BaseApp
     advice: Advice | None = None
-    _source, _settings = Source(), Settings()
-    _subject: object = None
     _surveyed: Sequence[Surveyed] = ()
 
     def compose(self) -> ComposeResult:
@@ -52,13 +49,6 @@ class AdvicePanel(Vertical):
         yield Grid(*shape, *fields(ADVISE, "context", "training_text", "tied"), id="shape")
         yield Estimates(id="estimates")
 
-    def follow(self, source: Source, settings: Settings) -> None:
-        """Advise on these from now on, and forget a survey of any others."""
-        self._source, self._settings = source, settings
-        if self._subject != (subject := (source, replace(settings, max_vocab=10**6, take_needed=False))):
-            self._subject = subject
-            self.forget()
-
     def forget(self) -> None:
         self._surveyed = ()
         self.app.jobs.cancel(_JOB)
@@ -66,7 +56,8 @@ class AdvicePanel(Vertical):
 
     @property
     def _own_size(self) -> int | None:
-        return None if self._settings.take_needed else self._settings.max_vocab
+        settings = self.app.session.settings
+        return None if settings.take_needed else settings.max_vocab
 
     def complain(self, message: object) -> None:
         self.forget()
@@ -74,7 +65,8 @@ class AdvicePanel(Vertical):
 
     @task
     async def survey(self) -> None:
-        source, settings, sizes = self._source, self._settings, sizes_to_try(self._settings, self._own_size)
+        source, settings = self.app.session.source, self.app.session.settings
+        sizes = sizes_to_try(settings, self._own_size)
         if not (self._surveyed or self.app.jobs.running(_JOB)):
             self.call_later(self._show)  # which says that it runs
             self._surveyed = await self.app.jobs.run(
@@ -83,10 +75,10 @@ class AdvicePanel(Vertical):
             self._show()
 
     def command(self) -> str:
-        options = changed_options(replace(self._settings, take_needed=False)) | values_in(self)
+        options = changed_options(replace(self.app.session.settings, take_needed=False)) | values_in(self)
         if options.keys() & {"width", "depth"}:  # which override it
             options["parameters"] = None
-        return shell_command("advise", ADVISE, *self._source.arguments(), **options)
+        return shell_command("advise", ADVISE, *self.app.session.source.arguments(), **options)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()  # or the page would build

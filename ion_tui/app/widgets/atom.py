@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from textual.content import Content, Span
+from textual.content import Content
 from textual.widget import Widget
 
 _ORBITS = ((0, "$phrase", 390), (60, "$word", -315), (120, "$fallback", 255))  # tilt, colour, points/s
@@ -67,13 +67,8 @@ def draw_atom(width: int, height: int, seconds: float) -> Content:
         cells[path[head]] = "●", f"bold {colour}"
     for y, line in enumerate(_NUCLEUS, height // 2 - 1):
         cells |= {(x, y): (character, "bold $primary") for x, character in enumerate(line, width // 2 - 2)}
-    text = "\n".join("".join(cells.get((x, y), " ")[0] for x in range(width)) for y in range(height))
-    offsets = (
-        (y * (width + 1) + x, style)
-        for (x, y), (_, style) in cells.items()
-        if 0 <= x < width and 0 <= y < height
-    )
-    return Content(text, [Span(offset, offset + 1, style) for offset, style in offsets])
+    rows = (Content.assemble(*(cells.get((x, y), " ") for x in range(width))) for y in range(height))
+    return Content("\n").join(rows)
 
 
 class Atom(Widget):

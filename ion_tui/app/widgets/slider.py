@@ -2,15 +2,12 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import events, on
-from textual.app import ComposeResult
+from textual import events
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.message import Message
 from textual.reactive import reactive
 from textual.widget import Widget
 from textual.widgets import Input
@@ -45,9 +42,10 @@ class Slider(Widget, can_focus=True):
     top = reactive(LARGEST_ESTIMATE)
     advised: reactive[int | None] = reactive(None)
 
-    @dataclass
-    class Moved(Message):
-        value: int
+    def __init__(self, box: Input) -> None:
+        """The slider types its value into `box`, whose changes are then all that a page needs to hear of."""
+        super().__init__()
+        self._box = box
 
     @property
     def _stops(self) -> list[int]:
@@ -76,9 +74,7 @@ class Slider(Widget, can_focus=True):
         return Content.assemble(track, "\n", (ruler, "$muted"))
 
     def _move(self, value: int) -> None:
-        if value != self.value:
-            self.value = value
-            self.post_message(self.Moved(value))
+        self.value, self._box.value = value, f"{value:,}"
 
     def action_step(self, steps: int) -> None:
         if steps > 0:
@@ -90,7 +86,7 @@ class Slider(Widget, can_focus=True):
 
     def action_leave(self) -> None:
         """Go to what stands below, and not to the box beside."""
-        self.screen.focus_next()
+        self.screen.set_focus(self._box)
         self.screen.focus_next()
 
     def _drag(self, event: events.MouseEvent) -> None:
@@ -110,38 +106,22 @@ class Slider(Widget, can_focus=True):
 
 
 class SizePicker(Horizontal):
-    """A slider and a box that show the same size."""
+    """A slider and a box that show the same size. The box may not hold a number yet."""
 
-    class Changed(Message):
-        """The user moved the slider or edited the box, which may not hold a number yet."""
-
-    def compose(self) -> ComposeResult:
-        yield Slider()
-        yield NumberInput(
-            restrict=r"(\S.*)?", tooltip="Type any size, such as 32000 or 300k."
-        )  # Space wipes nothing
+    def __init__(self) -> None:
+        tooltip = "Type any size, such as 32000 or 300k."
+        self._box = NumberInput(restrict=r"(\S.*)?", tooltip=tooltip)  # so that Space wipes nothing
+        self.slider = Slider(self._box)
+        super().__init__(self.slider, self._box)
 
     @property
     def value(self) -> int:
-        return parse_count(self.query_one(Input).value)
+        return parse_count(self._box.value)
 
     def show(self, size: int, top: int = LARGEST_ESTIMATE) -> None:
-        slider = self.query_one(Slider)
-        slider.value, slider.top = size, top
-        self._write(size)
-
-    def _write(self, size: int) -> None:
         with self.prevent(Input.Changed):
-            self.query_one(Input).value = f"{size:,}"
+            self.slider.value, self.slider.top, self._box.value = size, top, f"{size:,}"
 
-    @on(Slider.Moved)
-    def _moved(self, event: Slider.Moved) -> None:
-        self._write(event.value)
-        self.post_message(self.Changed())
-
-    @on(Input.Changed)
-    def _typed(self, event: Input.Changed) -> None:
-        event.stop()
+    def on_input_changed(self) -> None:
         with suppress(IonError):  # whoever reads `value` reports it
-            self.query_one(Slider).value = self.value
-        self.post_message(self.Changed())
+            self.slider.value = self.value

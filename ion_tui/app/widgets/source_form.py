@@ -4,7 +4,6 @@ import os
 import shlex
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
@@ -25,13 +24,26 @@ _KINDS = {
     "hub": "Hugging Face data set",
     "mix": "Mix file",
 }
-_NAME_BOXES = {"file": "path", "hub": "data_set", "mix": "mix"}
+_NAME_BOXES = {"file": "#path", "hub": "#data_set", "mix": "#mix"}
 # The kinds of source that have an option for reading. Any other option applies to all but a mix.
 _ONLY_FOR = {
     **dict.fromkeys(("text_field", "encoding", "document_separator"), "file"),
     **dict.fromkeys(("hf_config", "hf_split", "ignore_key"), "file hub"),
     "hf_text_field": "hub",
 }
+
+
+def _kind_of(source: Source) -> str:
+    if source.mix or source.paths == (SAMPLE,):
+        return "mix" if source.mix else "sample"
+    path = os.path.expanduser(source.paths[0])
+    could_be_remote = not Path(path).suffix or any(option.startswith("hf_") for option in source.options)
+    is_remote = path and could_be_remote and not os.path.exists(path)
+    return "hub" if is_remote or "hf_text_field" in source.options else "file"
+
+
+def _name_of(source: Source) -> str:
+    return shlex.join(source.paths) if source.paths[1:] else source.paths[0]
 
 
 class SourceForm(Vertical):
@@ -41,11 +53,11 @@ class SourceForm(Vertical):
     def __init__(self, source: Source | None) -> None:
         """With no source, the form starts by asking for a file."""
         super().__init__()
-        self._given = source
-        self._names: dict[str, str] = {}
+        self._given = source or Source(("",))
+        self.kind, self._last_name = _kind_of(self._given), ""
 
     def compose(self) -> ComposeResult:
-        yield Tabs(*(Tab(title, id=kind) for kind, title in _KINDS.items()), active=self._given_kind)
+        yield Tabs(*(Tab(title, id=kind) for kind, title in _KINDS.items()), active=self.kind)
         sample = "English Wikipedia and news" if find_spec("gensim") else "Python's own documentation"
         yield Note(f"{sample}. It comes with ion, so it needs no network.", classes="sample")
         path = PathInput(placeholder="text, JSON Lines, CSV, Parquet…", id="path")
@@ -60,94 +72,70 @@ class SourceForm(Vertical):
             for name, option in READING.items():
                 yield OptionField(option, classes=_ONLY_FOR.get(name, "sample file hub"))
 
-    def on_mount(self) -> None:
-        self._fill()
-
-    @property
-    def _given_kind(self) -> str:
-        given = self._given
-        if given is None:
-            return "file"
-        if given.mix or given.paths == (SAMPLE,):
-            return "mix" if given.mix else "sample"
-        path = os.path.expanduser(given.paths[0])
-        could_be_remote = not Path(path).suffix or any(option.startswith("hf_") for option in given.options)
-        return (
-            "hub"
-            if "hf_text_field" in given.options or (could_be_remote and not os.path.exists(path))
-            else "file"
-        )
-
-    @property
-    def _given_name(self) -> str:
-        paths = self._given.paths if self._given else ("",)
-        return paths[0] if len(paths) == 1 else shlex.join(paths)
-
     def show(self, source: Source) -> None:
         if source is not self._given:
             self._given = source
-            self.query_one(Tabs).active = self._given_kind
-            self._fill()
+            self.query_one(Tabs).active = self.kind = _kind_of(source)
+            self.on_mount()
 
-    def _fill(self) -> None:
+    def on_mount(self) -> None:
         for name, field in fields_in(self).items():
-            field.show(self._given.options.get(name) if self._given else None)
+            field.show(self._given.options.get(name))
         with self.prevent(Input.Changed):
             for kind, id in _NAME_BOXES.items():
-                self.query_one(f"#{id}", Input).value = self._given_name if kind == self._given_kind else ""
-        self._names = {"file": self._typed("path"), "hub": self._typed("data_set")}
-        self._show_kind(self._given_kind)
+                self.query_one(id, Input).value = _name_of(self._given) if kind == self.kind else ""
+        self._show_kind()
 
-    def _show_kind(self, kind: str) -> None:
-        self.kind = kind
+    def _show_kind(self) -> None:
+        self._last_name = self._typed_name
         for part in self.query(".sample, .file, .hub, .mix"):
-            part.display = part.has_class(kind)
+            part.display = part.has_class(self.kind)
 
-    def _typed(self, id: str) -> str:
-        return self.query_one(f"#{id}", Input).value
+    @property
+    def _typed_name(self) -> str:
+        return SAMPLE if self.kind == "sample" else self.query_one(_NAME_BOXES[self.kind], Input).value
 
     @property
     def source(self) -> Source:
-        name = SAMPLE if self.kind == "sample" else self._typed(_NAME_BOXES[self.kind])
+        name = self._typed_name
         if not name.strip():
             raise IonError("Type a data set's name." if self.kind == "hub" else "Type a path.")
         if name.strip() == "-":
             raise IonError("The app cannot read standard input. For a pipe, use `ion --no-ui -`.")
         if self.kind == "mix":
             return Source((name.strip(),), mix=True)
-        options: dict[str, Any] = {}
-        if self._given is not None and name == self._given_name:
-            # The command line can mix kinds of source, and so options that this tab does not show.
-            paths, options = self._given.paths, dict(self._given.options)
-        else:
-            paths = (name if os.path.exists(name) else name.strip().strip("'\""),)
-        options |= {name: field.value for name, field in fields_in(self).items() if field.display}
-        source = Source(paths, {name: value for name, value in options.items() if value not in (None, ())})
-        return self._given if self._given and source == self._given else source
+        # The command line can give several paths, and options that this tab does not show.
+        start = self._given
+        if name != _name_of(start):
+            start = Source((name if os.path.exists(name) else name.strip().strip("'\""),))
+        options = {
+            **start.options,
+            **{key: field.value for key, field in fields_in(self).items() if field.display},
+        }
+        source = Source(
+            start.paths, {key: value for key, value in options.items() if value not in (None, ())}
+        )
+        return start if source == start else source
 
     @on(Tabs.TabActivated)
     def _switched(self, event: Tabs.TabActivated) -> None:
         event.stop()
-        self._show_kind(str(event.tab.id))
+        self.kind = str(event.tab.id)
+        self._show_kind()
         self.post_message(self.Changed())
 
-    @on(Input.Changed)
-    def _edited(self, event: Input.Changed) -> None:
+    def on_input_changed(self, event: Input.Changed) -> None:
+        """Another name forgets how the last source was read, unless the last led nowhere."""
         event.stop()
-        if kind := {"path": "file", "data_set": "hub"}.get(str(event.input.id)):
-            self._renamed(kind, event.value)
-        self.post_message(self.Changed())
-
-    def _renamed(self, kind: str, name: str) -> None:
-        """Forget how the last source was read. A path that led nowhere is only being corrected."""
-        last, self._names[kind] = self._names.get(kind, ""), name
-        path = os.path.expanduser(last)
+        last, name = self._last_name, self._typed_name
+        path, self._last_name = os.path.expanduser(last), name
         # A folder may only be on the way to a file.
         found = os.path.isfile(path) or (os.path.isdir(path) and not name.startswith(last))
-        if last and last != name and (kind == "hub" or found):
+        if last not in ("", name) and (self.kind == "hub" or found):
             for option, field in fields_in(self).items():
-                if kind in _ONLY_FOR.get(option, ""):
+                if self.kind in _ONLY_FOR.get(option, ""):
                     field.show(None)
+        self.post_message(self.Changed())
 
     @on(Button.Pressed)
     def _pick(self, event: Button.Pressed) -> None:

@@ -38,6 +38,10 @@ def shortened(name: str, room: int) -> str:
     return f"{name[:half]}…{name[len(name) - half :]}{length}"
 
 
+def column(name: str, room: int, style: str = "") -> Content:
+    return Content.styled(shortened(name, room), style).truncate(room, pad=True)
+
+
 class TokenTable(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS: ClassVar = [
@@ -53,11 +57,9 @@ class TokenTable(ScrollView, can_focus=True):
     class Moved(Message):
         pass
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.ids: Sequence[int] = ()
-        self.cursor = 0
-        self._catalogue: Catalogue | None = None
+    ids: Sequence[int] = ()
+    cursor = 0
+    _catalogue: Catalogue | None = None
 
     def show(self, catalogue: Catalogue | None, ids: Sequence[int], cursor: int = 0) -> None:
         self._catalogue, self.ids = catalogue, ids
@@ -80,9 +82,7 @@ class TokenTable(ScrollView, can_focus=True):
         else:
             id = int(self.ids[row])
             kind, measured = catalogue.classes[id], catalogue.measurement
-            name = Content.styled(shortened(label(catalogue.names[id]), room), f"${kind}").truncate(
-                room, pad=True
-            )
+            name = column(label(catalogue.names[id]), room, f"${kind}")
             line = Content.assemble((f"{id:>7}  ", "$muted"), name, f" {kind:<8}")
             if measured is not None:
                 line += f"{catalogue.uses[id]:>8,}{saved_share(catalogue.saved[id] / measured.tokens):>7}"

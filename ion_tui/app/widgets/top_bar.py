@@ -1,12 +1,10 @@
 """The two lines above every page: the places and the open tokenizer, then the pages and the running jobs."""
 
 from textual.content import Content
-from textual.events import Click
-from textual.style import Style
-from textual.widget import Widget
 
 from ion_tui.app.base import BaseApp
 from ion_tui.app.navigation import HOME, PLACE_OF, PLACES, Destination
+from ion_tui.app.widgets.key_bar import Bar, clickable
 
 _RAISED = str.maketrans("123456", "¹²³⁴⁵⁶")
 # The jobs that are worth announcing, each with its page and what it is doing.
@@ -25,19 +23,15 @@ _JOBS = {
 
 
 def _link(page: str, *parts: tuple[str, str]) -> Content:
-    return Content.assemble(*parts).stylize(Style.from_meta({"page": page}))
+    return clickable(Content.assemble(*parts), f"app.go({page!r})")
 
 
-class TopBar(Widget):
-    ALLOW_SELECT = False
+class TopBar(Bar):
     app: BaseApp
 
     def __init__(self, page: Destination) -> None:
         super().__init__()
         self._page = page
-
-    def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def _status(self, room: int) -> Content:
         """Where room is short, the tokenizer's name is cut and its state is not."""
@@ -51,9 +45,7 @@ class TopBar(Widget):
         return Content(session.current.name).truncate(max(1, room - state.cell_length), ellipsis=True) + state
 
     def _line(self, left: Content, right: Content) -> Content:
-        return Content.assemble(
-            left, " " * (self.size.width - 1 - left.cell_length - right.cell_length), right
-        )
+        return left.truncate(self.size.width - 1 - right.cell_length, pad=True) + right
 
     def render(self) -> Content:
         width, here = self.size.width, PLACE_OF.get(self._page.name)
@@ -82,16 +74,6 @@ class TopBar(Widget):
             for job, (page, doing) in _JOBS.items()
             if self.app.jobs.running(job)
         )
-        return Content("\n").join(
-            [
-                self._line(places, self._status(width - places.cell_length - 2)),
-                self._line(
-                    Content("      ") + pages,
-                    running or Content.styled(self._page.purpose * bool(here), "$muted"),
-                ),
-            ]
-        )
-
-    def on_click(self, event: Click) -> None:
-        if name := event.style.meta.get("page"):
-            self.app.call_later(self.app.run_action, f"go({name!r})")
+        doing = running or Content.styled(self._page.purpose * bool(here), "$muted")
+        status = self._status(width - places.cell_length - 2)
+        return self._line(places, status) + "\n" + self._line(pages.pad_left(6), doing)

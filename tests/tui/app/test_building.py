@@ -123,6 +123,29 @@ async def test_the_command_on_the_settings_screen_builds_the_same_file():
         assert Path("tokenizer.json").read_bytes() == user.session.current.tokenizer.to_bytes()
 
 
+async def test_shortest_switches_the_splits_off_and_on_again():
+    async with driving() as user:
+        await user.press("2")
+        await user.fill("#shortest", True)
+        assert user.session.settings == Settings.of(shortest=True, max_vocab=800)
+        await user.fill("#shortest", False)
+        assert user.session.settings == Settings(max_vocab=800)
+
+
+async def test_a_doubled_key_opens_one_dialog_and_quitting_saves_from_inside_another():
+    async with driving() as user:
+        await user.press("2", "enter")
+        for _ in range(2):
+            user.app.action_open()
+        await user.idle()
+        assert len(user.app.screen_stack) == 3
+        await user.press("ctrl+q", "enter")
+        await user.see("The file to write")
+        await user.tap("enter")
+        await user.until(lambda: user.app.return_code == 0)
+    assert len(Tokenizer.from_file("tokenizer.json")) == 800
+
+
 async def test_errors_become_messages_and_the_settings_survive():
     warnings = []
     Path("binary.txt").write_bytes(bytes(range(256)) * 9)

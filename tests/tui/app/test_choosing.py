@@ -62,6 +62,9 @@ async def test_a_model_size_gives_advice_beside_the_slider(monkeypatch):
         await user.press("2")
         await user.fill("#parameters", "100M", "enter")
         await user.see("Use 1,024 tokens")
+        await user.press("f9")
+        assert user.app.clipboard == "ion advise corpus.txt --max-vocab 800 --parameters 100000000"
+        assert "Use 1,024 tokens" in CliRunner().invoke(ion, shlex.split(user.app.clipboard)[1:]).stdout
         found = user.find("AdvicePanel").advice
         assert abs(found.model.parameters(found.recommended) - 10**8) < 2 * 10**6
         assert user.find("Slider").advised == 1024 and user.session.settings.max_vocab == 800
@@ -171,9 +174,10 @@ async def test_a_path_is_completed_and_recalled():
 async def test_the_keys_of_the_pages_lead_on_until_something_is_typed(tokenizer_file):
     async with driving(tokenizer_file) as user:
         text, visited = user.session.text, []
-        for key in ("escape", "3", "right_square_bracket", "3", "4", "left_square_bracket", "5", "6", "3"):
+        for key in ("4", "3", "right_square_bracket", "3", "4", "left_square_bracket", "5", "6", "3"):
             await user.press(key)
             visited.append(user.app.destination)
+        assert visited[:2] == ["compare", "preview"]
         assert visited[2:] == ["vocabulary", "preview", "compare", "trial", "extend", "ship", "preview"]
         assert user.session.text == text and "⁴Compare" in user.text
         await user.press("a", "4")

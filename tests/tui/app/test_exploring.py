@@ -171,6 +171,16 @@ async def test_the_benchmark_fills_in_and_exports():
         await user.see(f"{float(rows[0]['tokens_per_word']):.3f}")
 
 
+async def test_stats_stand_in_for_a_results_details_until_it_is_chosen_again(tokenizer_file):
+    async with driving(tokenizer_file, size=(140, 40)) as user:
+        await user.go("benchmark")
+        await user.press("r", "i")
+        assert "Measured on corpus.txt" in user.text and "$ ion stats" in user.text
+        user.find("Menu").focus()
+        await user.press("enter")
+        assert "At 800, on" in user.text and "$ ion benchmark" in user.text
+
+
 async def test_the_vocabulary_is_searched_filtered_and_sorted(tokenizer, tokenizer_file):
     async with driving(tokenizer_file) as user:
         await user.press("ctrl+n", "f", "f", "slash")

@@ -48,7 +48,9 @@ async def test_without_torch_a_tokenizer_is_extended_and_a_model_says_what_it_ne
         assert "Selection" in user.app.screen.stages
         await user.click("#check")
         assert "✗" in reported(user) and "40 tokens added" in reported(user)
+        await user.see("$ ion extend base corpus.txt --check extended")
         await user.click("#resume")
+        await user.see("$ ion extend base corpus.txt --resume")
         await user.see("Say how much longer to tune")
         await user.fill("#tune", "20m", "enter")
         await user.see("extended holds an earlier result")
@@ -81,7 +83,7 @@ async def test_a_trial_draws_a_line_for_each_tokenizer_and_then_gives_its_verdic
 ):
     Path("corpus.txt").write_text("".join(make_prose(documents=120, seed=2)), encoding="utf-8")
     plotted = []
-    monkeypatch.setattr(trial.TrialScreen, "plot", lambda self, title, x_axis, curves: plotted.append(curves))
+    monkeypatch.setattr(trial.TrialScreen, "plot", lambda self, title, curves: plotted.append(curves))
     async with driving(tokenizer_file) as user:
         await user.go("trial")
         for name, value in {
@@ -93,8 +95,8 @@ async def test_a_trial_draws_a_line_for_each_tokenizer_and_then_gives_its_verdic
             await user.fill(f"#{name}", value)
         await user.see("--flops 1e+10")
         await user.press("enter")
-        assert "too close to tell: ion takes" in reported(user)
-    assert list(plotted[0]) == ["ion"] and list(plotted[-1]) == ["ion", "bpe"]
+        assert "too close to tell: ion takes" in reported(user) and "● ion ■ bpe" in reported(user)
+    assert list(plotted[0]) == ["ion"] and list(plotted[-1]) == ["ion", "bpe", "bpe, half budget"]
     assert all(done.is_integer() for points in plotted[-1].values() for done, _ in points)
     assert all(points[-1][1] < points[0][1] for points in plotted[-1].values())
 

@@ -1,12 +1,15 @@
 """A token's details, its removal, and undoing that."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from ion_engine import Tokenizer
 from ion_tui.app.widgets.token_table import shortened
+from ion_tui.cli import ion
 from ion_tui.display.highlight import DARK, token_style
 from tests.tui.app.driving import driving
 
@@ -19,6 +22,9 @@ async def test_tokens_are_removed_undone_and_saved_with_every_changed_id(tokeniz
         await user.press("x")
         once = user.session.current.tokenizer
         assert tokenizer.id_to_token(first) not in once.get_vocab() and len(once) == len(tokenizer)
+        await user.press("y")
+        assert CliRunner().invoke(ion, shlex.split(user.app.clipboard)[1:]).exit_code == 0
+        assert tokenizer.id_to_token(first) not in Tokenizer.from_file("corrected.json").get_vocab()
         await user.press("x")
         assert user.session.current.tokenizer is not once
         await user.press("u")
