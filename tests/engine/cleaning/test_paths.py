@@ -103,6 +103,8 @@ def test_parquet_keeps_its_columns_and_nulls():
     parquet.write_table(table, "a.parquet")
     clean_path("a.parquet", "b.parquet", RULE)
     assert parquet.read_table("b.parquet").to_pydict() == {"id": [*range(5000)], "text": ["old", None] * 2500}
+    with pytest.raises(IonError, match=r"a\.parquet: there is no field 'body', only 'id', 'text'"):
+        clean_path("a.parquet", "b.parquet", RULE, text_field="body")
 
 
 @pytest.mark.parametrize("suffix", ["jsonl.gz", "json.xz", "csv", "tsv.zst", "parquet"])
