@@ -7,8 +7,8 @@ from typing import IO, Any
 from ion_engine.cleaning.splicing import texts_in
 from ion_engine.cleaning.workers import Items
 from ion_engine.corpus.fields import Fields
+from ion_engine.corpus.lines import BadRecord
 from ion_engine.corpus.parquet import open_parquet
-from ion_engine.corpus.records import BadRecord
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.text import batched
 

@@ -10,17 +10,16 @@ import json.scanner
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import islice, tee
-from types import SimpleNamespace
 from typing import IO, Any, TextIO
 
 from ion_engine.cleaning.workers import Items
-from ion_engine.corpus import records
 from ion_engine.corpus.fields import BadField, Fields
+from ion_engine.corpus.json_records import json_line_records, json_records
+from ion_engine.corpus.lines import BadRecord
 from ion_engine.corpus.opening import STDIN, Format, name_of, open_text
+from ion_engine.corpus.tables import DELIMITERS, open_table
 from ion_engine.runtime.errors import Setting
 
-_DELIMITERS = {"csv": ",", "tsv": "\t"}
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
@@ -29,17 +28,17 @@ def items(path: str, format: Format, fields: Fields, encoding: str | None) -> It
     piped = path == STDIN  # which has no name to say whether it holds an array or lines
     try:
         with open_text(path, encoding, newline="") as file:
-            if format in _DELIMITERS:
-                yield from _table_items(file, fields, _DELIMITERS[format])
+            if format in DELIMITERS:
+                yield from _table_items(file, fields, format)
             else:
                 yield from _json_items(file, fields, by_line=format == "jsonl" and not piped, as_lines=piped)
-    except records.BadRecord as bad:
+    except BadRecord as bad:
         raise bad.in_file(name_of(path)) from None
 
 
 def new_records(texts: Iterable[str], format: Format, field: str) -> Items:
     """A file whose records have only this one field."""
-    delimiter = _DELIMITERS.get(format)
+    delimiter = DELIMITERS.get(format)
 
     def record(text: str) -> str:
         # In a table, an empty cell that is not quoted would be a blank line.
@@ -82,9 +81,9 @@ def texts_in(record: Any, fields: Fields, line: int) -> list[Any]:
             return [value for _, value in found]
         fields.text_of(record)  # refuses what is no conversation either
     except BadField as problem:
-        raise records.BadRecord(line, problem) from None
+        raise BadRecord(line, problem) from None
     example = Setting("text_field", f"{found[0][0] or 'messages'}.content")
-    raise records.BadRecord(line, "this is a conversation. Name the part to clean, as in ", example)
+    raise BadRecord(line, "this is a conversation. Name the part to clean, as in ", example)
 
 
 class _String(str):
@@ -146,9 +145,9 @@ def _json_items(file: TextIO, fields: Fields, *, by_line: bool, as_lines: bool) 
     """`by_line` reads JSON Lines. `as_lines` keeps only the records, and puts each on a line."""
     source: Any = _JsonFile(file)
     if by_line:
-        found = records.json_line_records(source, source.decoder.decode)
+        found = json_line_records(source, source.decoder.decode)
     else:
-        found = records.json_records(source, fields, source.decoder)
+        found = json_records(source, fields, source.decoder)
 
     def take(end: int) -> str:
         return _LINE_BREAK.sub("", source.take(end)) if as_lines else str(source.take(end))
@@ -158,7 +157,7 @@ def _json_items(file: TextIO, fields: Fields, *, by_line: bool, as_lines: bool) 
             texts = {text.place: text for text in texts_in(record, fields, line)}
             start, end = record.place if as_lines else getattr(record, "place", (0, 0))
         except (AttributeError, RecursionError):  # the reader made this record without the decoder
-            raise records.BadRecord(line, "the record is nested too deeply to be cleaned here") from None
+            raise BadRecord(line, "the record is nested too deeply to be cleaned here") from None
         if as_lines:
             source.take(start)
         for (first, last), text in sorted(texts.items()):
@@ -169,33 +168,27 @@ def _json_items(file: TextIO, fields: Fields, *, by_line: bool, as_lines: bool) 
         yield _copied(take(source.end))
 
 
-def _table_items(file: TextIO, fields: Fields, usual_delimiter: str) -> Items:
-    lines, raw_lines = tee(iter(partial(file.readline, records.MAX_RECORD_LENGTH), ""))
-    source: Any = SimpleNamespace(readline=lambda size: next(lines, ""))
-    if table := records.open_table(source, fields, usual_delimiter):
-        dialect, columns, rows = table
-        quotes, next_line = dialect["quoting"] != csv.QUOTE_NONE, 1
-        for row, line in rows:
-            cells = {name: _String(row[index]).at(index) for name, index in columns.items()}
-            wanted = {text.place for text in texts_in(cells, fields, line)}
-            before = "".join(islice(raw_lines, line - next_line))
-            height = 1 + len(_LINE_BREAK.findall(",".join(row)))
-            raw, next_line = "".join(islice(raw_lines, height)), line + height
-            start = written = 0
-            for index, cell in enumerate(row):
-                while dialect["skipinitialspace"] and raw.startswith(" ", start):
-                    start += 1
-                is_quoted = quotes and raw.startswith('"', start)
-                end = start + len(_quoted(cell) if is_quoted else cell)
-                if len(row) == 1:  # which may hold bare delimiters
-                    end = len(raw.rstrip("\r\n"))
-                if index in wanted:
-                    spell = _quoted if is_quoted else partial(_cell, dialect["delimiter"], quotes)
-                    yield _replaced(before + raw[written:start], cell, raw[start:end], spell)
-                    before, written = "", end
-                start = end + 1
-            yield _copied(before + raw[written:])
-    yield _copied("".join(raw_lines))
+def _table_items(file: TextIO, fields: Fields, format: Format) -> Items:
+    heading, dialect, columns, rows = open_table(file, fields, format)
+    yield _copied(heading)
+    for row, line, raw in rows:
+        cells = {name: _String(row[index]).at(index) for name, index in columns.items() if row}
+        wanted = {text.place for text in texts_in(cells, fields, line)} if row else set()
+        quotes = dialect["quoting"] != csv.QUOTE_NONE
+        start = written = 0
+        for index, cell in enumerate(row):
+            while dialect["skipinitialspace"] and raw.startswith(" ", start):
+                start += 1
+            is_quoted = quotes and raw.startswith('"', start)
+            end = start + len(_quoted(cell) if is_quoted else cell)
+            if len(row) == 1:  # which may hold bare delimiters
+                end = len(raw.rstrip("\r\n"))
+            if index in wanted:
+                spell = _quoted if is_quoted else partial(_cell, dialect["delimiter"], quotes)
+                yield _replaced(raw[written:start], cell, raw[start:end], spell)
+                written = end
+            start = end + 1
+        yield _copied(raw[written:])
 
 
 def _quoted(text: str) -> str:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any, TextIO
 
+from ion_engine.corpus.lines import MAX_RECORD_LENGTH
 from ion_engine.corpus.opening import Unreadable, explained
-from ion_engine.corpus.records import MAX_RECORD_LENGTH
 from ion_engine.runtime.errors import IonError, Setting
 
 _RECORDS_BEFORE_A_PAGE = 100

@@ -12,6 +12,7 @@ from ion_engine.corpus import parquet, records
 from ion_engine.corpus.batches import texts_in
 from ion_engine.corpus.fields import BadField
 from ion_engine.corpus.hub_failures import explained, with_retries
+from ion_engine.corpus.lines import BadRecord
 from ion_engine.corpus.opening import as_text, kind_of, unpacked
 from ion_engine.corpus.parts import Options, Part
 from ion_engine.runtime.errors import IonError
@@ -61,7 +62,7 @@ class DataFile(Rows):
                 # On the Hub either suffix may hold either layout, and this reads both.
                 with as_text(unpacked(io.BufferedReader(file, _REQUEST_BYTES), name), name) as text:
                     yield from texts_in(records.read_texts(text, "json", fields))
-            except records.BadRecord as bad:
+            except BadRecord as bad:
                 raise bad.in_file(name) from None
 
     def count(self) -> int:

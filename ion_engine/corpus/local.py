@@ -14,6 +14,7 @@ from ion_engine.corpus import archives, batches, documents, parquet, parts, reco
 from ion_engine.corpus.batches import Batch, Contents, texts_in
 from ion_engine.corpus.detection import format_of, needs_detection
 from ion_engine.corpus.layout import Entry, Layout, kind_in_folder
+from ion_engine.corpus.lines import BadRecord
 from ion_engine.corpus.opening import (
     Format,
     Notify,
@@ -133,7 +134,7 @@ class File(Part):
                 else:
                     try:
                         yield from records.read_texts(file, format, options.fields, at_start=start == 0)
-                    except records.BadRecord as bad:
+                    except BadRecord as bad:
                         raise bad.in_file(name, self._lines_before(start)) from None
 
     def _contents(

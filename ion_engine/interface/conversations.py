@@ -131,8 +131,8 @@ class ChatRenderer:
         for start, end, is_marker in rendered.stretches():
             ids, spans = self._tokenizer._ids_and_spans(rendered.text[start:end], allow_special=is_marker)
             spans = [(start + first, start + last) for first, last in spans]
-            for id, span, bit in zip(ids, spans, rendered.mask(spans), strict=True):
-                tokens.append(ChatToken(id, *span, bool(bit)))
+            for id, (first, last), bit in zip(ids, spans, rendered.mask(spans), strict=True):
+                tokens.append(ChatToken(id, first, last, bool(bit)))
         return rendered, tokens
 
     def _checked(self, conversation: Conversation) -> _Dialect:

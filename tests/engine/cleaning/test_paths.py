@@ -10,7 +10,7 @@ from pyarrow import parquet
 from ion_engine import Cancelled, Corpus, IonError, clean
 from ion_engine.cleaning import workers
 from ion_engine.cleaning.paths import Cleaning, clean_path, default_output
-from ion_engine.corpus import records
+from ion_engine.corpus import json_records
 from ion_engine.runtime.events import Notice
 
 RULE = "remove-emphasis"
@@ -46,13 +46,15 @@ def write(path, text):
         ("a.csv", 'note,text,id\r\n"a\r\nb\rc",very old,"007"\r\n\r\n"""q""","very new", 8\r\n', None),
         ("a.csv", 'id, text\n1,  "very old, so"\n2, very new', None),
         ("a.csv", "text\nvery old, so\nleft, alone\n", 'text\n"old, so"\nleft, alone\n'),
+        ("a.csv", "\n \n", None),
+        ("a.csv", "id,text\n,\n1,very old\n\n,\n", None),
         ("a.csv", "id,text\n1,a\u2028b\n", 'id,text\n1,"a\nb"\n'),
         ("a.tsv", 'text\tid\n"So" very old\t1\n', None),
         ("a.tsv", 'text\tid\n"So" a\u2028b\t1\n', 'text\tid\n"So" a b\t1\n'),
     ],
 )
 def test_a_file_keeps_its_format_and_other_fields(tmp_path, name, given, expected, monkeypatch):
-    monkeypatch.setattr(records, "_READ_LENGTH", 7 if name == "a.json" else 2**20)
+    monkeypatch.setattr(json_records, "_READ_LENGTH", 7 if name == "a.json" else 2**20)
     output = tmp_path / f"out-{name}"
     clean_path(write(tmp_path / name, given), output, RULE)
     assert output.read_bytes().decode() == (given.replace("very ", "") if expected is None else expected)

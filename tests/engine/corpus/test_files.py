@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ion_engine import Corpus, IonError
-from ion_engine.corpus import Continuation, batches, parts, pieces, records, replay
+from ion_engine.corpus import Continuation, batches, json_records, parts, pieces, records, replay
 from ion_engine.corpus.fields import Fields
 
 TEXTS = ["One, two; three.", '"Go," she said.\nAnd went.', "NA", "naïve 🦊"]
@@ -104,7 +104,7 @@ def test_a_lone_surrogate_survives_json(write):
 def test_json_is_read_whatever_the_buffer(texts, length, indent):
     content = json.dumps([{"n": -1.5e10, "ok": False, "text": text} for text in texts], indent=indent)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "_READ_LENGTH", length)
+        patch.setattr(json_records, "_READ_LENGTH", length)
         assert list(records.read_texts(io.StringIO(content), "json", Fields())) == texts
 
 
@@ -131,6 +131,7 @@ def test_verbatim_keeps_line_ends_and_empty_records(write):
     [
         ("a.txt", "", "The corpus is empty.*a.txt"),
         ("a.csv", "id,text\n", "The corpus is empty"),
+        ("a.csv", " " * 2**20 + "\n" * 20 + "text\nOne.\n", "there is no field 'text'"),
         ("a.txt", b"caf\xe9 au lait", "a.txt is not UTF-8 text.*encoding="),
         ("a.txt", b"\0\1\2" * 50, "a.txt is a binary file.*encoding="),
         ("a.txt.gz", gzip.compress(b"text " * 500)[:-12], "Cannot read a.txt.gz"),
@@ -170,7 +171,7 @@ def test_parquet_lists_its_fields(write):
 
 
 def test_a_record_past_the_limit_is_refused(write, monkeypatch):
-    monkeypatch.setattr(records, "MAX_RECORD_LENGTH", 40)
+    monkeypatch.setattr("ion_engine.corpus.lines.MAX_RECORD_LENGTH", 40)
     with pytest.raises(IonError, match="line 2: a record is longer"):
         list(Corpus(write("a.jsonl", LINES)))
 
