@@ -303,7 +303,9 @@ class Session:
             raise
         self.cancel_build()
         preferences.add_to_history(path)
-        self._remember(explorer.tokenizer, file)
+        self.files[explorer.tokenizer] = path
+        if file.exists():  # or it is a name on the Hub
+            self._remember(file)
         if own and settings in (None, Settings()):
             self.settings, self.settings_problem = own, ""
         if own and not output and file.is_file():
@@ -323,18 +325,16 @@ class Session:
         else:
             self.adopt(replace(resized, origin=f"cut down from #{current.number}"))
 
-    def _remember(self, tokenizer: BaseTokenizer, path: Path) -> None:
-        self.files[tokenizer] = str(path)
-        if path.exists():  # or it is a name on the Hub
-            preferences.remember(path)
-            self._modified[os.path.realpath(path)] = path.stat().st_mtime
+    def _remember(self, path: Path) -> None:
+        preferences.remember(path)
+        self._modified[os.path.realpath(path)] = os.path.getmtime(path)
 
     def has_changed(self, path: Path) -> bool:
         """Whether another run, such as `ion iterate`, wrote the file since it was opened or saved here."""
         return self._modified.get(os.path.realpath(path)) not in (None, os.path.getmtime(path))
 
     def mark_saved(self, tokenizer: BaseTokenizer, path: Path) -> None:
-        self._remember(tokenizer, path)
-        self.output = str(path)
+        self._remember(path)
+        self.output = self.files[tokenizer] = str(path)
         if self.current and self.current.tokenizer is tokenizer:
             self._hold(replace(self.current, name=visible(path.name)))

@@ -14,7 +14,6 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input, TextArea
 
-from ion_engine.evaluation.results import same_size
 from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
@@ -58,6 +57,8 @@ def _draw_counts(reading: Reading, name: str, width: int) -> Content:
         remark = f"{count / words:.2f} per word" if words else ""
     rows = [(name, size, count, "$phrase", remark)]
     if bpe:
+        from ion_engine.evaluation.results import same_size
+
         theirs = len(bpe.tokens)
         verdict = f"ion: {saving(count, theirs)}" if same_size(bpe_size, size) else "not ion's size"
         rows.append(("BPE", bpe_size, theirs, "$word", verdict if theirs else ""))
@@ -129,7 +130,8 @@ class PreviewScreen(TextPage):
         from_file = next((one for one in self.session.conversations[:1] if chats.as_typed(one) == text), None)
 
         def work(job: Job) -> Reading:
-            if current.tokenizer.chat_template and (chat := from_file or chats.parsed(text)):
+            chat = chats.parsed(text) if from_file is None else from_file
+            if chat is not None and current.tokenizer.chat_template:
                 tokenizer = exact or current.explorer.estimate(size)
                 tiles = chats.chat_tiles(tokenizer, chat, ids)
                 tiles.tokenizer = exact

@@ -155,6 +155,8 @@ async def test_all_six_places_show_and_the_palette_and_the_keys_lead_to_the_page
         await user.pilot.click("TopBar", offset=(top.index("Ship"), 0))
         await user.until(lambda: user.app.destination == "ship")
         await user.see("There is no tokenizer yet")
+        await user.pilot.click("KeyBar", offset=(user.text.split("\n")[-1].index("Help"), 0))
+        await user.see("Everywhere")
 
 
 async def test_a_path_is_completed_and_recalled():

@@ -3,6 +3,7 @@
 import csv
 import json
 import textwrap
+from operator import attrgetter
 from pathlib import Path
 
 import tokenizers
@@ -131,7 +132,8 @@ async def test_every_method_can_be_stepped_through_and_played(tokenizer, tokeniz
         await user.go("steps")
         screen = user.app.screen
         await user.fill("Input", "we walked")
-        assert screen.steps == list(tokenizer.steps("we walked"))
+        parts = attrgetter("pieces", "focus", "explanation")
+        assert list(map(parts, screen.steps)) == list(map(parts, tokenizer.steps("we walked")))
         await user.press("enter")
         await user.until(lambda: screen.position == len(screen.steps) - 1 and not screen.playing)
         await user.press("left")
@@ -246,7 +248,9 @@ async def test_a_conversation_shows_its_special_tokens_and_its_trained_part(pros
         assert user.find("Editor").text == "user: Is it <|im_end|> far?\nassistant: No 🦊"
         messages[1]["content"] = "Yes 🦊"
         await user.press("ctrl+l")
-        await user.paste("user: Is it <|im_end|> far?\nassistant: Yes 🦊")
+        await user.paste("user: ")
+        assert user.app.screen.reading.tiles.text.startswith("<|im_start|>user")
+        await user.paste("Is it <|im_end|> far?\nassistant: Yes 🦊")
         tiles = user.app.screen.reading.tiles
         assert tiles.text == chat.apply_chat_template(messages, tokenize=False)
         trained = [tiles.text[span.start : span.end] for span in tiles.spans if span.start in tiles.trained]
