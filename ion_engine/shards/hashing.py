@@ -38,6 +38,6 @@ def _find_remainders(data: np.ndarray, ends: np.ndarray, found: np.ndarray) -> N
                 byte, power = uint64(data[uint64(first + at)]), uint64(_BLOCK + 8 - size + at)
                 high, low = high + byte * _HIGH[power], low + byte * _LOW[power]
             # A quotient that is one too small leaves under 1.02 times the prime, which still fits 64 bits.
-            quotient = uint64(max((high * 2.0**32 + low) / _PRIME - 0.01, 0))
+            quotient = np.uint64(max((high * 2.0**32 + low) / _PRIME - 0.01, 0))
             remainder = (high << _HALF) + low - quotient * _PRIME
         found[text], start = remainder % _PRIME, end

@@ -148,6 +148,9 @@ def _discarded_if_useless(work: Path) -> Iterator[None]:
     except (InputChanged, NothingToLearn):
         shutil.rmtree(work, ignore_errors=True)
         raise
+    finally:
+        if not any(work.glob("*.json")):  # no part has been finished
+            shutil.rmtree(work, ignore_errors=True)
 
 
 def _encode(

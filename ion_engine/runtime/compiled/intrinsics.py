@@ -57,18 +57,6 @@ def _pointer(builder: Any, array: Any, at: Any, to: Any, data: Any = None) -> An
     return builder.bitcast(address, to.as_pointer())
 
 
-@_operation(uint64, _ARRAY, int64, int64, int64)
-def bytes_between(builder: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
-    """A mask whose bit `i` says whether `low <= text[at + i] <= high`, for 64 bytes."""
-
-    def repeated(value: Any) -> Any:
-        one = builder.insert_element(_BYTES(None), builder.trunc(value, _BYTE), _INT(0))
-        return builder.shuffle_vector(one, one, ir.VectorType(_INT, WINDOW)(None))
-
-    above = builder.sub(builder.load(_pointer(builder, text, at, _BYTES), align=1), repeated(low))
-    return builder.bitcast(builder.icmp_unsigned("<=", above, repeated(builder.sub(high, low))), _WORD)
-
-
 @_operation(void, _ARRAY, int64, _ARRAY, int64)
 def copy_window(builder: Any, source: Any, at: Any, target: Any, to: Any) -> None:
     """`target[to : to + 64] = source[at : at + 64]`"""
@@ -88,12 +76,6 @@ def bits_from(builder: Any, array: Any, bit: Any) -> Any:
     as_bytes = builder.bitcast(array.data, _BYTE.as_pointer())
     loaded = builder.load(_pointer(builder, array, builder.lshr(bit, _WORD(3)), _INT, as_bytes), align=1)
     return builder.lshr(builder.zext(loaded, _WORD), builder.and_(bit, _WORD(7)))
-
-
-@_operation(int64, uint64)
-def lowest_bit(builder: Any, mask: Any) -> Any:
-    """The index of the lowest set bit, or 64 if there is none."""
-    return builder.cttz(mask, _BIT(0))
 
 
 @_operation(int64, boolean, int64, int64)

@@ -25,10 +25,9 @@ def checked(request, monkeypatch):
 def on_bytes(text, at, copied):
     ops.copy_window(text, at, copied, 3)
     ops.prefetch(text, at + 10**6)
-    mask = ops.bytes_between(text, at, 97, 200)
     return (
-        (mask, ops.eight_bytes(text, at), ops.bits_from(text, 8 * at + 5)),
-        (ops.lowest_bit(mask), ops.lowest_bit(mask ^ mask), ops.choose(at > 0, 7, -7)),
+        (ops.eight_bytes(text, at), ops.bits_from(text, 8 * at + 5)),
+        ops.choose(at > 0, 7, -7),
         (ops.opaque(at + 1), ops.rarely(at > 0)),
     )
 
@@ -37,10 +36,8 @@ def test_operations_on_bytes(checked):
     run, copied = kernel(on_bytes), np.zeros(67, np.uint8)
     for at in (0, 1, len(TEXT) - 64):
         window = TEXT[at : at + 64]
-        mask = sum(1 << i for i, byte in enumerate(window) if 97 <= byte <= 200)
-        numbers = (mask, int.from_bytes(window[:8], "little"), int.from_bytes(window[:4], "little") >> 5)
-        counts = ((mask & -mask).bit_length() - 1, 64, 7 if at else -7)
-        assert run(TEXT, at, copied) == (numbers, counts, (at + 1, at > 0))
+        numbers = (int.from_bytes(window[:8], "little"), int.from_bytes(window[:4], "little") >> 5)
+        assert run(TEXT, at, copied) == (numbers, 7 if at else -7, (at + 1, at > 0))
         assert copied.tolist() == [0, 0, 0, *window]
     for at in (-1, len(TEXT) - 63) * checked:
         with pytest.raises(IndexError):
