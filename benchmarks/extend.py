@@ -4,7 +4,7 @@
 
 Each conversation of the source ends with a JSON reply that has a `name`. With stock `transformers`, this
 counts the tokens of greedy replies and how many are the base's, also after each name is replaced by an
-invented one. With llama.cpp's source, for its converter, it times `llama-server` on one thread.
+invented one. With llama.cpp's source, for its converter, it times `llama-server`.
 """
 
 import argparse
@@ -23,14 +23,13 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, Request, build_opener
 
-import psutil
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ion_engine import Corpus
 
 Chat = list[dict[str, str]]
 
-KNOWN, INVENTED, SERVED, WARM_UP = 200, 100, 24, 8  # prompts
+KNOWN, INVENTED, SERVED, WARM_UP = 200, 100, 48, 24  # prompts
 BATCH, MAX_TOKENS = 50, 100
 DRAFTING = (
     "--spec-type ngram-mod --spec-ngram-mod-n-match 3 --spec-ngram-mod-n-min 1 --spec-ngram-mod-n-max 8"
@@ -102,13 +101,11 @@ def ask(port: int, chat: Chat) -> str:
 
 
 @contextmanager
-def serving(gguf: Path, slots: int, options: str, first: Chat) -> Iterator[tuple[psutil.Process, int]]:
-    """The server's process and its port, once it has answered `first`."""
+def serving(gguf: Path, slots: int, options: str, first: Chat) -> Iterator[int]:
+    """The server's port, once it has answered `first`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options += (
-        f" --host 127.0.0.1 --port {port} -t 1 -np {slots} -c {256 * slots} --cache-ram 0 --log-disable"
-    )
+    options += f" --host 127.0.0.1 --port {port} -np {slots} -c {256 * slots} --cache-ram 0 --log-disable"
     with subprocess.Popen(["llama-server", "-m", gguf, *options.split()]) as server:
         try:
             while server.poll() is None:
@@ -116,18 +113,18 @@ def serving(gguf: Path, slots: int, options: str, first: Chat) -> Iterator[tuple
                     ask(port, first)
                     break
                 time.sleep(0.5)
-            yield psutil.Process(server.pid), port
+            yield port
         finally:
             server.terminate()
 
 
 def served(gguf: Path, slots: int, options: str, chats: list[Chat]) -> tuple[float, list[str]]:
-    """The replies in a second of the server's CPU time, and what they are. Drafting learns from a warm-up."""
-    with serving(gguf, slots, options, chats[-1]) as (server, port), ThreadPoolExecutor(slots) as pool:
+    """The replies in a second, and what they are. Drafting learns from a warm-up."""
+    with serving(gguf, slots, options, chats[-1]) as port, ThreadPoolExecutor(slots) as pool:
         list(pool.map(ask, [port] * WARM_UP, chats[SERVED:]))
-        started = sum(server.cpu_times()[:2])
+        started = time.perf_counter()
         replies = list(pool.map(ask, [port] * SERVED, chats))
-        return SERVED / (sum(server.cpu_times()[:2]) - started), replies
+        return SERVED / (time.perf_counter() - started), replies
 
 
 def main() -> None:

@@ -51,14 +51,16 @@ def _batches(rows: Iterable[Row], job: Job) -> Iterator[list[Row]]:
     return job.checked(batched(sorted(rows, key=length_of), _BATCH_TOKENS, length_of))
 
 
-def predict(model: Model, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
-    """The logits and the last hidden state before each scored id. The head computes no other logits."""
+def predict(
+    model: Model, rows: Sequence[Row], places: list[int] | slice = slice(None)
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The logits before the scored ids with these `places`, and the last hidden state before every one."""
     ids, targets = _padded(rows, model.device)
     states = []
 
     def select(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
         states.append(inputs[0][targets != _NOT_SCORED])
-        return states[0][None]
+        return states[0][places][None]  # so that the head computes no other logits
 
     with model.get_output_embeddings().register_forward_pre_hook(select), mixed_precision(model.device):
         return model(ids, use_cache=False).logits[0].float(), states[0].float()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from statistics import fmean
 
 import torch
 
@@ -30,6 +31,17 @@ class Certainty:
         self._text = "".join(map(chr, ids))  # one character for each id, so that a regex finds runs of them
 
     def is_sure_of(self, parts: Sequence[int]) -> bool:
-        matches = re.finditer(re.escape("".join(map(chr, parts))), self._text)
-        least = [min(self._chances[match.start() : match.end()]) for match in matches]
-        return len(least) >= MIN_MATCHES and sum(least) >= SURE * len(least)
+        """Whether it is sure of all parts but the first, which may be a decision.
+
+        It must also be sure of what follows each beginning of the phrase, wherever that stands. So a phrase
+        does not go on into `"near": "` if the model wavers where the text has `"near": null`.
+        """
+        least = [min(self._chances[start + 1 : end]) for start, end in self._spans(parts)]
+        if len(least) < MIN_MATCHES or fmean(least) < SURE:
+            return False
+        beginnings = (self._spans(parts[:count]) for count in range(1, len(parts)))
+        return all(fmean(self._chances[end] for _, end in spans) >= SURE for spans in beginnings)
+
+    def _spans(self, ids: Sequence[int]) -> list[tuple[int, int]]:
+        pattern = re.escape("".join(map(chr, ids)))
+        return [match.span() for match in re.finditer(pattern, self._text[:-1])]

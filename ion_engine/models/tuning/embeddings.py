@@ -10,7 +10,6 @@ import torch
 from ion_engine.building.extending.extension import Extension
 from ion_engine.models.loading import Model
 from ion_engine.models.scoring import Row, predictions
-from ion_engine.models.tuning.examples import spelled
 from ion_engine.models.tuning.texts import spread
 from ion_engine.runtime.events import Job
 
@@ -20,10 +19,6 @@ _COUNTED_CHARACTERS = 2_000_000
 _RIDGE = 0.01
 # vLLM, SGLang, MLX-LM and llama.cpp's converter each ignore or refuse a separate head in some of these.
 _ALWAYS_TIED = "gemma|cohere|gpt2|lfm2"
-LEAD = 1.5  # of a phrase's logit over its first token's, where it is right. More would win close decisions.
-MARGIN = 8.0  # by which it stays under the best logit elsewhere
-_MARGIN_WEIGHT, _DECAY = 0.1, 0.001
-_SPELLED_EVERY = 5  # rows: the model may write a phrase as its parts, and must then go on rightly
 
 
 class Head(NamedTuple):
@@ -100,39 +95,3 @@ def grow(model: Model, extension: Extension, head: Head, *, keep_tied: bool) -> 
     before = np.sqrt(counts * (counts + np.bincount(firsts, counts[new], len(counts))))
     lowering = torch.tensor(np.log(counts[new] / before[firsts])).to(head.mean)[:, None] * head.bias
     layer.weight[new] = (_blended(layer.weight, parts, 0, PREDICT_FIRST) + lowering).to(layer.weight)
-
-
-def fit_output_rows(
-    model: Model, parts: Mapping[int, list[int]], rows: Sequence[Row], head: Head, job: Job
-) -> None:
-    """Make `model` write the longest phrase that fits the text of `rows`, and no other.
-
-    It is sure of these phrases, so each one's row is its first token's, plus a term that tells whether the
-    rest follows. Finding that takes one pass through the model.
-    """
-    firsts, by_length = [each[0] for each in parts.values()], sorted(parts, key=lambda id: -len(parts[id]))
-    rows = [*rows, *(Row(given, spelled(scored, parts)) for given, scored in rows[::_SPELLED_EVERY])]
-    found, wanted = [], []
-    for row, logits, states in predictions(model, rows, job):
-        found.append((states, logits[:, firsts] - logits[:, : min(parts)].amax(1, keepdim=True)))
-        for at in range(len(row.scored)):
-            rest = spelled(row.scored[at:], parts)
-            wanted.append(next((id for id in by_length if rest[: len(parts[id])] == parts[id]), -1))
-    states, gaps = map(torch.cat, zip(*found, strict=True))
-    right = (torch.tensor(wanted)[:, None] == torch.tensor(list(parts))).to(model.device)
-    sizes, directions = torch.linalg.eigh(states.T @ states / len(states))
-    whitening = directions * (sizes + _DECAY * sizes.mean()).rsqrt()
-    states @= whitening
-    terms = states.new_zeros(len(whitening), len(parts), requires_grad=True)
-    optimizer = torch.optim.LBFGS([terms], max_iter=120, history_size=10, line_search_fn="strong_wolfe")
-
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        leads = states @ terms
-        errors = torch.where(right, (leads - LEAD) ** 2, _MARGIN_WEIGHT * (leads + gaps + MARGIN).relu() ** 2)
-        (total := errors.sum() / len(rows) + _DECAY * terms.square().sum()).backward()
-        return total
-
-    optimizer.step(loss)
-    table = model.get_output_embeddings().weight.data
-    table[list(parts)] = (table[firsts] + (whitening @ terms.detach()).T / head.scale).to(table)

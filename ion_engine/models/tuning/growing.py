@@ -16,6 +16,7 @@ from ion_engine.models.tuning import batches, checking, embeddings, saving
 from ion_engine.models.tuning.certainty import Certainty
 from ion_engine.models.tuning.distilling import Distiller
 from ion_engine.models.tuning.examples import Encoding, encodings
+from ion_engine.models.tuning.output_rows import fit_output_rows
 from ion_engine.models.tuning.plan import ExtendedModel, ModelPlan
 from ion_engine.models.tuning.replies import answered
 from ion_engine.models.tuning.row_descent import RowDescent
@@ -101,13 +102,15 @@ class ModelWriter:
             steps = batches.steps_of(self.student, extension, self.seed)
             rows = RowDescent(self.student, extension.parts, head)
             fitted = extension.sure and not rows.tied and not plan.adapt
-            distiller = Distiller(teacher, extension.parts, adapt=plan.adapt, reading_only=fitted)
+            distiller = Distiller(teacher, extension.parts, head.scale, adapt=plan.adapt, reading_only=fitted)
             with learning(rows, distiller, plan.weights or ("lora" if extension.sure else "rows")) as learner:
                 status = learner.tune(steps, plan.budget, checkpoint, job)
             del steps, rows, learner  # they hold the student, whose memory is needed below
             if fitted:
-                sample = batches.sample_rows(teacher, after, extension.training, batches.SAMPLED_REPLIES)
-                embeddings.fit_output_rows(self.student, extension.parts, sample, head, job)
+                sample = batches.sample_rows(
+                    teacher, after, extension.training, batches.FITTED_REPLIES, renaming=True
+                )
+                fit_output_rows(self.student, extension.parts, sample, head.scale, job)
         self._save(extension)
         if plan.budget:  # what is checked is what was written
             written, _ = load_model(str(self.draft), plan.device)

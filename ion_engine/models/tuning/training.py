@@ -21,9 +21,10 @@ from ion_engine.runtime.events import Job, Notice, Tuning
 WARM_UP_STEPS = 5
 RATES = {"lora": 3e-4, "all": 5e-5}  # Adam's
 # A task has few phrases, each of which is in most steps, so there Adam trains the input rows too.
-TASK_ROW_RATE = 0.06  # as a share of the size of their values
+TASK_ROW_RATE = 0.1  # as a share of the size of their values
 TASK_SPEED_UP = 4  # of `RATES`
-LORA_RANK = 16
+BETAS = 0.8, 0.95  # the first gradients are far larger than later ones, so Adam must soon forget them
+LORA_RANK = 32
 _LOGITS = 2**27  # computed at once in 16 GB. The loss holds about six arrays of them, in float32.
 _WIDEST = 64  # with a vocabulary under this many times the width, the layers take more memory than the logits
 
@@ -54,7 +55,7 @@ class Learner:
         if distiller.reading_only:
             groups[0]["peak"] = TASK_SPEED_UP * rate
             groups.append({"params": [rows.inputs], "peak": TASK_ROW_RATE * rows.inputs.std().item()})
-        self.adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self.adam = torch.optim.Adam(groups, betas=BETAS, fused=True)
         self.weights = [rows.inputs, rows.outputs, rows.squares, rows.moments, *self.others]
         size, width = self.model.get_output_embeddings().weight.shape
         self.at_once = int(_LOGITS * memory_of(self.model.device) / 16e9) // max(size, _WIDEST * width)
@@ -104,8 +105,8 @@ class Learner:
         if not self.distiller.reading_only:
             self.rows.step(scale)
         self.rows.states.clear()
-        torch.nn.utils.clip_grad_norm_(self.others, 1)
         for group in self.adam.param_groups:
+            torch.nn.utils.clip_grad_norm_(group["params"], 1)
             group["lr"] = scale * group["peak"]
         self.adam.step()
         self.adam.zero_grad()

@@ -18,6 +18,7 @@ class Bigram(torch.nn.Module):
     def __init__(self, logits):
         super().__init__()
         self.table, self.head = torch.nn.Parameter(logits), torch.nn.Identity()
+        self.head.weight = torch.eye(len(SPELLING))
 
     def get_output_embeddings(self):
         return self.head
@@ -33,7 +34,7 @@ def loss_of(student, rows, monkeypatch, reading_only=False):
     monkeypatch.setattr(distilling, "HIDDEN_WEIGHT", 0)
     monkeypatch.setattr(distilling, "RUNNERS_UP", OLD)
     teacher = Bigram(torch.nn.functional.pad(FOLLOWS.log(), (0, len(PARTS)), value=-50))
-    distiller = distilling.Distiller(teacher, PARTS, adapt=False, reading_only=reading_only)
+    distiller = distilling.Distiller(teacher, PARTS, 1, adapt=False, reading_only=reading_only)
     return distiller.loss(student, [Row(*row) for row in rows])
 
 

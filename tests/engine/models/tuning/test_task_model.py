@@ -8,6 +8,7 @@ import pytest
 
 from ion_engine import IonError, check_extension, events, load, write_extension
 from ion_engine.corpus import Conversation
+from ion_engine.runtime.events import UNWATCHED
 from tests.engine.support import styles
 from tests.engine.support.tiny_models import make_quick, with_model
 
@@ -60,9 +61,10 @@ def base(tmp_path_factory):
 def test_only_fixed_text_is_joined_and_the_model_is_judged_by_its_replies(base, tmp_path):
     seen, out = [], base.parent / "extended"
     extension, model = write_extension(base, CHATS, out, tune="100k-tokens", progress=seen.append)
-    phrases = "|".join(map(extension.tokenizer.decode, extension.parts))
-    assert '"hue"' in phrases and "2" in phrases
-    assert not any(choice in phrases for choice in ("cat", "dog", "hen", "red", "blue", "green"))
+    phrases = list(map(extension.tokenizer.decode, extension.parts))
+    assert '"hue"' in str(phrases) and "2" in str(phrases)
+    for choice in ("cat", "dog", "hen", "red", "blue", "green"):  # a decision can only start a phrase
+        assert all(phrase.find(choice) <= 0 for phrase in phrases)
     said = next(at for at, event in enumerate(seen) if f"{extension.tokens_after} tokens" in str(event))
     assert not any(isinstance(event, events.Tuning) for event in seen[:said])
 
@@ -78,6 +80,38 @@ def test_only_fixed_text_is_joined_and_the_model_is_judged_by_its_replies(base, 
     assert not any(str(base.parent) in file.read_text() for file in [*out.rglob("*.json"), out / "README.md"])
     with pytest.raises(IonError, match="name the base"):
         check_extension(shutil.copytree(out, tmp_path / "moved"))
+
+
+def test_a_phrase_takes_over_its_first_tokens_logit_and_so_changes_no_decision(base, tmp_path):
+    from ion_engine.models.loading import load_model
+    from ion_engine.models.scoring import predict
+    from ion_engine.models.tuning.examples import encodings
+    from ion_engine.models.tuning.output_rows import fit_output_rows
+
+    extension, _ = write_extension(base, CHATS, tmp_path / "out", tune="30k-tokens")
+    model, parts = load_model(str(tmp_path / "out"))[0], extension.parts
+    head, rows = model.get_output_embeddings().weight, list(map(encodings(extension)[1].row, CHATS[:220]))
+    head[: min(parts)] = load_model(str(base))[0].get_output_embeddings().weight
+    before = predict(model, rows[200:])[0]
+    fit_output_rows(model, parts, rows[:200], 1, UNWATCHED)
+    after, ids = predict(model, rows[200:])[0], [id for row in rows[200:] for id in row.scored]
+    changes = [(after[at, id] - before[at, parts[id][0]]).abs() for at, id in enumerate(ids) if id in parts]
+    assert len(changes) >= 40 and sum(changes) / len(changes) < 0.25
+    assert all(after[at, id] > after[at, parts[id][0]] + 3 for at, id in enumerate(ids) if id in parts)
+
+
+def test_names_are_replaced_alike_in_the_prompt_and_in_a_reply_that_copies_them():
+    from ion_engine.models.tuning.batches import renamed
+
+    call = {"function": {"name": "book", "arguments": {"at": "Mill", "day": "Monday"}}}
+    messages = [{"role": "user", "content": "Book the Mill.\n"}, {"role": "assistant", "tool_calls": [call]}]
+    names = set()
+    for seed in range(30):
+        asked, reply = renamed(messages, ["Otter"], random.Random(seed))
+        arguments = reply["tool_calls"][0]["function"]["arguments"]
+        assert asked["content"] == f"Book the {arguments['at']}.\n" and arguments["day"] == "Monday"
+        names.add(arguments["at"])
+    assert names == {"Mill", "Otter", "Ottertter", "Otter Otter"}
 
 
 def test_a_base_that_is_sure_of_nothing_gets_no_phrases(tmp_path):
