@@ -29,10 +29,10 @@ from ion_engine import Corpus
 
 Chat = list[dict[str, str]]
 
-KNOWN, INVENTED, SERVED, WARM_UP = 200, 100, 48, 24  # prompts
+KNOWN, INVENTED, SERVED, WARM_UP = 200, 100, 48, 48  # prompts
 BATCH, MAX_TOKENS = 50, 100
 DRAFTING = (
-    "--spec-type ngram-mod --spec-ngram-mod-n-match 3 --spec-ngram-mod-n-min 1 --spec-ngram-mod-n-max 8"
+    "--spec-type ngram-mod --spec-ngram-mod-n-match 8 --spec-ngram-mod-n-min 1 --spec-ngram-mod-n-max 7"
 )
 ADJECTIVES = ("Copper", "Drunken", "Purple", "Rusty", "Wandering", "Little", "Jolly", "Painted")
 NOUNS = ("Lantern", "Otter", "Thistle", "Barrel", "Walrus", "Pantry", "Compass", "Fig")
@@ -53,10 +53,10 @@ def renamed(chats: list[Chat]) -> Iterator[Chat]:
             yield [message | {"content": message["content"].replace(old, new)} for message in chat]
 
 
-def greedy_replies(folder: str, chats: list[Chat]) -> list[tuple[str, int]]:
+def greedy_replies(folder: str, chats: list[Chat], dtype: str = "auto") -> list[tuple[str, int]]:
     """Each reply, and its tokens with the end token."""
     tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
-    model, replies = AutoModelForCausalLM.from_pretrained(folder), []
+    model, replies = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype), []
     for start in range(0, len(chats), BATCH):
         prompts = [chat[:-1] for chat in chats[start : start + BATCH]]
         batch = tokenizer.apply_chat_template(
@@ -69,10 +69,11 @@ def greedy_replies(folder: str, chats: list[Chat]) -> list[tuple[str, int]]:
     return replies
 
 
-def print_agreement(name: str, chats: list[Chat], *both: list[tuple[str, int]]) -> None:
-    for model, replies in zip(("base", "extended"), both, strict=True):
+def print_agreement(name: str, chats: list[Chat], *models: list[tuple[str, int]]) -> None:
+    """The base in float32 shows how many replies rounding alone changes."""
+    for model, replies in zip(("base", "extended", "base in float32"), models, strict=True):
         texts, tokens = zip(*replies, strict=True)
-        same = fmean(text == base for text, (base, _) in zip(texts, both[0], strict=True))
+        same = fmean(text == base for text, (base, _) in zip(texts, models[0], strict=True))
         right = fmean(text == chat[-1]["content"] for text, chat in zip(texts, chats, strict=True))
         print(
             f"{name}, {model}: {fmean(tokens):.1f} tokens a reply, {same:.1%} the base's, {right:.1%} right"
@@ -135,7 +136,8 @@ def main() -> None:
     options = parser.parse_args()
     folders, groups = (options.base, options.extended), read_chats(options.source)
     for name, chats in groups.items():
-        print_agreement(name, chats, *(greedy_replies(folder, chats) for folder in folders))
+        written = (greedy_replies(folder, chats) for folder in folders)
+        print_agreement(name, chats, *written, greedy_replies(options.base, chats, "float32"))
     if not options.llama_cpp:
         return
     with TemporaryDirectory() as work:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -59,6 +60,10 @@ class Step:
     @cached_property
     def pieces(self) -> tuple[str, ...]:
         return tuple(self.source)
+
+    def __eq__(self, other: object) -> bool:
+        fields = attrgetter("pieces", "focus", "explanation")
+        return isinstance(other, Step) and fields(self) == fields(other)
 
 
 @lru_cache(maxsize=8)

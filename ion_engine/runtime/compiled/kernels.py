@@ -18,11 +18,11 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _UNCOUNTED = {"_nrt": False} if cache.USES_INTERNALS else {}
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code between runs."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return _disabled
-    dispatcher = numba.njit(**_OPTIONS, **_UNCOUNTED)(function)  # type: ignore[call-overload]
+    dispatcher = numba.njit(**_OPTIONS | options, **_UNCOUNTED)(function)  # type: ignore[call-overload]
     cache.attach(dispatcher)
     _kernels.add(dispatcher)
     return dispatcher

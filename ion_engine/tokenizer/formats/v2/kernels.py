@@ -4,6 +4,7 @@ A walk down the trie is a chain of loads, each waiting for the last, and its end
 predictor can guess. So twelve stretches of a text, the *lanes*, take a byte each in turn, without branching.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ def _longest(automaton: Automaton, text: np.ndarray, at: int, end: int) -> tuple
     return _match(automaton.ids, automaton.overshoots, cell >> 32, at, byte)
 
 
-@kernel
+@partial(kernel, nogil=False)  # handing the GIL to another thread would take longer than the call
 def encode_short(
     cells: np.ndarray, ids: np.ndarray, overshoots: np.ndarray, text: bytes, found: np.ndarray
 ) -> int:
