@@ -170,6 +170,11 @@ def test_a_step_keeps_its_pieces_however_late_they_are_read(either_format):
     text = "we walk as soon as we can, 龘"
     at_once = [step.pieces for step in either_format.steps(text)]
     assert [step.pieces for step in reversed(list(either_format.steps(text)))] == at_once[::-1]
+    assert (
+        list(either_format.steps(text))
+        == list(either_format.steps(text))
+        != list(either_format.steps("w" + text[1:-1] + "x"))
+    )
 
 
 @pytest.mark.parametrize("skip", [False, True])
