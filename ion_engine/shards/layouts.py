@@ -1,4 +1,4 @@
-"""How each trainer wants its ids laid out."""
+"""How each trainer wants its ids laid out, and its documents marked."""
 
 import struct
 from collections.abc import Iterator
@@ -6,12 +6,45 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ion_engine.interface.base import BaseTokenizer
+from ion_engine.runtime.errors import IonError, Setting
+
+DOCUMENT_MARKS = ("end", "start", "both")
 DTYPES: dict[str, np.dtype] = {"uint16": np.dtype("<u2"), "uint32": np.dtype("<u4"), "int32": np.dtype("<i4")}
 ENDS_DTYPE = np.dtype("<i8")
 MAX_INT32 = 2**31 - 1
 _LLM_C_HEADERS = {"uint16": (20240520, 1), "uint32": (20240801, 7)}  # GPT-2's and Llama 3's
 _LLM_C_HEADER_BYTES = 1024
 _MEGATRON_TYPES = {"uint16": 8, "int32": 4}
+
+
+@dataclass(frozen=True)
+class Marks:
+    """`kind` is one of `DOCUMENT_MARKS`, and says which of the two ids are written."""
+
+    kind: str
+    bos_id: int
+    eos_id: int
+
+    @classmethod
+    def of(cls, tokenizer: BaseTokenizer, kind: str | None) -> "Marks":
+        """By default, documents have a start token only if the tokenizer adds one to a prompt."""
+        bos_id, eos_id = tokenizer.document_start_id, tokenizer.document_end_id
+        if bos_id is None or eos_id is None:
+            raise IonError(f"{tokenizer.name} has no end-of-text token to put between documents.")
+        if kind is None:
+            kind = "both" if tokenizer("")["input_ids"][:1] == [bos_id] else "end"
+        if kind not in DOCUMENT_MARKS:
+            raise IonError(Setting("document_marks"), f" takes {', '.join(DOCUMENT_MARKS)}, not {kind!r}.")
+        return cls(kind, bos_id, eos_id)
+
+    @property
+    def start(self) -> int | None:
+        return None if self.kind == "end" else self.bos_id
+
+    @property
+    def end(self) -> int | None:
+        return None if self.kind == "start" else self.eos_id
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from ion_engine.interface.base import BaseTokenizer
 from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.files import write_atomically
 from ion_engine.runtime.inputs import SHARD_NAME
-from ion_engine.shards.layouts import LAYOUTS, MAX_INT32
-from ion_engine.shards.marks import DOCUMENT_MARKS, Marks
+from ion_engine.shards.layouts import DOCUMENT_MARKS, LAYOUTS, MAX_INT32, Marks
 from ion_engine.tokenizer.tokenizer import Tokenizer
 
 MANIFEST = "manifest.json"

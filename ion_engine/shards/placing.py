@@ -3,23 +3,56 @@
 import os
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 
+from ion_engine.runtime.errors import IonError
 from ion_engine.runtime.events import Job
 from ion_engine.runtime.executors import results
 from ion_engine.runtime.files import explained
 from ion_engine.shards.manifest import Shard
-from ion_engine.shards.spool import ROW, SpoolReader
+from ion_engine.shards.spool import ROW, Spool, Summary
 
 DOCUMENTS = "documents"  # the file with a row for each, in the order of the output
 TASK_IDS = 2**23
 # Linux caches a longer write in huge pages, which the deleted parts do not give back.
 _WRITE_IDS = 2**17
+
+
+class SpoolReader:
+    """`edges` are the places where parts begin and end, and `files` has the file of each one's ids."""
+
+    def __init__(self, spool: Spool, summaries: list[Summary]) -> None:
+        self.spool, self.files = spool, [each.file for each in summaries]
+        self.edges = list(accumulate((each.tokens for each in summaries), initial=0))
+
+    def read(self, runs: Iterable[list[int]], target: np.ndarray, kind: str = "ids") -> None:
+        """For each run, copy the spool from its `start` to its `end` into `target`, from `at` on.
+
+        Runs are sorted, so each file is opened once.
+        """
+        limit = 0
+        with ExitStack() as stack:
+            for start, end, at in runs:
+                while start < end:
+                    if start >= limit:
+                        stack.close()
+                        part = bisect_right(self.edges, start) - 1
+                        number = self.files[part] if kind == "ids" else part
+                        first, limit = self.edges[number], self.edges[part + 1]
+                        file = stack.enter_context(open(self.spool.path(number, kind), "rb", buffering=0))
+                    count = min(end, limit) - start
+                    file.seek((start - first) * target.itemsize)
+                    size = file.readinto(target[at : at + count].data)
+                    if size < count * target.itemsize and kind == "ids":
+                        raise IonError(f"{file.name} has been cut short: run the command again.")
+                    start, at = start + count, at + count
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from ion_engine.runtime.text import to_bytes
 from ion_engine.shards.dividing import Validation
 from ion_engine.shards.layouts import ENDS_DTYPE, LAYOUTS, Layout, megatron_index
 from ion_engine.shards.manifest import SPLITS, Manifest, Shard, SplitTotals
-from ion_engine.shards.placing import DOCUMENTS, Placer
-from ion_engine.shards.spool import ROW, Spool, SpoolReader, Summary
+from ion_engine.shards.placing import DOCUMENTS, Placer, SpoolReader
+from ion_engine.shards.spool import ROW, Spool, Summary
 
 PLAN_PREFIX = "plan-"
 MAX_SHARDS = 100_000

@@ -6,14 +6,13 @@ a file depends on the corpus alone, and a task may be killed, repeated or resume
 No task waits for the disk. A part's summary has checksums instead, which a resumed run checks.
 """
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
@@ -26,7 +25,7 @@ from ion_engine.runtime.files import atomic_path
 from ion_engine.runtime.output import file_hash
 from ion_engine.shards.cutting import Piece
 from ion_engine.shards.encoding import Encoder
-from ion_engine.shards.marks import Marks
+from ion_engine.shards.layouts import Marks
 
 LAYOUT_VERSION = 6  # raise it when a part's files change, so that older ones are not resumed
 # A document, or a piece of one that `goes_on`: its `length` ids from `start` in the spool. They end at
@@ -180,33 +179,3 @@ class Spool:
                     rows["position"] = done + np.cumsum(rows["length"])
                     rows["start"], done = rows["position"] - rows["length"], rows["position"][-1]
                     yield rows
-
-
-class SpoolReader:
-    """`edges` are the places where parts begin and end, and `files` has the file of each one's ids."""
-
-    def __init__(self, spool: Spool, summaries: list[Summary]) -> None:
-        self.spool, self.files = spool, [each.file for each in summaries]
-        self.edges = list(accumulate((each.tokens for each in summaries), initial=0))
-
-    def read(self, runs: Iterable[list[int]], target: np.ndarray, kind: str = "ids") -> None:
-        """For each run, copy the spool from its `start` to its `end` into `target`, from `at` on.
-
-        Runs are sorted, so each file is opened once.
-        """
-        limit = 0
-        with ExitStack() as stack:
-            for start, end, at in runs:
-                while start < end:
-                    if start >= limit:
-                        stack.close()
-                        part = bisect_right(self.edges, start) - 1
-                        number = self.files[part] if kind == "ids" else part
-                        first, limit = self.edges[number], self.edges[part + 1]
-                        file = stack.enter_context(open(self.spool.path(number, kind), "rb", buffering=0))
-                    count = min(end, limit) - start
-                    file.seek((start - first) * target.itemsize)
-                    size = file.readinto(target[at : at + count].data)
-                    if size < count * target.itemsize and kind == "ids":
-                        raise IonError(f"{file.name} has been cut short: run the command again.")
-                    start, at = start + count, at + count

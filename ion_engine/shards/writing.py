@@ -24,9 +24,8 @@ from ion_engine.runtime.folders import DISTRIBUTION
 from ion_engine.runtime.output import Result, output_folder
 from ion_engine.shards.dividing import Validation
 from ion_engine.shards.encoding import Encoder
-from ion_engine.shards.layouts import DTYPES, LAYOUTS
+from ion_engine.shards.layouts import DTYPES, LAYOUTS, Marks
 from ion_engine.shards.manifest import MANIFEST, SPLITS, Manifest, fingerprint
-from ion_engine.shards.marks import Marks
 from ion_engine.shards.planning import PLAN_PREFIX, NothingToLearn, make_plan
 from ion_engine.shards.spelling import spelled_notice
 from ion_engine.shards.spool import LAYOUT_VERSION, Spool, Summary

@@ -221,7 +221,7 @@ def test_what_is_no_causal_model_is_refused():
 @each_kind
 def test_every_scorer_starts_a_text_with_the_token_before_it_in_shards(kind):
     from ion_engine.models.scoring import start_id
-    from ion_engine.shards.marks import Marks
+    from ion_engine.shards.layouts import Marks
 
     marks = Marks.of(own(kind), None)
     before = marks.end if marks.start is None else marks.start

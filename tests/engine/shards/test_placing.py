@@ -14,9 +14,8 @@ from ion_engine.corpus import batches, pieces
 from ion_engine.runtime.events import Job
 from ion_engine.shards import cutting, placing
 from ion_engine.shards.dividing import Validation
-from ion_engine.shards.layouts import DTYPES
+from ion_engine.shards.layouts import DTYPES, Marks
 from ion_engine.shards.manifest import Manifest
-from ion_engine.shards.marks import Marks
 from ion_engine.shards.placing import Placer
 from ion_engine.shards.planning import make_plan
 from ion_engine.shards.spool import ROW, Spool, Summary
