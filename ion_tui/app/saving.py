@@ -82,6 +82,8 @@ async def ask_where(
                 result = await write_asking(app, name or f"write {id(write)}", write, event)
                 preferences.add_to_history(str(path))
                 return path, result
+            if app.in_dialog:  # quitting closed the question, and asks for a path of its own
+                break
         except IonError as error:
             problem = with_labels(error)
         path = await app.push_screen(AskPath(title, explanation, path, problem), wait_for_dismiss=True)

@@ -218,6 +218,9 @@ class ExtendScreen(ModelPage):
 
         self.show_result(*_report(await self.run_job(work, keep=True)))
 
+    def cancelled(self) -> None:
+        self.show_result("Cancelled." if self._is_own else self.STOPPED)  # only tuning can go on later
+
     def heard(self, event: Event) -> None:
         super().heard(event)
         if isinstance(event, Tuning) and event.tokens:

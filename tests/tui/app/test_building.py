@@ -307,3 +307,30 @@ async def test_a_running_job_shows_on_every_page(monkeypatch):
         user.app.jobs.cancel("benchmark")
         gate.set()
         await user.until(lambda: "◌" not in user.text)
+
+
+async def test_quitting_over_a_question_about_a_file_asks_for_one_path():
+    Path("tokenizer.json").write_text("precious")
+    async with driving() as user:
+        await user.app.action_build()
+        await user.until(lambda: user.session.current)
+        await user.press("f2", "enter")
+        await user.see("Overwrite?")
+        await user.press("ctrl+q", "enter")
+        await user.see("Save the tokenizer")
+        await user.press("escape")
+        assert not user.app.in_dialog
+
+
+async def test_cancelling_the_adding_of_tokens_does_not_promise_to_resume(monkeypatch):
+    build(Corpus("corpus.txt"), max_vocab=600).save("tokenizer.json")
+    gate = threading.Event()
+    monkeypatch.setattr("ion_engine.iterate", lambda *_, **__: gate.wait(PATIENCE))
+    async with driving("tokenizer.json") as user:
+        await user.go("extend")
+        user.app.screen.chosen_source = Source(("corpus.txt",))
+        user.find("#run").press()
+        await user.see("Escape cancels")
+        await user.tap("escape")
+        gate.set()
+        assert "Cancelled." in user.text
