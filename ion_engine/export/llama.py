@@ -202,9 +202,8 @@ class Llama:
                 values = gguf.dequantize(values, gguf.GGMLQuantizationType[tensor.dtype])
             if ".q_proj." in name or ".k_proj." in name:
                 # `transformers` rotates row i of a head with row i + half, and llama.cpp rotates neighbours.
-                values = values.reshape(-1, 2, self._head_size // 2, len(values) // tensor.shape[0]).swapaxes(
-                    1, 2
-                )
+                halves = values.reshape(-1, 2, self._head_size // 2, len(values) // tensor.shape[0])
+                values = halves.swapaxes(1, 2)
             yield np.ascontiguousarray(values).view(_Tensor)
         if self._rope_factors is not None:
             yield self._rope_factors.view(_Tensor)

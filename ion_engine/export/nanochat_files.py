@@ -31,7 +31,9 @@ SPECIAL_TOKENS = (
 
 def write(tokenizer: Tokenizer, draft: Path, texts: Iterable[str], job: Job) -> int:
     tokenizer = _with_special_tokens(tokenizer)
-    encoding, checked = tiktoken_files.verified_encoding(tokenizer, texts, job)
+    encoding, checked = tiktoken_files.verified_encoding(
+        tokenizer, tiktoken_files.arguments_of(tokenizer), texts, job
+    )
     (draft / ENCODING_FILE).write_bytes(pickle.dumps(encoding, protocol=4))
     _save_tensor(draft / LENGTHS_FILE, list(map(len, tokenizer.vocabulary.pieces)))
     tokenizer.save(draft / ION_FILE)

@@ -22,33 +22,32 @@ RESULT = Result("tiktoken export", (ENCODING_FILE, RANKS_FILE))
 
 
 def write(tokenizer: Tokenizer, draft: Path, texts: Iterable[str], job: Job) -> int:
-    _, checked = verified_encoding(tokenizer, texts, job)
-    lines = (b"%b %d\n" % (b64encode(piece), id) for piece, id in _ranks(tokenizer).items())
+    arguments = arguments_of(tokenizer)
+    _, checked = verified_encoding(tokenizer, arguments, texts, job)
+    lines = (b"%b %d\n" % (b64encode(piece), id) for piece, id in arguments.pop("mergeable_ranks").items())
     (draft / RANKS_FILE).write_bytes(b"".join(lines))
-    write_object(draft / ENCODING_FILE, _arguments(tokenizer))
+    write_object(draft / ENCODING_FILE, arguments)
     return checked
 
 
 def verified_encoding(
-    tokenizer: Tokenizer, texts: Iterable[str], job: Job
+    tokenizer: Tokenizer, arguments: dict[str, Any], texts: Iterable[str], job: Job
 ) -> tuple["tiktoken.Encoding", int]:
     """The encoding, and the number of texts on which it agreed with `tokenizer`."""
     import tiktoken
 
     try:
-        encoding = tiktoken.Encoding(**_arguments(tokenizer), mergeable_ranks=_ranks(tokenizer))
+        encoding = tiktoken.Encoding(**arguments)
     except ValueError as error:
         raise IonError(f"Nothing was exported: tiktoken cannot load the result: {error}.") from error
     return encoding, verify("tiktoken", tokenizer, encoding.encode_ordinary, encoding.decode, texts, job)
 
 
-def _ranks(tokenizer: Tokenizer) -> dict[bytes, int]:
-    return {piece: id for id, piece in enumerate(tokenizer.vocabulary.pieces) if piece}
-
-
-def _arguments(tokenizer: Tokenizer) -> dict[str, Any]:
+def arguments_of(tokenizer: Tokenizer) -> dict[str, Any]:
+    """Those of `tiktoken.Encoding`."""
     return {
         "name": "ion",
         "pat_str": pattern(tokenizer.vocabulary),
         "special_tokens": tokenizer.special_tokens,
+        "mergeable_ranks": {piece: id for id, piece in enumerate(tokenizer.vocabulary.pieces) if piece},
     }

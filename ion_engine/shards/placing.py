@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import ExitStack
@@ -65,8 +65,10 @@ class Placer:
     renames: bool
 
     def place(self, shards: list[Shard], pool: Executor, job: Job, *, in_spool_order: bool) -> None:
-        """If the training ids are `in_spool_order`, each part is deleted once they have passed it."""
-        spool, edges, sharers = self.reader.spool, self.reader.edges, Counter(self.reader.files)
+        """If the training ids are `in_spool_order`, each file is deleted once they have passed its end."""
+        spool, edges = self.reader.spool, self.reader.edges
+        file_ends = dict(zip(self.reader.files, edges[1:], strict=True))
+        deletable = deque(sorted(file_ends, key=file_ends.__getitem__) if in_spool_order else ())
         placed = zip(shards, accumulate((shard.tokens for shard in shards), initial=0), strict=False)
         tasks = [  # validation first, as it needs every part
             (shard.split, pool.submit(self.fill, shard, position, offset))
@@ -74,13 +76,10 @@ class Placer:
             for offset in range(0, shard.tokens, TASK_IDS)
             if shard.mask or not self.renames
         ]
-        deleted = 0
         for split, task in tasks:
             [reached] = results([task], job.check)
-            while in_spool_order and split == "train" and deleted < bisect_right(edges, reached) - 1:
-                if sharers[deleted] == 1 and not self.renames:
-                    spool.path(deleted, "ids").unlink()
-                deleted += 1
+            while deletable and split == "train" and not self.renames and file_ends[deletable[0]] <= reached:
+                spool.path(deletable.popleft(), "ids").unlink()
         if self.renames:
             os.truncate(spool.path(0, "ids"), edges[-1] * spool.dtype.itemsize)
             os.replace(spool.path(0, "ids"), self.folder / shards[0].file)

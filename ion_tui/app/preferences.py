@@ -10,7 +10,7 @@ import orjson
 
 from ion_engine.building.settings import Settings
 from ion_engine.runtime.errors import IonError
-from ion_engine.runtime.files import atomic_write, explained
+from ion_engine.runtime.files import explained, write_atomically
 from ion_engine.runtime.folders import config_dir
 from ion_tui.display.job_options import changed_options
 from ion_tui.display.source import SAMPLE, Source
@@ -32,8 +32,7 @@ def _write(**changes: Any) -> None:
     # Forgetting is better than failing: the folder may be read-only, or a path not valid Unicode.
     with suppress(OSError, IonError, orjson.JSONEncodeError):
         config_dir().mkdir(parents=True, exist_ok=True)
-        with atomic_write(config_dir() / "app.json") as file:
-            file.write(orjson.dumps(_read() | changes))
+        write_atomically(config_dir() / "app.json", orjson.dumps(_read() | changes))
 
 
 def recent() -> list[Path]:

@@ -106,7 +106,7 @@ def _settings_in(tokenizer: Any) -> Settings | None:
             max_vocab=len(vocabulary),
             chat="chatml" if vocabulary.chat_template == probing.template_named("chatml") else None,
             reserve=sum(RESERVED.format(number) in specials for number in range(len(specials))),
-            implicit_space=rules.VERSION == "1.0",
+            implicit_space=rules.IMPLICIT_SPACE,
             **{
                 name: value
                 for name, value in vars(rules).items()

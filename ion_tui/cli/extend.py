@@ -47,7 +47,7 @@ def command(
 
     Tuning ends with a report that compares the new model with BASE. If it is far worse, the exit status is 3.
 
-    This is experimental: no extended model has yet been as good as its base.
+    This is experimental: an extended model does not always give its base's reply.
     """
     from ion_engine.corpus import Corpus
     from ion_engine.models.tuning.job import check_extension, write_extension

@@ -11,6 +11,7 @@ from ion_engine.building.extending.texts import passages
 from ion_engine.corpus import Conversation
 from ion_engine.corpus.conversations import Message
 from ion_engine.corpus.split import blocks
+from ion_engine.corpus.values import spelled
 from ion_engine.models.loading import Model, context_length
 from ion_engine.models.scoring import Row, length_of
 from ion_engine.models.tuning.examples import Encoding, encodings, shortened
@@ -63,9 +64,7 @@ def renamed(messages: list[Message], words: list[str], draw: random.Random) -> l
 
     A corpus may have few names, and the student must go on copying new ones as its teacher does.
     """
-    prompt, reply = (
-        json.dumps(each, ensure_ascii=False, default=str) for each in (messages[:-1], messages[-1:])
-    )
+    prompt, reply = spelled(messages[:-1]), spelled(messages[-1:])
     names = {}
     for name in sorted(set(_CAPITALISED.findall(prompt)).intersection(_CAPITALISED.findall(reply))):
         first, second = draw.choices(words, k=2)

@@ -28,7 +28,8 @@ class Certainty:
         for row, logits, _ in predictions(model, swapped, job):
             self._chances += logits.softmax(-1)[torch.arange(len(logits)), row.scored].tolist()
             ids += row.scored
-        self._text = "".join(map(chr, ids))  # one character for each id, so that a regex finds runs of them
+        # One character for each id that another follows, so that a regex finds runs of them.
+        self._text = "".join(map(chr, ids[:-1]))
 
     def is_sure_of(self, parts: Sequence[int]) -> bool:
         """Whether it is sure of all parts but the first, which may be a decision.
@@ -44,4 +45,4 @@ class Certainty:
 
     def _spans(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         pattern = re.escape("".join(map(chr, ids)))
-        return [match.span() for match in re.finditer(pattern, self._text[:-1])]
+        return [match.span() for match in re.finditer(pattern, self._text)]

@@ -31,10 +31,8 @@ from ion_engine.runtime.text import byte_size
 
 SCORED_CHARACTERS = 20_000  # of each kind of text
 PROBES = 40  # of copying, of recall, and of free generation
-PROMPTS, TASK_TOKENS = (
-    100,
-    256,
-)  # held-out prompts that both models answer, and how far the replies are compared
+PROMPTS = 100  # held out, which both models answer
+TASK_TOKENS = 256  # how far those replies are compared
 MIN_SKILL = 0.25  # a base that scores less fails the probe, which then says nothing of the extended model
 ANSWER_TOKENS = 48
 REPLY_TOKENS = 96

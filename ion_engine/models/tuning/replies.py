@@ -16,7 +16,7 @@ from ion_engine.models.tuning.budget import TuningBudget
 from ion_engine.models.tuning.examples import Encoding, shortened
 from ion_engine.models.tuning.generating import MAX_ROWS, Generated, generate
 from ion_engine.runtime.events import Job, Replying
-from ion_engine.runtime.files import atomic_write
+from ion_engine.runtime.files import write_atomically
 
 FIRST_BATCH = 16  # replies, which show how many the budget allows
 SHARE = 0.5  # what the base may spend on writing, beside the budget. Each reply is then read about twice.
@@ -52,7 +52,6 @@ def answered(
         ]
         tokens += sum(map(len, rows)) + sum(len(each.ids) for each in written)
         seconds += time.perf_counter() - started
-        with atomic_write(path) as file:
-            file.write(orjson.dumps((chats, seconds, tokens)))
+        write_atomically(path, orjson.dumps((chats, seconds, tokens)))
     job.emit(Replying(1, len(chats)))
     return [*filterfalse(is_prompt, sample), *(Conversation(*each) for each in chats)]

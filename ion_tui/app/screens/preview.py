@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual import on
@@ -28,9 +28,6 @@ from ion_tui.app.widgets.slider import SizePicker
 from ion_tui.app.widgets.token_view import FRAGMENT_END, Tiles, TokenView
 from ion_tui.display.highlight import DARK, Span, label, token_style
 from ion_tui.display.wording import GLOSSARY, losses, saving
-
-if TYPE_CHECKING:
-    pass
 
 _SECONDS_TO_SETTLE = 1.0
 _MARKER_LENGTH = 24  # characters round the cursor in which a special token's name is noticed
