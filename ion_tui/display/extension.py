@@ -50,7 +50,7 @@ def saving_lines(extension: "Extension", asked: int | None = None) -> list[str]:
     if (written := extension.tokens_write_only) is not None:
         lines.append(f"For a tuned model, whose prompts get no phrases: {written:,}{change(written)}")
     elif not extension.sure and is_mostly_replies(extension.held_out):
-        lines.append("A tuned model gets only the phrases that its base is sure of, and so saves less.")
+        lines.append("A tuned model saves another share: it gets the phrases that its base is sure of.")
     return lines
 
 
